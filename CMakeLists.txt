@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(opdiff VERSION 0.1.0 LANGUAGES CXX)
+
+option(OPDIFF_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(OPDIFF_WERROR "Treat warnings as errors" OFF)
+option(OPDIFF_SANITIZE "Build with ASan and UBSan" OFF)
+set(OPDIFF_BACKENDS "cpu;onednn;opencl;cuda" CACHE STRING "The backends to build, where their libraries are found")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Targets.cmake)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+add_subdirectory(core)
+add_subdirectory(backends)
+add_subdirectory(cases)
+add_subdirectory(runner)
+include(cmake/Bundle.cmake OPTIONAL)
+
+if(OPDIFF_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

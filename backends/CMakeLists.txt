@@ -1,0 +1,67 @@
+# Each backend is built if it is wanted and its libraries are found. It sees core/include, and
+# the helpers in core/tensor, core/graph and core/ops: never the oracle or the checks.
+
+macro(opdiff_left_out name lack)
+  message(STATUS "opdiff: the ${name} backend is left out: ${lack} was not found")
+endmacro()
+
+if(cpu IN_LIST OPDIFF_BACKENDS)
+  opdiff_backend(cpu)
+endif()
+
+if(onednn IN_LIST OPDIFF_BACKENDS)
+  find_package(dnnl 3.9 CONFIG QUIET GLOBAL)
+  find_package(OpenMP QUIET GLOBAL COMPONENTS CXX)
+  if(dnnl_FOUND)
+    opdiff_backend(onednn DNNL::dnnl $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+  else()
+    opdiff_left_out(onednn "oneDNN 3.9 or newer")
+  endif()
+endif()
+
+# The planner and kernel source that opencl and cuda share.
+opdiff_embed(opencl_text ${CMAKE_CURRENT_SOURCE_DIR}/kernels/opencl.cl)
+opdiff_embed(cuda_text ${CMAKE_CURRENT_SOURCE_DIR}/kernels/cuda.cu)
+opdiff_embed(tensor_text ${CMAKE_CURRENT_SOURCE_DIR}/kernels/tensor.cl)
+configure_file(kernels/embedded.hpp.in embedded.hpp @ONLY)
+file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp)
+add_library(opdiff_kernels STATIC EXCLUDE_FROM_ALL ${sources})
+opdiff_target(opdiff_kernels)
+target_include_directories(opdiff_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(opdiff_kernels PUBLIC opdiff_core)
+
+if(opencl IN_LIST OPDIFF_BACKENDS)
+  find_package(OpenCL QUIET GLOBAL)
+  find_path(OPENCL_HPP_DIR CL/opencl.hpp)
+  find_library(CLBLAST_LIBRARY clblast)
+  if(OpenCL_FOUND AND OPENCL_HPP_DIR AND CLBLAST_LIBRARY)
+    opdiff_backend(opencl opdiff_kernels OpenCL::OpenCL ${CLBLAST_LIBRARY})
+    target_include_directories(opdiff_opencl SYSTEM PRIVATE ${OPENCL_HPP_DIR})
+    target_compile_definitions(opdiff_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120
+                               CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120)
+  else()
+    opdiff_left_out(opencl "OpenCL, its C++ header or CLBlast")
+  endif()
+endif()
+
+# What the cuda backend passes to its libraries. It needs no toolkit, so it is tested everywhere.
+file(GLOB sources CONFIGURE_DEPENDS cuda/host/*.cpp)
+add_library(opdiff_cuda_host STATIC EXCLUDE_FROM_ALL ${sources})
+opdiff_target(opdiff_cuda_host)
+target_link_libraries(opdiff_cuda_host PUBLIC opdiff_kernels)
+
+if(cuda IN_LIST OPDIFF_BACKENDS)
+  find_package(CUDAToolkit 12 QUIET GLOBAL)
+  if(CUDAToolkit_FOUND AND TARGET CUDA::cublas AND TARGET CUDA::nvrtc)
+    opdiff_backend(cuda opdiff_cuda_host CUDA::cudart_static CUDA::cublas CUDA::nvrtc ${CMAKE_DL_LIBS})
+    find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    if(CUDNN_INCLUDE_DIR)
+      target_include_directories(opdiff_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+      target_compile_definitions(opdiff_cuda PRIVATE OPDIFF_CUDNN)
+    else()
+      message(STATUS "opdiff: the cuda backend is built without cuDNN: version 9 was not found")
+    endif()
+  else()
+    opdiff_left_out(cuda "CUDA Toolkit 12 or newer")
+  endif()
+endif()

@@ -1,0 +1,73 @@
+// Plain loops in each dtype's own precision, on the C library's functions. It shares no
+// arithmetic with the oracle, which computes in f64 on SLEEF and Eigen.
+
+#include "opdiff/backend.hpp"
+
+#include "backends/cpu/view.hpp"
+
+namespace opdiff::cpu {
+namespace {
+
+const Kernels& kernels() {
+  static const Kernels all = [] {
+    Kernels merged = elementwise_kernels();
+    merged.merge(structural_kernels());
+    return merged;
+  }();
+  return all;
+}
+
+class Interpreter : public Executable {
+ public:
+  explicit Interpreter(Program program) : program_(std::move(program)) {}
+
+  void run(std::span<Buffer* const> buffers) override {
+    const Graph& graph = program_.graph;
+    std::vector<View> views(graph.types().size());
+    const auto bind = [&](ValueId id, const Argument& argument) {
+      views[id] = {graph.type(id).dtype, argument.layout, HostBackend::memory(*buffers[argument.buffer]).data()};
+    };
+    for (ValueId id = 0; id < program_.inputs.size(); ++id) bind(id, program_.inputs[id]);
+    for (std::size_t i = 0; i < program_.outputs.size(); ++i) bind(graph.outputs()[i], program_.outputs[i]);
+
+    std::vector<std::vector<std::byte>> temporaries;
+    for (const Node& node : graph.nodes()) {
+      View& result = views[node.outputs[0]];
+      if (result.data == nullptr) {
+        const Type& type = graph.type(node.outputs[0]);
+        temporaries.emplace_back(element_count(type.shape) * size_of(type.dtype));
+        result = {type.dtype, Layout::dense(type.shape), temporaries.back().data()};
+      }
+      Call call{node.attributes, {}, result};
+      for (const ValueId id : node.inputs) call.in.push_back(views[id]);
+      kernels().at(node.name())(call);
+    }
+  }
+
+ private:
+  Program program_;
+};
+
+class CpuBackend : public HostBackend {
+ public:
+  Description describe() const override {
+    Description description{.version = "built in"};
+    description.contract.flushes_subnormals = false;
+    return description;
+  }
+
+  Compiled compile(const Program& program) override {
+    for (const Node& node : program.graph.nodes()) {
+      if (!kernels().contains(node.name())) return Declined{"it has no kernel for " + node.name()};
+    }
+    return std::make_unique<Interpreter>(program);
+  }
+};
+
+}  // namespace
+}  // namespace opdiff::cpu
+
+const opdiff::Plugin* opdiff_plugin() {
+  static const opdiff::Plugin plugin{.name = "cpu", .make = opdiff::make_backend<opdiff::cpu::CpuBackend>};
+  return &plugin;
+}

@@ -1,0 +1,141 @@
+#include "backends/cuda/host/cudnn_plan.hpp"
+
+#include <climits>
+
+#include "ops/window.hpp"
+#include "tensor/number.hpp"
+#include "tensor/walk.hpp"
+
+namespace opdiff::cuda {
+namespace {
+
+using Tensors = std::vector<Located>;
+using Family = CudnnPlan::Family;
+
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void need(bool condition, const char* what) {
+  if (!condition) throw Refusal(std::string("cuDNN needs ") + what);
+}
+
+/// Axes of size 1 fill it up at the back.
+Described described(const Located& x) {
+  need(x.count() > 0, "tensors that are not empty");
+  need(x.rank() <= 5, "at most five axes");
+  need(x.layout.extent() - x.layout.offset <= INT_MAX, "tensors of under 2^31 elements");
+  Described result{x};
+  for (std::int64_t axis = 0; axis < std::max<std::int64_t>(x.rank(), 4); ++axis) {
+    const std::int64_t stride = axis < x.rank() ? x.layout.strides[axis] : 1;
+    need(stride > 0 && stride <= INT_MAX, "positive strides");
+    result.sizes.push_back(axis < x.rank() ? static_cast<int>(x.shape()[axis]) : 1);
+    result.strides.push_back(static_cast<int>(stride));
+  }
+  return result;
+}
+
+void need_alike(const Located& a, const Located& b) {
+  need(a.layout.strides == b.layout.strides, "a value and its gradient to have the same strides");
+}
+
+void activation(CudnnPlan& plan, Tensors& t) {
+  std::vector<Layout> layouts;
+  for (const Located& x : t) layouts.push_back(x.layout);
+  merge_axes(layouts);
+  for (std::size_t i = 0; i < t.size(); ++i) t[i].layout = layouts[i];
+  if (!plan.op.ends_with("_grad")) return;
+  need_alike(t[0], t[1]);
+  need_alike(t[0], t[2]);
+}
+
+/// cuDNN's softmax runs over axis 1 of [before, axis, after, 1].
+void softmax(CudnnPlan& plan, Tensors& t) {
+  const std::int64_t axis = plan.attributes.integer("axis");
+  const Shape shape = t[0].shape();
+  const Shape folded{element_count(sizes_of(shape, 0, axis)), shape[axis], element_count(sizes_of(shape, axis + 1))};
+  for (Located& x : t) {
+    const std::optional<Layout> layout = reshaped(x.layout, folded);
+    need(layout.has_value(), "one stride for the axes before the softmax's, and one for those after");
+    x.layout = layout.value_or(x.layout);
+  }
+  if (t.size() == 3) need_alike(t[0], t[1]);
+}
+
+void set_window(CudnnPlan& plan, const Located& image, const Shape& kernel) {
+  need(image.rank() == 4, "images of four axes");
+  const Window window = window_of(plan.attributes, plane_of(image.shape()), kernel);
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    const Slide& s = window[i];
+    need(s.before == s.after && s.overhang == 0, "the same padding on both sides, and no ceil mode");
+    plan.kernel[i] = static_cast<int>(s.kernel);
+    plan.padding[i] = static_cast<int>(s.before);
+    plan.stride[i] = static_cast<int>(s.stride);
+    plan.dilation[i] = static_cast<int>(s.dilation);
+  }
+}
+
+void convolution(CudnnPlan& plan, Tensors& t) {
+  plan.roles = {0, 1, 2};
+  if (plan.op == "conv2d_grad_data") plan.roles = {2, 1, 0};
+  if (plan.op == "conv2d_grad_weights") plan.roles = {0, 2, 1};
+  const Layout& weights = t[plan.roles[1]].layout;
+  plan.weights_channels_last = !weights.is_dense();
+  need(weights.is_dense() || weights.transposed({0, 2, 3, 1}).is_dense(), "weights packed as KCRS or KRSC");
+  set_window(plan, t[plan.roles[0]], plane_of(weights.shape));
+}
+
+void pooling(CudnnPlan& plan, Tensors& t) {
+  set_window(plan, plan.op.ends_with("_grad") ? t.back() : t[0], plan.attributes.integers("kernel"));
+  if (plan.op == "max_pool_grad") need_alike(t[0], t[2]);
+}
+
+void batch_norm(CudnnPlan& plan, Tensors& t) {
+  need(plan.attributes.integers("channel_axes") == Shape{1}, "the channels on axis 1");
+  need(t[0].count() > t[0].shape()[1] || plan.op == "batch_norm_inference", "more than one value in each channel");
+  const DType statistics = compute_type(t[0].dtype);
+  for (Located& x : t) {
+    if (x.rank() != 1) continue;
+    need(x.layout.is_dense() && x.dtype == statistics, "dense parameters, in f32 or for f64 data in f64");
+    x.layout = {{1, x.count()}, {x.count(), 1}, x.layout.offset};
+  }
+}
+
+struct Entry {
+  Family family;
+  void (*prepare)(CudnnPlan&, Tensors&);
+  std::vector<std::string> ops;
+};
+
+const std::vector<Entry> entries{
+    {Family::activation, activation, {"relu", "sigmoid", "tanh", "elu", "silu", "relu_grad", "sigmoid_grad", "tanh_grad", "silu_grad"}},
+    {Family::softmax, softmax, {"softmax", "log_softmax", "softmax_grad", "log_softmax_grad"}},
+    {Family::convolution, convolution, {"conv2d", "conv2d_grad_data", "conv2d_grad_weights"}},
+    {Family::pooling, pooling, {"max_pool", "avg_pool", "max_pool_grad", "avg_pool_grad"}},
+    {Family::batch_norm, batch_norm, {"batch_norm", "batch_norm_inference", "batch_norm_grad"}}};
+
+}  // namespace
+
+std::variant<CudnnPlan, Declined> plan_cudnn(const Program& program) {
+  const Node& node = program.graph.nodes().at(0);
+  const auto entry = std::ranges::find_if(entries, [&](const Entry& e) { return std::ranges::count(e.ops, node.name()) > 0; });
+  Tensors tensors = tensors_of_node(program);
+  if (program.graph.nodes().size() > 1 || entry == entries.end() || tensors.empty()) {
+    return Declined{"cuDNN has no call for this graph"};
+  }
+  try {
+    CudnnPlan plan{entry->family, node.name(), node.attributes};
+    for (const Located& x : tensors) {
+      need(is_float(x.dtype) && size_of(x.dtype) > 1, "f64, f32, f16 or bf16");
+      need(x.count() > 0, "tensors that are not empty");
+      need(x.dtype == tensors[0].dtype || (entry->family == Family::batch_norm && x.rank() == 1), "one dtype");
+    }
+    entry->prepare(plan, tensors);
+    for (const Located& x : tensors) plan.tensors.push_back(described(x));
+    return plan;
+  } catch (const Refusal& refusal) {
+    return Declined{refusal.what()};
+  }
+}
+
+}  // namespace opdiff::cuda

@@ -1,0 +1,39 @@
+#pragma once
+
+// What is passed to cuDNN for one node.
+
+#include <array>
+
+#include "backend/operands.hpp"
+
+namespace opdiff::cuda {
+
+/// A tensor as cuDNN's descriptors take it: four or five axes, and positive 32-bit strides.
+struct Described {
+  Located where;
+  std::vector<int> sizes;
+  std::vector<int> strides;
+};
+
+struct CudnnPlan {
+  enum class Family : std::uint8_t { activation, softmax, convolution, pooling, batch_norm };
+
+  Family family = Family::activation;
+  std::string op;
+  Attributes attributes;
+  std::vector<Described> tensors;  ///< the node's operands, and then its results
+
+  // For convolution and pooling: height and width.
+  std::array<int, 2> kernel{};
+  std::array<int, 2> padding{};
+  std::array<int, 2> stride{};
+  std::array<int, 2> dilation{};
+  /// For convolution: where x, the weights and y, or their gradients, are among `tensors`.
+  std::array<std::size_t, 3> roles{};
+  bool weights_channels_last = false;
+};
+
+/// It declines what cuDNN's documentation rules out.
+std::variant<CudnnPlan, Declined> plan_cudnn(const Program& program);
+
+}  // namespace opdiff::cuda

@@ -1,0 +1,208 @@
+#include "backends/kernels/plan.hpp"
+
+#include <fmt/format.h>
+
+#include "backends/kernels/fusion.hpp"
+#include "tensor/number.hpp"
+#include "tensor/walk.hpp"
+
+namespace opdiff::kernels {
+namespace {
+
+/// With three operands and a result each, a chain's arguments still fit OpenCL's 1,024 bytes.
+constexpr std::size_t longest_chain = 24;
+
+std::int64_t groups_for(std::int64_t items) { return (items + lanes - 1) / lanes; }
+
+Located with_last(const Located& x, const Shape& axes) {
+  return x.as(x.layout.transposed(order_with_last(x.rank(), axes)));
+}
+
+class Planner {
+ public:
+  using Method = void (Planner::*)(const Node&);
+
+  static const std::map<std::string, Method, std::less<>>& methods() {
+    static const std::map<std::string, Method, std::less<>> all{
+        {"reshape", &Planner::view}, {"transpose", &Planner::view}, {"broadcast", &Planner::view},
+        {"sum", &Planner::reduce}, {"prod", &Planner::reduce}, {"max", &Planner::reduce},
+        {"min", &Planner::reduce}, {"cumsum", &Planner::cumsum}, {"matmul", &Planner::matmul},
+        {"gather", &Planner::indexed}, {"scatter_add", &Planner::indexed}};
+    return all;
+  }
+
+  Planner(const Program& program, const std::vector<DType>& blas_dtypes)
+      : graph_(program.graph), blas_dtypes_(blas_dtypes), values_(locate(program)) {
+    for (const auto& [id, value] : values_) buffers_ = std::max(buffers_, value.buffer + 1);
+    for (const Argument& output : program.outputs) written_.insert(output.buffer);
+    for (const Node& node : graph_.nodes()) {
+      for (const ValueId id : node.inputs) last_reader_[id] = &node;
+    }
+  }
+
+  Plan run() {
+    for (const Node& node : graph_.nodes()) {
+      if (const auto method = methods().find(node.name()); method != methods().end()) {
+        end_chain();
+        (this->*method->second)(node);
+        continue;
+      }
+      if (!chain_.empty() && (shape_of(node) != shape_of(*chain_[0]) || chain_.size() == longest_chain)) end_chain();
+      chain_.push_back(&node);
+    }
+    end_chain();
+    return std::move(plan_);
+  }
+
+ private:
+  const Shape& shape_of(const Node& node) const { return graph_.type(node.outputs[0]).shape; }
+  const Located& operand(const Node& node, std::size_t index) const { return values_.at(node.inputs[index]); }
+
+  Located temporary(DType dtype, const Shape& shape) {
+    plan_.temporaries.push_back(std::max<std::int64_t>(element_count(shape), 1) * size_of(dtype));
+    return {dtype, Layout::dense(shape), buffers_++};
+  }
+
+  const Located& storage_of(ValueId id) {
+    if (!values_.contains(id)) values_[id] = temporary(graph_.type(id).dtype, graph_.type(id).shape);
+    return values_[id];
+  }
+
+  void launch(std::string text, const std::vector<Located>& tensors, const Shape& numbers, std::int64_t groups) {
+    if (groups == 0) return;
+    Shape& parameters = plan_.parameters;
+    Launch step{std::move(text), std::ssize(parameters), {}, std::min(groups, max_groups)};
+    for (Located x : tensors) {
+      merge_axes({&x.layout, 1});
+      const std::size_t end = parameters.size() + tensor_parameters;
+      parameters.insert(parameters.end(), {static_cast<std::int64_t>(x.dtype), x.layout.offset, x.rank()});
+      for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+        parameters.insert(parameters.end(), {x.shape()[axis], x.layout.strides[axis]});
+      }
+      parameters.resize(end);
+      step.buffers.push_back(x.buffer);
+    }
+    parameters.insert(parameters.end(), numbers.begin(), numbers.end());
+    plan_.steps.emplace_back(std::move(step));
+  }
+
+  /// A kernel of `body_of`, with a work-item for each of `numbers[0]`.
+  void launch_each(std::string_view body, DType dtype, const std::vector<Located>& tensors, const Shape& numbers) {
+    launch(kernel_text(tensors.size(), body_of(body), dtype), tensors, numbers, groups_for(numbers[0]));
+  }
+
+  void end_chain() {
+    if (chain_.empty()) return;
+    std::set<ValueId> kept;
+    for (const Node* node : chain_) {
+      const ValueId id = node->outputs[0];
+      if (values_.contains(id) || last_reader_[id] > chain_.back()) kept.insert(id);
+    }
+    const Fused fused = fuse(graph_, chain_, kept);
+    std::vector<Located> tensors;
+    for (const ValueId id : fused.tensors) {
+      const Located& x = storage_of(id);
+      tensors.push_back(x.as(x.layout.broadcast_to(shape_of(*chain_[0]))));
+    }
+    launch(fused.text, tensors, fused.numbers, groups_for(fused.numbers[0]));
+    chain_.clear();
+  }
+
+  /// Other strides, where they can say it. An output gets a copy.
+  void view(const Node& node) {
+    Located x = operand(node, 0);
+    if (node.name() == "transpose") x.layout = x.layout.transposed(node.attributes.integers("order"));
+    if (node.name() == "broadcast") x.layout = x.layout.broadcast_to(shape_of(node));
+    const std::optional<Layout> layout = reshaped(x.layout, shape_of(node));
+    if (layout && !values_.contains(node.outputs[0]) && !written_.contains(x.buffer)) {
+      values_[node.outputs[0]] = x.as(*layout);
+    } else {
+      launch_each("copy", DType::f32, {x, storage_of(node.outputs[0])}, {x.count()});
+    }
+  }
+
+  void reduce(const Node& node) {
+    const Located terms = with_last(operand(node, 0), node.attributes.integers("axes"));
+    const Located& result = storage_of(node.outputs[0]);
+    if (result.count() == 0) return;
+    const std::map<std::string, std::array<const char*, 2>> joins{
+        {"sum", {"add", "0"}}, {"prod", {"mul", "1"}},
+        {"max", {"maximum", "FLOAT_OF(0xff800000u)"}}, {"min", {"minimum", "FLOAT_OF(0x7f800000u)"}}};
+    const auto [join, start] = joins.at(node.name());
+    const bool from_limit = !is_float(terms.dtype) && node.name().starts_with('m');
+    const Format& format = format_of(terms.dtype);
+    const double limit = !from_limit ? 0 : node.name() == "max" ? format.lowest : format.largest;
+    const std::int64_t length = terms.count() / result.count();
+    const bool is_long = length >= 4 * lanes;
+    launch(fmt::format("#define START {}\n#define JOIN(a, b) ({})\n{}", from_limit ? "n[2]" : start,
+                       fmt::format(fmt::runtime(expression_of(join, terms.dtype)), "a", "b"),
+                       kernel_text(2, body_of(is_long ? "reduce_long" : "reduce_short"), terms.dtype)),
+           {terms, result}, {result.count(), length, static_cast<std::int64_t>(limit)},
+           is_long ? result.count() : groups_for(result.count()));
+  }
+
+  void cumsum(const Node& node) {
+    const Shape axis{node.attributes.integer("axis")};
+    const Located terms = with_last(operand(node, 0), axis);
+    const Located sums = with_last(storage_of(node.outputs[0]), axis);
+    const std::int64_t length = terms.shape().back();
+    if (length > 0) launch_each("cumsum", terms.dtype, {terms, sums}, {terms.count() / length, length});
+  }
+
+  void matmul(const Node& node) {
+    const Located& c = storage_of(node.outputs[0]);
+    const auto batched = [&](const Located& x) {
+      Shape shape = sizes_of(c.shape(), 0, c.rank() - 2);
+      shape.insert(shape.end(), x.shape().end() - 2, x.shape().end());
+      return x.as(x.layout.broadcast_to(shape));
+    };
+    const Located a = batched(operand(node, 0));
+    const Located b = batched(operand(node, 1));
+    const std::optional<Gemm> gemm = plan_gemm(a, b, c);
+    if (gemm && std::ranges::count(blas_dtypes_, c.dtype) > 0) {
+      plan_.steps.emplace_back(*gemm);
+    } else {
+      launch_each("matmul", c.dtype, {a, b, c}, {c.count(), c.shape()[c.rank() - 2], c.shape().back(), a.shape().back()});
+    }
+  }
+
+  void indexed(const Node& node) {
+    const Located& x = operand(node, 0);
+    const Located& indices = operand(node, 1);
+    const Located& result = storage_of(node.outputs[0]);
+    if (result.count() == 0) return;
+    const std::int64_t axis = node.attributes.integer("axis");
+    Shape numbers{result.count(), x.shape()[axis], indices.count(), element_count(sizes_of(x.shape(), axis + 1))};
+    if (node.name() == "gather") return launch_each("gather", DType::f32, {x, indices, result}, numbers);
+    numbers[0] /= numbers[1];
+    launch_each("scatter_add", x.dtype, {x, indices, operand(node, 2), temporary(DType::i64, x.shape()), result}, numbers);
+  }
+
+  const Graph& graph_;
+  const std::vector<DType>& blas_dtypes_;
+  std::map<ValueId, Located> values_;
+  std::map<ValueId, const Node*> last_reader_;
+  std::set<std::size_t> written_;
+  std::size_t buffers_ = 0;
+  std::vector<const Node*> chain_;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::string Plan::libraries(const std::string& blas) const {
+  const auto gemms = std::ranges::count_if(steps, [](const auto& step) { return step.index() == 1; });
+  if (gemms == 0) return "generated kernels";
+  return gemms == std::ssize(steps) ? blas : "generated kernels and " + blas;
+}
+
+std::variant<Plan, Declined> make_plan(const Program& program, const std::vector<DType>& blas_dtypes) {
+  for (const Node& node : program.graph.nodes()) {
+    if (!Planner::methods().contains(node.name()) && expression_of(node.name(), DType::f32) == nullptr) {
+      return Declined{"it has no kernel for " + node.name()};
+    }
+  }
+  return Planner(program, blas_dtypes).run();
+}
+
+}  // namespace opdiff::kernels

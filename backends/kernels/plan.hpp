@@ -1,0 +1,33 @@
+#pragma once
+
+// From a graph of primitives to launches. Nothing here knows OpenCL or CUDA.
+
+#include "backends/kernels/gemm.hpp"
+#include "backends/kernels/source.hpp"
+
+namespace opdiff::kernels {
+
+/// No launch has more groups, which is within every API's limit. Kernels loop over the rest.
+inline constexpr std::int64_t max_groups = 65535;
+
+struct Launch {
+  std::string text;  ///< follows the prelude
+  std::int64_t first_parameter = 0;
+  std::vector<std::size_t> buffers;
+  std::int64_t groups = 0;
+};
+
+struct Plan {
+  /// The bytes of each. They are numbered after the program's own buffers.
+  std::vector<std::size_t> temporaries;
+  std::vector<std::int64_t> parameters;
+  std::vector<std::variant<Launch, Gemm>> steps;
+
+  /// What does the work, such as "generated kernels, cuBLAS".
+  std::string libraries(const std::string& blas) const;
+};
+
+/// Matrix products in `blas_dtypes` become `Gemm` steps where their strides allow.
+std::variant<Plan, Declined> make_plan(const Program& program, const std::vector<DType>& blas_dtypes);
+
+}  // namespace opdiff::kernels

@@ -1,0 +1,42 @@
+#pragma once
+
+// The OpenCL devices that the ICD loader finds, and kernels built for them.
+
+#include <CL/opencl.hpp>
+#include <map>
+#include <string>
+
+namespace opdiff::opencl {
+
+/// Throws unless `status` is CL_SUCCESS.
+void check(cl_int status, const char* call);
+
+/// Of every platform, in the loader's order.
+std::vector<cl::Device> all_devices();
+
+struct Built {
+  cl::Kernel kernel;
+  std::string source;
+  std::string log;
+};
+
+/// A device with its queue and its kernels.
+class Lane {
+ public:
+  Lane(cl::Context context, const cl::Device& device);
+
+  const cl::Device& device() const { return device_; }
+  cl::CommandQueue& queue() { return queue_; }
+  cl::Buffer allocate(std::size_t bytes) const;
+  /// Built once for each text. The prelude and the options are the same throughout a process,
+  /// and opdiff keeps nothing on disk, so no cache of ours can be stale.
+  Built& kernel(const std::string& text);
+
+ private:
+  cl::Context context_;
+  cl::Device device_;
+  cl::CommandQueue queue_;
+  std::map<std::string, Built> kernels_;
+};
+
+}  // namespace opdiff::opencl

@@ -1,0 +1,39 @@
+#pragma once
+
+// The shapes, fills and dtypes that many cases share.
+
+#include "cases/catalogue.hpp"
+#include "tensor/walk.hpp"
+
+namespace opdiff {
+
+/// One entry for each of `shapes`, in which every input has that shape.
+ShapeList each(const std::vector<Shape>& shapes);
+/// One entry for each of `list`, made from its first shape.
+ShapeList each(const ShapeList& list, const std::function<Shapes(const Shape&)>& operands);
+/// One entry for each length 2^k - 1 and 2^k + 1, up to 4,097.
+ShapeList around_vector_widths(const std::function<Shapes(std::int64_t)>& operands);
+
+/// Every rank, empty ones, vector tails, and a large one.
+ShapeList elementwise_shapes();
+/// Rows of each length, few and many, and a large one each way.
+ShapeList row_shapes();
+/// A few small tensors of rank 3 and 4, for a labelled case.
+ShapeList block_shapes();
+/// Two operands that broadcast: one of each kind, up to rank 8.
+ShapeList broadcast_pairs();
+/// Two operands, with each axis of `shape` in both, only in the first, or only in the second.
+ShapeList every_broadcast(const Shape& shape);
+
+/// For an elementwise op that takes any number.
+std::vector<Fill> any_number();
+/// For one that wants positive numbers. It meets negative ones too.
+std::vector<Fill> positive_first();
+/// For sums and what is made of them: both exact and full-mantissa terms.
+std::vector<Fill> summands();
+
+inline const std::vector<DType> integer_dtypes{DType::i32, DType::i64, DType::i8, DType::u8};
+inline const std::vector<DType> storage_dtypes{DType::e4m3, DType::e5m2, DType::boolean, DType::i32,
+                                               DType::i64,  DType::i8,   DType::u8};
+
+}  // namespace opdiff

@@ -1,0 +1,33 @@
+#pragma once
+
+// For backends: where each value of a program lies.
+
+#include "opdiff/backend.hpp"
+
+namespace opdiff {
+
+/// A tensor in one of a program's buffers.
+struct Located {
+  DType dtype = DType::f32;
+  Layout layout;
+  std::size_t buffer = 0;
+
+  const Shape& shape() const { return layout.shape; }
+  std::int64_t rank() const { return std::ssize(layout.shape); }
+  std::int64_t count() const { return element_count(layout.shape); }
+  std::int64_t offset_in_bytes() const { return layout.offset * size_of(dtype); }
+  /// The bytes from the start of its buffer to its last element.
+  std::size_t extent_in_bytes() const { return layout.extent() * size_of(dtype); }
+  Located as(Layout other) const { return {dtype, std::move(other), buffer}; }
+};
+
+/// The inputs and outputs of `program`, by their ids.
+std::map<ValueId, Located> locate(const Program& program);
+
+/// The operands of the first node, and then its results. None if one of them has no buffer.
+std::vector<Located> tensors_of_node(const Program& program);
+
+/// The same elements with another shape, if strides can say so.
+std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);
+
+}  // namespace opdiff

@@ -1,0 +1,117 @@
+#include "backend/pool.hpp"
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+/// A module is never unloaded: its libraries keep threads and exit handlers.
+const Plugin& open_module(const std::filesystem::path& path) {
+  void* module = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) throw Error(dlerror());
+  const auto entry = reinterpret_cast<decltype(&opdiff_plugin)>(dlsym(module, "opdiff_plugin"));
+  require(entry != nullptr, "{} is not an opdiff plug-in: it lacks opdiff_plugin()", path.string());
+  const Plugin& plugin = *entry();
+  require(plugin.interface == plugin_interface,
+          "{} was built for plug-in interface {}, and this is {}", path.string(), plugin.interface,
+          plugin_interface);
+  return plugin;
+}
+
+int device_of(const std::string& spec) {
+  const std::size_t colon = spec.find(':');
+  if (colon == std::string::npos) return 0;
+  int device = -1;
+  const char* end = spec.data() + spec.size();
+  require(std::from_chars(spec.data() + colon + 1, end, device).ptr == end && device >= 0,
+          "'{}' needs a device number after the colon", spec);
+  return device;
+}
+
+}  // namespace
+
+const std::vector<std::string>& built_in_backends() {
+  static const std::vector<std::string> names{"cpu", "onednn", "opencl", "cuda"};
+  return names;
+}
+
+std::filesystem::path module_folder() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&module_folder), &library);
+  return std::filesystem::canonical(library.dli_fname).parent_path() / "opdiff";
+}
+
+std::string backend_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
+
+std::string Pool::load(const std::filesystem::path& module) {
+  const Plugin& loaded = open_module(module);
+  require(std::ranges::count(names(), loaded.name) == 0, "{}: there is already a backend '{}'",
+          module.string(), loaded.name);
+  plugins_[loaded.name] = &loaded;
+  return loaded.name;
+}
+
+void Pool::configure(const std::string& assignment) {
+  const std::size_t dot = assignment.find('.');
+  const std::size_t equals = assignment.find('=');
+  require(dot < equals && equals != std::string::npos,
+          "'{}' is not of the form BACKEND.SETTING=VALUE", assignment);
+  const std::string name = assignment.substr(0, dot);
+  if (std::ranges::count(names(), name) == 0) throw unknown_name("backend", name, names());
+  settings_[name][assignment.substr(dot + 1, equals - dot - 1)] = assignment.substr(equals + 1);
+}
+
+std::vector<std::string> Pool::names() const {
+  std::vector<std::string> all = built_in_backends();
+  for (const auto& entry : plugins_) {
+    if (std::ranges::count(all, entry.first) == 0) all.push_back(entry.first);
+  }
+  return all;
+}
+
+const Plugin& Pool::plugin(const std::string& name) {
+  if (plugins_.contains(name)) return *plugins_[name];
+  if (std::ranges::count(names(), name) == 0) throw unknown_name("backend", name, names());
+  const std::filesystem::path path = module_folder() / (name + ".so");
+  if (!std::filesystem::exists(path)) {
+    throw Unavailable("its module is missing: the build did not find its libraries");
+  }
+  try {
+    return *(plugins_[name] = &open_module(path));
+  } catch (const Error& error) {
+    plugins_.erase(name);
+    throw Unavailable(std::string("a library is missing: ") + error.what());
+  }
+}
+
+Backend& Pool::get(const std::string& spec) {
+  const std::string name = backend_name(spec);
+  BackendOptions options{.device = device_of(spec)};
+  std::unique_ptr<Backend>& backend = backends_[fmt::format("{}:{}", name, options.device)];
+  if (backend) return *backend;
+  const Plugin& module = plugin(name);
+  for (const auto& [setting, values] : module.settings) options.settings[setting] = values.at(0);
+  for (const auto& [setting, value] : settings_[name]) {
+    if (!module.settings.contains(setting)) {
+      throw unknown_name(name + " setting", setting, keys_of(module.settings));
+    }
+    const auto& values = module.settings.at(setting);
+    require(std::ranges::count(values, value) > 0, "{}.{} is one of {}, not '{}'", name, setting,
+            fmt::join(values, ", "), value);
+    options.settings[setting] = value;
+  }
+  std::unique_ptr<Backend> made = module.make(options);
+  if (made->describe().device != options.device) {
+    throw Unavailable(fmt::format("it has no device {}", options.device));
+  }
+  backend = std::move(made);
+  return *backend;
+}
+
+}  // namespace opdiff

@@ -1,0 +1,136 @@
+#include "catalogue/views.hpp"
+
+#include "tensor/walk.hpp"
+
+namespace opdiff {
+namespace {
+
+using MaybeLayout = std::optional<Layout>;
+
+Shape long_axes(const Shape& shape) {
+  Shape axes = axis_range(0, std::ssize(shape));
+  std::erase_if(axes, [&](std::int64_t axis) { return shape[axis] < 2; });
+  return axes;
+}
+
+/// Some long axis: half of the time the last, which is the one that kernels vectorise.
+std::int64_t some_axis(const Shape& axes, Random& random) {
+  return random.below(2) == 0 ? axes.back() : random.pick(axes);
+}
+
+MaybeLayout unless_dense(const Layout& layout) {
+  return layout.is_dense() ? std::nullopt : std::optional(layout);
+}
+
+/// With no gaps, and its axes in memory in `order`.
+Layout stored_in(const Shape& shape, const Shape& order) {
+  return Layout::dense(Layout::dense(shape).transposed(order).shape).transposed(inverse_order(order));
+}
+
+/// The first elements along `axis` of a parent that has `size` of them.
+Layout inside_parent(const Shape& shape, std::int64_t axis, std::int64_t size) {
+  Shape parent = shape;
+  parent[axis] = size;
+  return {shape, Layout::dense(parent).strides};
+}
+
+MaybeLayout transposed(const Shape& shape, Random& random) {
+  if (long_axes(shape).size() < 2 || element_count(shape) == 0) return std::nullopt;
+  // Libraries have kernels of their own for orders that keep the batch axis first.
+  Shape order = axis_range(0, std::ssize(shape));
+  const bool batch_first = long_axes(sizes_of(shape, 1)).size() > 1 && random.below(2) == 0;
+  for (;;) {
+    order = random.shuffled(order);
+    if (batch_first) std::iter_swap(order.begin(), std::ranges::find(order, 0));
+    if (auto layout = unless_dense(stored_in(shape, order))) return layout;
+  }
+}
+
+MaybeLayout channels_last(const Shape& shape, Random&) {
+  if (shape.size() < 3) return std::nullopt;
+  return unless_dense(stored_in(shape, order_with_last(std::ssize(shape), {1})));
+}
+
+MaybeLayout padded(const Shape& shape, Random& random) {
+  if (shape.size() < 2) return std::nullopt;
+  const std::int64_t row = shape.back();
+  const std::int64_t size = random.pick<std::int64_t>({row + 1, row + 3, ((row / 16) + 1) * 16});
+  return unless_dense(inside_parent(shape, std::ssize(shape) - 1, size));
+}
+
+MaybeLayout stepped(const Shape& shape, Random& random) {
+  const Shape axes = long_axes(shape);
+  if (axes.empty()) return std::nullopt;
+  const std::int64_t axis = some_axis(axes, random);
+  const std::int64_t step = random.between(2, 3);
+  Layout layout = inside_parent(shape, axis, shape[axis] * step);
+  layout.strides[axis] *= step;
+  return unless_dense(layout);
+}
+
+MaybeLayout sliced(const Shape& shape, Random& random) {
+  Shape axes = long_axes(shape);
+  if (axes.size() < 2) return std::nullopt;
+  axes.erase(axes.begin());
+  const std::int64_t axis = random.below(2) == 0 ? axes[0] : random.pick(axes);
+  const std::int64_t length = shape[axis];
+  const std::int64_t size = random.pick<std::int64_t>({length + 1, 2 * length, 2 * length, 3 * length});
+  Layout layout = inside_parent(shape, axis, size);
+  layout.offset = random.between(0, size - length) * layout.strides[axis];
+  return unless_dense(layout);
+}
+
+MaybeLayout offset(const Shape& shape, Random& random) {
+  Layout layout = Layout::dense(shape);
+  layout.offset = (2 * random.below(8)) + 1;
+  return layout;
+}
+
+MaybeLayout expanded(const Shape& shape, Random& random) {
+  const Shape axes = long_axes(shape);
+  if (axes.empty()) return std::nullopt;
+  Shape stored = shape;
+  stored[random.pick(axes)] = 1;
+  if (random.below(4) == 0) stored[random.pick(axes)] = 1;
+  return unless_dense(Layout::dense(stored).broadcast_to(shape));
+}
+
+MaybeLayout reversed(const Shape& shape, Random& random) {
+  const Shape axes = long_axes(shape);
+  if (axes.empty()) return std::nullopt;
+  const std::int64_t chosen = some_axis(axes, random);
+  Layout layout = Layout::dense(shape);
+  for (const std::int64_t axis : axes) {
+    if (axis != chosen && random.below(4) != 0) continue;
+    layout.offset += (shape[axis] - 1) * layout.strides[axis];
+    layout.strides[axis] *= -1;
+  }
+  return unless_dense(layout);
+}
+
+MaybeLayout unit_strides(const Shape& shape, Random& random) {
+  if (!contains(shape, 1)) return std::nullopt;
+  Layout layout = Layout::dense(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) continue;
+    const std::int64_t usual = layout.strides[axis];
+    layout.strides[axis] = random.pick<std::int64_t>({usual == 1 ? 2 : 1, usual + 1, usual + 97, 3 * usual});
+  }
+  return layout;
+}
+
+}  // namespace
+
+const std::vector<ViewKind>& view_kinds() {
+  static const std::vector<ViewKind> kinds{
+      {"transposed", transposed}, {"channels_last", channels_last}, {"padded", padded},
+      {"stepped", stepped},       {"sliced", sliced},               {"offset", offset},
+      {"expanded", expanded, false}, {"reversed", reversed},        {"unit_strides", unit_strides}};
+  return kinds;
+}
+
+const ViewKind& view_kind(std::string_view name) {
+  return *std::ranges::find(view_kinds(), name, &ViewKind::name);
+}
+
+}  // namespace opdiff

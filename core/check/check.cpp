@@ -1,0 +1,58 @@
+#include "check/check.hpp"
+
+#include "check/route.hpp"
+
+namespace opdiff {
+namespace {
+
+/// Runs the same values dense and from the host, and notes how far the results are apart.
+void add_control(Reference& reference, const Subject& subject, Result& result) {
+  const Trial& trial = reference.trial();
+  const Result control =
+      run_trial(plain_trial(trial.id, trial.graph, Fill::zeros), reference, subject, Effort::outputs_only);
+  if (control.values.empty() || result.values.empty()) return;
+  result.control = distance_between(result.values, control.values);
+  if (result.status == Status::fail && control.status == Status::pass) {
+    result.message += "\nThe same values pass when they are dense, in buffers of their own, and fed from the host.";
+  }
+}
+
+/// Runs the twin and then the trial again, so that each follows the other.
+void add_twin(Reference& reference, const Subject& subject, Result& result) {
+  const Trial& twin = *reference.trial().twin;
+  Reference other(twin, reference.tolerance());
+  for (Reference* next : {&other, &reference}) {
+    Result later = run_trial(next->trial(), *next, subject, Effort::every_node);
+    if (later.status != Status::fail) {
+      result.known.merge(later.known);
+      if (later.status == Status::known) result.status = Status::known;
+      continue;
+    }
+    const Trial& before = next == &other ? reference.trial() : twin;
+    later.message = "In " + next->trial().id + ", run just after " + before.id + ":\n" + later.message;
+    result = std::move(later);
+    return;
+  }
+}
+
+}  // namespace
+
+Result check(Reference& reference, const Subject& subject) {
+  const Trial& trial = reference.trial();
+  const std::optional<Description::Peer>& peer = subject.description.peer;
+  const bool crosses = std::ranges::any_of(trial.inputs, &Placement::remote);
+  if (crosses && !peer) return {.message = "it has no second device to cross from"};
+  if (trial.threads > 0 && !subject.backend->set_threads(trial.threads)) {
+    return {.message = "it has no thread count to vary"};
+  }
+  Result result = run_trial(trial, reference, subject, Effort::every_node);
+  if (result.status != Status::skip && subject.backend->healthy()) {
+    if (crosses && peer) result.crossed = peer->note;
+    if (!is_plain(trial) && !result.values.empty()) add_control(reference, subject, result);
+    if (trial.twin && result.status != Status::fail) add_twin(reference, subject, result);
+  }
+  if (trial.threads > 0) subject.backend->set_threads(0);
+  return result;
+}
+
+}  // namespace opdiff

@@ -1,0 +1,208 @@
+#include "check/judge.hpp"
+
+#include "check/message.hpp"
+#include "graph/op.hpp"
+#include "graph/rebuild.hpp"
+#include "opdiff/ops.hpp"
+#include "oracle/oracle.hpp"
+#include "tensor/walk.hpp"
+
+namespace opdiff {
+namespace {
+
+/// The error over the bound on its side: at most 1 just where `got` is accepted.
+double ratio_of(const Range& want, double got, bool accepted) {
+  const double ratio = got > want.value ? (got - want.value) / (want.high - want.value)
+                                        : (want.value - got) / (want.value - want.low);
+  if (accepted) return ratio > 0 && ratio < infinity ? std::min(ratio, 1.0) : 0;
+  return ratio >= 0 ? std::max(ratio, 1 + 0x1p-52) : infinity;
+}
+
+bool is_right(const Range& want, double got, const Format& format) {
+  return format.round(want.value) == got || (std::isnan(got) && std::isnan(want.value));
+}
+
+void note_blindness(Verdict::Blindness& blindness, const Ranges& want, const Tensor* replaced) {
+  const Format& format = format_of(want.dtype);
+  const auto test = [&](std::size_t way, const auto& stand_in) {
+    for (std::size_t i = 0; i < want.elements.size() && blindness.accepted[way]; ++i) {
+      blindness.accepted[way] = want.elements[i].accepts(stand_in(i));
+      blindness.right[way] = blindness.right[way] && is_right(want.elements[i], stand_in(i), format);
+    }
+  };
+  test(0, [](std::size_t) { return 0.0; });
+  test(1, [](std::size_t) { return not_a_number; });
+  if (replaced != nullptr) test(2, [&](std::size_t i) { return replaced->at(static_cast<std::int64_t>(i)); });
+}
+
+Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double got, double ratio) {
+  Worst worst{Shape(want.shape.size()), {}, got, want.elements[index], ratio};
+  for (std::int64_t axis = std::ssize(want.shape), rest = index; axis-- > 0; rest /= want.shape[axis]) {
+    worst.index[axis] = (rest % want.shape[axis]) + (axis == 0 ? e.first_row : 0);
+  }
+  const auto elementwise = [&](const Node& node) {
+    return node.op->kind == Op::Kind::elementwise && e.graph.type(node.outputs[0]).shape == want.shape;
+  };
+  if (!std::ranges::all_of(e.graph.nodes(), elementwise)) return worst;
+  for (ValueId id = 0; id < e.graph.inputs().size(); ++id) {
+    const Tensor& x = e.inputs[id];
+    if (x.shape().size() > want.shape.size()) return worst;
+    worst.inputs.push_back(x.at(Layout::dense(x.shape()).broadcast_to(want.shape).position(index)));
+  }
+  return worst;
+}
+
+void compare_output(const Evidence& e, std::size_t output, const Ranges& want, const std::string& basis,
+                    Verdict& verdict) {
+  const Tensor& tensor = e.outputs[output];
+  const std::vector<double> got = tensor.values();
+  const std::int64_t size = size_of(want.dtype);
+  // In one byte, and in an integer, the poison is also a value that may be right.
+  const bool poison_is_telling = is_float(want.dtype) && size > 1;
+  Statistics& statistics = verdict.outputs.emplace_back();
+  std::int64_t unwritten = 0;
+  std::int64_t worst = 0;
+  double worst_ratio = -1;
+  for (std::int64_t i = 0; i < std::ssize(got); ++i) {
+    bool accepted = want.elements[i].accepts(got[i]);
+    if ((!accepted || (poison_is_telling && std::isnan(got[i]))) &&
+        is_output_poison(want.dtype, &tensor.storage()[i * size])) {
+      accepted = false;
+      ++unwritten;
+    }
+    statistics.rejected += accepted ? 0 : 1;
+    if (const double ratio = ratio_of(want.elements[i], got[i], accepted); ratio > worst_ratio) {
+      worst_ratio = ratio;
+      worst = i;
+    }
+  }
+  statistics.count = std::ssize(got);
+  if (!got.empty()) statistics.worst = worst_at(e, want, worst, got[worst], worst_ratio);
+  if (e.with_statistics) statistics.add_errors(want, got);
+  verdict.worst_ratio = std::max(verdict.worst_ratio, worst_ratio);
+  const auto replaced = output < e.replaces.size() ? e.replaces[output] : std::nullopt;
+  note_blindness(verdict.blindness.emplace_back(), want, replaced ? &e.inputs[*replaced] : nullptr);
+  if (statistics.rejected > 0 && !verdict.fault) {
+    verdict.fault = rejection(e.graph, output, statistics, unwritten, basis);
+  }
+}
+
+/// For a lone node that may share a gradient among ties: whether the shares add up.
+std::optional<Fault> check_balance(const Evidence& e, const Contract& contract) {
+  if (e.graph.nodes().size() != 1) return std::nullopt;
+  const Node& node = e.graph.nodes()[0];
+  if (!node.op->balance || node.outputs != e.graph.outputs()) return std::nullopt;
+  std::vector<Ranges> ranges;
+  for (const ValueId id : node.inputs) ranges.push_back(exactly(e.inputs[id]));
+  for (const Tensor& output : e.outputs) {
+    // Each share has been through a division, and a rounding to its dtype.
+    const Format& format = format_of(output.dtype());
+    const double ulps = format.precision < 24 ? 1 : 4;
+    for (Range& share : ranges.emplace_back(exactly(output)).elements) {
+      if (share.value != 0) share.widen(ulps * format.ulp(share.value));
+    }
+  }
+  Values values;
+  for (Ranges& tensor : ranges) {
+    tensor.dtype = compute_type(tensor.dtype);
+    values.push_back(input("value", tensor.dtype, tensor.shape));
+  }
+  const Value residue = node.op->balance(values, node.attributes);
+  if (!residue) return std::nullopt;
+  const auto results = evaluate(Graph(values, {residue}), std::move(ranges), contract, Sums::proven);
+  for (const Range& r : results[0].elements) {
+    if (r.is_finite() && (r.low > 0 || r.high < 0)) return imbalance(r);
+  }
+  return std::nullopt;
+}
+
+Verdict judge_under(const Evidence& e, const Contract& contract, const std::vector<Ranges>& quick) {
+  Verdict verdict = compare(e, quick, contract.name);
+  const auto sums = [&](const char* op) { return uses_op(e.graph, op); };
+  if (verdict.fault && std::ranges::any_of(std::array{"sum", "cumsum", "matmul", "scatter_add"}, sums)) {
+    verdict = compare(e, evaluate(e.graph, e.inputs, contract, Sums::rehearsed), contract.name);
+  }
+  if (!verdict.fault) verdict.fault = check_balance(e, contract);
+  return verdict;
+}
+
+Verdict judge_with(const Evidence& e, Contract contract, const std::vector<const KnownIssue*>& issues) {
+  contract.name += ", with its known issues";
+  for (const KnownIssue* issue : issues) {
+    contract.allowances.insert(contract.allowances.end(), issue->allowances.begin(), issue->allowances.end());
+  }
+  Evidence plain = e;
+  plain.with_statistics = false;
+  return judge_under(plain, contract, evaluate(e.graph, e.inputs, contract, Sums::quick));
+}
+
+/// Whether some input and some right value lie where the issue says that the library is wrong.
+bool reaches(const KnownIssue& issue, const Evidence& e, const std::vector<Ranges>& quick) {
+  if (e.graph.nodes().size() != 1) return false;
+  const Allowance& allowance = issue.allowances[0];
+  const auto inside = [](const Allowance::Interval& range) {
+    return [range](double x) { return x >= range.low && x <= range.high; };
+  };
+  const std::vector<ValueId>& operands = e.graph.nodes()[0].inputs;
+  if (allowance.operand >= operands.size()) return false;
+  return (!allowance.input || std::ranges::any_of(e.inputs[operands[allowance.operand]].values(), inside(*allowance.input))) &&
+         (!allowance.result || std::ranges::any_of(quick[0].elements, inside(*allowance.result), &Range::value));
+}
+
+}  // namespace
+
+bool Verdict::conclusive() const {
+  return std::ranges::none_of(blindness, [](const Blindness& b) {
+    return (b.accepted[0] && !b.right[0]) || (b.accepted[1] && !b.right[1]) || (b.accepted[2] && !b.right[2]);
+  });
+}
+
+void Verdict::add_findings(const Verdict& other) {
+  if (!fault) fault = other.fault;
+  worst_ratio = std::max(worst_ratio, other.worst_ratio);
+  needed.insert(other.needed.begin(), other.needed.end());
+  reached.insert(other.reached.begin(), other.reached.end());
+}
+
+void Verdict::add_tile(const Verdict& other) {
+  add_findings(other);
+  outputs.resize(other.outputs.size());
+  blindness.resize(other.outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].merge(other.outputs[i]);
+    for (std::size_t way = 0; way < blindness[i].right.size(); ++way) {
+      blindness[i].accepted[way] = blindness[i].accepted[way] && other.blindness[i].accepted[way];
+      blindness[i].right[way] = blindness[i].right[way] && other.blindness[i].right[way];
+    }
+  }
+}
+
+Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges, const std::string& basis) {
+  Verdict verdict;
+  for (std::size_t i = 0; i < ranges.size(); ++i) compare_output(evidence, i, ranges[i], basis, verdict);
+  return verdict;
+}
+
+Verdict judge(const Evidence& evidence, const std::vector<Ranges>& quick, const Contract& contract,
+              const std::vector<const KnownIssue*>& issues) {
+  Verdict verdict = judge_under(evidence, contract, quick);
+  std::vector<const KnownIssue*> wider;
+  for (const KnownIssue* issue : issues) {
+    if (!issue->causes.empty()) continue;
+    wider.push_back(issue);
+    if (reaches(*issue, evidence, quick)) verdict.reached.insert(issue->name);
+  }
+  if (!verdict.fault || wider.empty()) return verdict;
+  verdict.fault = judge_with(evidence, contract, wider).fault;
+  if (verdict.fault) return verdict;
+  // Leave out each entry that the others can do without.
+  for (std::size_t i = wider.size(); i-- > 0 && wider.size() > 1;) {
+    std::vector<const KnownIssue*> fewer = wider;
+    fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
+    if (!judge_with(evidence, contract, fewer).fault) wider = fewer;
+  }
+  for (const KnownIssue* issue : wider) verdict.needed.insert(issue->name);
+  return verdict;
+}
+
+}  // namespace opdiff

@@ -1,0 +1,132 @@
+#include "check/known.hpp"
+
+#include <regex>
+
+#include "check/program.hpp"
+#include "formats/json_reader.hpp"
+#include "graph/op.hpp"
+#include "oracle/oracle.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+constexpr int known_format = 1;
+
+std::optional<Allowance::Interval> interval(const JsonPlace& entry, const char* key) {
+  if (!entry.has(key)) return std::nullopt;
+  const std::vector<JsonPlace> ends = entry[key].items();
+  if (ends.size() != 2 || !(ends[0].number() <= ends[1].number())) {
+    entry[key].refuse("it must be [low, high], with low <= high");
+  }
+  return Allowance::Interval{ends[0].number(), ends[1].number()};
+}
+
+double amount(const JsonPlace& entry, const char* key) {
+  if (!entry.has(key)) return 0;
+  const double value = entry[key].number();
+  if (!(value > 0 && value < infinity)) entry[key].refuse("it must be a number above zero");
+  return value;
+}
+
+Allowance allowance_of(const JsonPlace& entry) {
+  Allowance allowance{.operand = entry.has("operand") ? entry["operand"].count() : 0,
+                      .input = interval(entry, "input"),
+                      .result = interval(entry, "result"),
+                      .ulps = amount(entry, "ulps"),
+                      .ulps_per_input = amount(entry, "ulps_per_input"),
+                      .absolute = amount(entry, "absolute"),
+                      .anything = entry.has("anything") && entry["anything"].flag()};
+  for (const JsonPlace& name : entry.optional_items("dtypes")) {
+    allowance.dtypes.push_back(name.checked([&] { return parse_dtype(name.text()); }));
+  }
+  return allowance;
+}
+
+KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
+  entry.allow_keys({"name", "reason", "ops", "dtypes", "version", "isa", "call", "operand", "input",
+                    "result", "ulps", "ulps_per_input", "absolute", "anything", "fails"});
+  KnownIssue issue{entry["name"].text(), entry["reason"].text(), backend};
+  if (issue.reason.empty()) entry["reason"].refuse("an entry must give its reason");
+  if (entry.has("version")) issue.version = entry["version"].text();
+  if (entry.has("isa")) issue.isa = entry["isa"].text();
+  if (entry.has("call")) {
+    const JsonPlace call = entry["call"];
+    issue.call = [pattern = call.checked([&] { return std::regex(call.text()); })](
+                     const std::string& signature) { return std::regex_search(signature, pattern); };
+  }
+  for (const JsonPlace& cause : entry.optional_items("fails")) {
+    if (std::ranges::count(failure_causes(), cause.text()) == 0) {
+      cause.refuse(unknown_name("cause", cause.text(), failure_causes()).what());
+    }
+    issue.causes.push_back(cause.text());
+  }
+  Allowance allowance = allowance_of(entry);
+  const bool widens = allowance.anything || allowance.ulps + allowance.ulps_per_input + allowance.absolute > 0;
+  if (widens == !issue.causes.empty()) {
+    entry.refuse("it needs either 'fails', or else 'ulps', 'absolute' or 'anything'");
+  }
+  if (!widens && (allowance.input || allowance.result)) {
+    entry.refuse("'fails' is about whole calls; with 'input' or 'result', use 'anything'");
+  }
+  if ((allowance.anything || !widens) && !issue.call && !allowance.input && !allowance.result) {
+    entry.refuse("it would excuse every result: narrow it with 'call', 'input' or 'result'");
+  }
+  for (const JsonPlace& op : entry["ops"].items()) {
+    allowance.op = op.checked([&] { return find_op(op.text()).name; });
+    issue.allowances.push_back(allowance);
+  }
+  if (issue.allowances.empty()) entry["ops"].refuse("it names no op");
+  return issue;
+}
+
+}  // namespace
+
+const std::vector<std::string>& failure_causes() {
+  static const std::vector<std::string> causes{
+      "beyond the bound", "wrong special value", "unwritten output", "poison read",
+      "write out of bounds", "input changed", "input not copied", "gradient does not add up",
+      "runs differ", "error"};
+  return causes;
+}
+
+std::vector<KnownIssue> read_known_issues(const std::filesystem::path& file) {
+  const JsonFile json(file, known_format);
+  const JsonPlace top = json.top();
+  top.allow_keys({"format", "backend", "issues"});
+  std::vector<KnownIssue> issues;
+  for (const JsonPlace& entry : top["issues"].items()) {
+    KnownIssue issue = issue_of(entry, top["backend"].text());
+    if (std::ranges::count(issues, issue.name, &KnownIssue::name) > 0) {
+      entry["name"].refuse("another entry has this name");
+    }
+    issues.push_back(std::move(issue));
+  }
+  return issues;
+}
+
+std::vector<KnownIssue> issues_for(const std::vector<KnownIssue>& all, const std::string& backend,
+                                   const Description& description) {
+  std::vector<KnownIssue> issues = all;
+  std::erase_if(issues, [&](const KnownIssue& issue) {
+    return issue.backend != backend || !matches_glob(issue.version, description.version) ||
+           !matches_glob(issue.isa, description.isa);
+  });
+  return issues;
+}
+
+std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issues,
+                                            const Program& program) {
+  std::vector<const KnownIssue*> found;
+  for (const KnownIssue& issue : issues) {
+    const bool about = std::ranges::any_of(issue.allowances, [&](const Allowance& allowance) {
+      return std::ranges::any_of(program.graph.nodes(), [&](const Node& node) {
+        return concerns(allowance, program.graph, node);
+      });
+    });
+    if (about && (!issue.call || issue.call(signature_of(program)))) found.push_back(&issue);
+  }
+  return found;
+}
+
+}  // namespace opdiff

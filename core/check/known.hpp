@@ -1,0 +1,40 @@
+#pragma once
+
+// Known issues: faults of a library that are excused, narrowly. See docs/known-issues.md.
+
+#include <filesystem>
+#include <functional>
+
+#include "opdiff/backend.hpp"
+
+namespace opdiff {
+
+struct KnownIssue {
+  std::string name;
+  std::string reason;
+  std::string backend;
+  std::string version = "*";  ///< a glob
+  std::string isa = "*";      ///< a glob
+  /// One for each op that the entry names. They differ in nothing else.
+  std::vector<Allowance> allowances;
+  /// Whether the entry holds for a program, by its signature. Empty if it holds for all.
+  std::function<bool(const std::string&)> call;
+  /// If not empty, the entry widens nothing, and expects a failure with one of these causes.
+  std::vector<std::string> causes;
+};
+
+/// The fixed words that say what kind of failure a result is.
+const std::vector<std::string>& failure_causes();
+
+/// Throws `Error` with the file, the place and the cause if the file is bad.
+std::vector<KnownIssue> read_known_issues(const std::filesystem::path& file);
+
+/// The entries of `all` that are for this backend, in this version, on this instruction set.
+std::vector<KnownIssue> issues_for(const std::vector<KnownIssue>& all, const std::string& backend,
+                                   const Description& description);
+
+/// The entries that are about an op of `program`, and about a call like it.
+std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issues,
+                                            const Program& program);
+
+}  // namespace opdiff

@@ -1,0 +1,76 @@
+#pragma once
+
+// The buffers of one call. opdiff owns every byte of them, and checks every byte afterwards.
+
+#include "check/tiling.hpp"
+#include "opdiff/backend.hpp"
+
+namespace opdiff {
+
+/// What went wrong: one of a few fixed causes, and the details.
+struct Fault {
+  std::string cause;
+  std::string message;
+};
+
+/// Whether an element still holds the poison that outputs start with.
+bool is_output_poison(DType dtype, const std::byte* element);
+
+/// The bytes that all the buffers of `program` take.
+std::size_t bytes_needed(const Program& program);
+
+class Memory {
+ public:
+  /// What lies around and between the elements of inputs.
+  enum class Gaps : bool { poison, zeros };
+
+  /// `remote` says which inputs are made on the device `peer`.
+  Memory(Backend& backend, const Program& program, const Tiling& tiling, std::vector<bool> remote,
+         int peer);
+
+  /// Writes the inputs and poisons all else. For remote inputs, it only starts the work.
+  void load(const std::vector<Source>& inputs, Gaps gaps = Gaps::poison);
+  std::span<Buffer* const> buffers() const { return buffers_; }
+
+  /// Reads one tile of each output, dense.
+  std::vector<Tensor> outputs(const Tile& tile, std::optional<Fault>& fault);
+  /// Compares one tile of each input's buffer with what was written there.
+  void check_inputs(const Tile& tile, const std::vector<Tensor>& inputs, std::optional<Fault>& fault);
+
+ private:
+  struct Slot {
+    std::string name;
+    DType dtype;
+    Layout layout;
+    std::optional<std::size_t> input;
+    bool written = false;  ///< by the program
+    bool remote = false;
+    std::unique_ptr<Buffer> buffer;
+  };
+
+  /// The part of a slot's buffer that belongs to a tile, guard bands included.
+  struct Region {
+    std::size_t offset;  ///< in bytes
+    std::size_t bytes;
+    Layout layout;  ///< of the tile's elements, within the region
+  };
+
+  Region region(const Slot& slot, const Tile& tile) const;
+  /// What the region holds before the run. Without `values`, it is all poison.
+  std::vector<std::byte> image(const Slot& slot, const Region& region, const Tensor* values) const;
+  void write(const Slot& slot, Buffer& buffer, const Source* source);
+  void fetch_remote(const std::vector<Source>& inputs);
+
+  Backend& backend_;
+  const Program& program_;
+  const Tiling& tiling_;
+  int peer_;
+  Gaps gaps_ = Gaps::poison;
+  std::vector<Slot> slots_;
+  std::vector<Buffer*> buffers_;
+  /// What makes the remote inputs. It has to live as long as its work may go on.
+  std::vector<std::unique_ptr<Buffer>> staging_;
+  std::vector<std::unique_ptr<Executable>> producers_;
+};
+
+}  // namespace opdiff

@@ -1,0 +1,58 @@
+#include "check/reference.hpp"
+
+#include <fmt/format.h>
+
+#include "oracle/oracle.hpp"
+
+namespace opdiff {
+
+Reference::Reference(Trial trial, std::optional<Tolerance> tolerance)
+    : trial_(std::move(trial)), tiling_(trial_), tolerance_(tolerance) {
+  for (ValueId id = 0; id < trial_.inputs.size(); ++id) {
+    if (tiling_.splits(trial_.graph.type(id).shape)) {
+      inputs_.emplace_back([this, id](const Tile& tile) { return input_of(trial_, id, tile.first, tile.rows); });
+    } else {
+      inputs_.emplace_back([values = input_of(trial_, id)](const Tile&) { return values; });
+    }
+  }
+}
+
+void Reference::follow(std::vector<Tensor> outputs, const std::string& backend) {
+  followed_ = std::move(outputs);
+  followed_name_ = backend;
+}
+
+Verdict Reference::judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
+                         const std::vector<const KnownIssue*>& issues) {
+  if (!tiling_.is_whole()) evaluated_.clear();
+  auto entry = std::ranges::find_if(evaluated_, [&](const auto& e) { return e.first == contract; });
+  if (entry == evaluated_.end()) {
+    entry = evaluated_.emplace(entry, contract, evaluate(evidence.graph, evidence.inputs, contract, Sums::quick));
+  }
+  if (is_derived()) return opdiff::judge(evidence, entry->second, contract, issues);
+  return judge_by_distance(evidence, tile, entry->second);
+}
+
+// With no tolerance given, two backends may be as far apart as the derived range is wide.
+Verdict Reference::judge_by_distance(const Evidence& evidence, const Tile& tile,
+                                     std::vector<Ranges> ranges) const {
+  for (std::size_t output = 0; output < ranges.size(); ++output) {
+    const Format& format = format_of(ranges[output].dtype);
+    std::vector<double> centres;
+    if (followed_) centres = tiling_.part((*followed_)[output], tile).values();
+    for (std::size_t i = 0; i < ranges[output].elements.size(); ++i) {
+      Range& range = ranges[output].elements[i];
+      const double centre = followed_ ? centres[i] : format.round(range.value);
+      const double width = range.low < range.high ? range.high - range.low : 0;
+      range = Range::exactly(centre);
+      range.widen(tolerance_ ? tolerance_->absolute + (tolerance_->relative * std::abs(centre)) : width);
+      range.free_sign = true;
+    }
+  }
+  std::string basis = tolerance_ ? fmt::format("rtol {:g} and atol {:g}", tolerance_->relative, tolerance_->absolute)
+                                 : "the derived range's width";
+  if (followed_) basis += " around " + followed_name_;
+  return compare(evidence, ranges, basis);
+}
+
+}  // namespace opdiff

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+
+#include "check/judge.hpp"
+#include "check/tiling.hpp"
+
+namespace opdiff {
+
+/// A verdict by typed numbers, in place of the derived one.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+/// A trial with its inputs and what its outputs should be, computed once for all backends.
+class Reference {
+ public:
+  explicit Reference(Trial trial, std::optional<Tolerance> tolerance = std::nullopt);
+  Reference(const Reference&) = delete;
+  Reference& operator=(const Reference&) = delete;
+
+  const Trial& trial() const { return trial_; }
+  const Tiling& tiling() const { return tiling_; }
+  const std::optional<Tolerance>& tolerance() const { return tolerance_; }
+  const std::vector<Source>& inputs() const { return inputs_; }
+
+  /// From now on, outputs are judged by their distance from these, which `backend` computed.
+  void follow(std::vector<Tensor> outputs, const std::string& backend);
+  /// Whether the oracle's bounds decide, and not a tolerance or another backend.
+  bool is_derived() const { return !tolerance_ && !followed_; }
+
+  /// Judges one tile of the trial's outputs.
+  Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
+                const std::vector<const KnownIssue*>& issues);
+
+ private:
+  Verdict judge_by_distance(const Evidence& evidence, const Tile& tile, std::vector<Ranges> ranges) const;
+
+  Trial trial_;
+  Tiling tiling_;
+  std::optional<Tolerance> tolerance_;
+  std::vector<Source> inputs_;
+  std::optional<std::vector<Tensor>> followed_;
+  std::string followed_name_;
+  std::list<std::pair<Contract, std::vector<Ranges>>> evaluated_;
+};
+
+}  // namespace opdiff

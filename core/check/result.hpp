@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "check/statistics.hpp"
+
+namespace opdiff {
+
+enum class Status : std::uint8_t { pass, known, inconclusive, skip, fail, crash, timeout };
+enum class Route : std::uint8_t { native, lowered };
+
+inline constexpr std::array<const char*, 7> status_names{"pass", "known", "inconclusive", "skip",
+                                                         "fail", "crash", "timeout"};
+inline const char* to_string(Status status) { return status_names[static_cast<std::size_t>(status)]; }
+inline const char* to_string(Route route) { return route == Route::native ? "native" : "lowered"; }
+inline bool is_failure(Status status) { return status >= Status::fail; }
+
+/// What one backend made of one trial.
+struct Result {
+  Status status = Status::skip;
+  Route route = Route::native;
+  double worst_ratio = 0;
+  std::string cause;    ///< of a failure, one of `failure_causes()`
+  std::string op;       ///< the op of the first wrong node, where there is one
+  std::string message;  ///< of a failure, or why it was skipped
+  std::set<std::string> libraries;
+  std::string crossed;  ///< what a device trial crossed
+  std::vector<Statistics> outputs;
+  std::optional<Distance> control;  ///< from the same backend's run, dense and fed from the host
+  std::set<std::string> known;      ///< the known issues that it needed
+  std::set<std::string> reached;    ///< those that it might have needed
+  std::map<std::string, std::string> artifacts;
+  std::vector<Tensor> values;  ///< its outputs, dense, unless they are very large
+};
+
+}  // namespace opdiff

@@ -1,0 +1,14 @@
+#pragma once
+
+// Finds a way to run a trial on a backend: as one program, node by node, or both.
+
+#include "check/check.hpp"
+
+namespace opdiff {
+
+enum class Effort : bool { outputs_only, every_node };
+
+/// Runs `trial`, which is that of `reference` but may place its tensors elsewhere.
+Result run_trial(const Trial& trial, Reference& reference, const Subject& subject, Effort effort);
+
+}  // namespace opdiff

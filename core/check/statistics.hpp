@@ -1,0 +1,56 @@
+#pragma once
+
+// Errors in numbers. All of these combine across tiles, outputs and trials.
+
+#include <array>
+#include <map>
+
+#include "oracle/range.hpp"
+
+namespace opdiff {
+
+/// Of numbers that are not negative. The extremes are exact, and the median is good to 6%.
+struct Distribution {
+  double min = infinity;
+  double max = 0;
+  std::map<std::uint16_t, std::int64_t> bins;  ///< eight to a binade
+
+  void add(std::span<const double> values);
+  void merge(const Distribution& other);
+  double median() const;
+};
+
+/// The element whose error is largest beside its bound.
+struct Worst {
+  Shape index;
+  std::vector<double> inputs;  ///< the inputs' elements there, for an elementwise graph
+  double got = 0;
+  Range want;
+  double ratio = -1;  ///< its error over its bound; negative if there is no element
+};
+
+struct Statistics {
+  static constexpr std::array<const char*, 4> measures{"absolute", "relative", "symmetric", "ulp"};
+
+  std::int64_t count = 0;
+  std::int64_t rejected = 0;
+  /// One for each of `measures`. They leave out NaNs and infinities that are accepted.
+  std::array<Distribution, measures.size()> errors;
+  Worst worst;
+
+  void add_errors(const Ranges& want, std::span<const double> got);
+  void merge(const Statistics& other);
+};
+
+/// How far apart two results are, at most.
+struct Distance {
+  double absolute = 0;
+  double ulp = 0;
+  std::int64_t special = 0;  ///< the elements that differ by more than any number, as NaN and 1 do
+
+  void merge(const Distance& other);
+};
+
+Distance distance_between(const std::vector<Tensor>& a, const std::vector<Tensor>& b);
+
+}  // namespace opdiff

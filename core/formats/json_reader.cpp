@@ -1,0 +1,124 @@
+#include "formats/json_reader.hpp"
+
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "tensor/number.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Refuses deep nesting, and a key given twice, of which the parser would keep one in silence.
+class Watcher {
+ public:
+  bool operator()(int depth, Json::parse_event_t event, const Json& parsed) {
+    require(depth < JsonFile::max_depth, "it is nested more than {} deep", JsonFile::max_depth);
+    if (event == Json::parse_event_t::object_start) open_.emplace_back();
+    if (event == Json::parse_event_t::object_end) open_.pop_back();
+    if (event == Json::parse_event_t::key && !open_.back().insert(parsed.get<std::string>()).second) {
+      throw Error(fmt::format("the key {} is given twice", parsed.dump()));
+    }
+    return true;
+  }
+
+ private:
+  std::vector<std::set<std::string>> open_;
+};
+
+}  // namespace
+
+void JsonPlace::refuse(const std::string& cause) const {
+  throw Error(fmt::format("{}{} {}", place_, place_.ends_with(':') ? "" : ":", cause));
+}
+
+bool JsonPlace::has(const std::string& key) const {
+  if (!value_->is_object()) refuse("it must be an object");
+  return value_->contains(key);
+}
+
+JsonPlace JsonPlace::operator[](const std::string& key) const {
+  if (!has(key)) refuse("'" + key + "' is missing");
+  return {value_->at(key), place_ + (place_.ends_with(':') ? " " : ".") + key};
+}
+
+std::vector<std::string> JsonPlace::keys() const {
+  if (!value_->is_object()) refuse("it must be an object");
+  return keys_of(value_->get_ref<const Json::object_t&>());
+}
+
+void JsonPlace::allow_keys(const std::vector<std::string>& allowed) const {
+  for (const std::string& key : keys()) {
+    if (std::ranges::count(allowed, key) == 0) refuse(unknown_name("key", key, allowed).what());
+  }
+}
+
+bool JsonPlace::is_list() const { return value_->is_array(); }
+bool JsonPlace::is_text() const { return value_->is_string(); }
+
+std::vector<JsonPlace> JsonPlace::items() const {
+  if (!is_list()) refuse("it must be a list");
+  std::vector<JsonPlace> result;
+  for (const Json& item : *value_) result.emplace_back(item, fmt::format("{}[{}]", place_, result.size()));
+  return result;
+}
+
+std::vector<JsonPlace> JsonPlace::optional_items(const std::string& key) const {
+  return has(key) ? (*this)[key].items() : std::vector<JsonPlace>{};
+}
+
+std::string JsonPlace::text() const {
+  if (!is_text()) refuse("it must be text in quotes");
+  return value_->get<std::string>();
+}
+
+bool JsonPlace::flag() const {
+  if (!value_->is_boolean()) refuse("it must be true or false");
+  return value_->get<bool>();
+}
+
+double JsonPlace::number() const {
+  if (*value_ == "inf") return infinity;
+  if (*value_ == "-inf") return -infinity;
+  if (*value_ == "nan") return not_a_number;
+  if (!value_->is_number()) refuse(R"(it must be a number, "inf", "-inf" or "nan")");
+  return value_->get<double>();
+}
+
+std::int64_t JsonPlace::integer() const {
+  if (value_->is_boolean()) return flag() ? 1 : 0;
+  const double value = value_->is_number() ? number() : 0.5;
+  if (value != std::rint(value) || std::abs(value) > 0x1p53) refuse("it must be an integer, up to 2^53");
+  return static_cast<std::int64_t>(value);
+}
+
+std::size_t JsonPlace::count() const {
+  if (integer() < 0) refuse("it must not be negative");
+  return integer();
+}
+
+JsonFile::JsonFile(const std::filesystem::path& file, int newest_format) : name_(file.string()) {
+  try {
+    std::ifstream stream(file);
+    if (!stream) throw Error(std::strerror(errno));
+    std::error_code no_size;  // a pipe has none
+    require(!std::filesystem::is_directory(file), "it is a folder");
+    require(std::filesystem::file_size(file, no_size) <= max_bytes || no_size,
+            "it is larger than the limit of {} MiB", max_bytes >> 20);
+    root_ = std::make_shared<Json>(Json::parse(stream, Watcher{}, true, true));
+  } catch (const std::exception& error) {
+    const std::string cause = error.what();
+    throw Error(name_ + ": " + cause.substr(cause.starts_with("[json") ? cause.find(' ') + 1 : 0));
+  }
+  const std::int64_t format = top()["format"].integer();
+  if (format < 1 || format > newest_format) {
+    top()["format"].refuse(fmt::format("version {} is not known here; this opdiff reads up to version {}",
+                                       format, newest_format));
+  }
+}
+
+}  // namespace opdiff

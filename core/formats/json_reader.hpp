@@ -1,0 +1,72 @@
+#pragma once
+
+// Reads the JSON files that users type, with errors that name the file, the place and the cause.
+
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+namespace opdiff {
+
+/// A value in a file. Each accessor throws `Error` if the value is of another kind.
+class JsonPlace {
+ public:
+  JsonPlace(const nlohmann::ordered_json& value, std::string place)
+      : value_(&value), place_(std::move(place)) {}
+
+  [[noreturn]] void refuse(const std::string& cause) const;
+
+  /// What `make` gives. An exception from it is reported at this place.
+  template <class Make>
+  auto checked(Make make) const {
+    try {
+      return make();
+    } catch (const std::exception& error) {
+      const std::string cause = error.what();
+      refuse(cause.starts_with(place_) ? cause.substr(place_.size() + 2) : cause);
+    }
+  }
+
+  bool has(const std::string& key) const;
+  JsonPlace operator[](const std::string& key) const;
+  std::vector<std::string> keys() const;
+  /// Refuses any other key, and names the nearest of these.
+  void allow_keys(const std::vector<std::string>& allowed) const;
+
+  bool is_list() const;
+  bool is_text() const;
+  std::vector<JsonPlace> items() const;
+  /// Of the list under `key`, or none if there is no such key.
+  std::vector<JsonPlace> optional_items(const std::string& key) const;
+
+  std::string text() const;
+  bool flag() const;
+  /// A number, or "inf", "-inf" or "nan" as text.
+  double number() const;
+  std::int64_t integer() const;
+  /// An integer that is not negative.
+  std::size_t count() const;
+
+ private:
+  const nlohmann::ordered_json* value_;
+  std::string place_;
+};
+
+class JsonFile {
+ public:
+  static constexpr std::uintmax_t max_bytes = 64 << 20;
+  static constexpr int max_depth = 32;
+
+  /// Comments are allowed. It refuses a file whose "format" is missing or above `newest_format`.
+  JsonFile(const std::filesystem::path& file, int newest_format);
+
+  JsonPlace top() const { return {*root_, name_ + ":"}; }
+
+ private:
+  std::string name_;
+  std::shared_ptr<const nlohmann::ordered_json> root_;
+};
+
+}  // namespace opdiff

@@ -1,0 +1,85 @@
+#include "opdiff/graph.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graph/expression.hpp"
+#include "graph/op.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+
+std::string to_string(const Type& type) {
+  return fmt::format("{}[{}]", to_string(type.dtype),
+                     type.shape.empty() ? "" : to_string(type.shape));
+}
+
+const Type& Value::type() const {
+  require(expression_ != nullptr, "an empty Value was used");
+  return expression_->types[index_];
+}
+
+const std::string& Node::name() const { return op->name; }
+
+Graph::Graph(const Values& inputs, const Values& outputs) {
+  Values results;
+  for (const Value& output : outputs) {
+    const Shape& shape = output.shape();
+    const bool taken = std::ranges::any_of(results, [&](const Value& v) { return v.is(output); });
+    const bool copied = taken || output.expression_->op == nullptr;
+    results.push_back(copied ? call("reshape", {output}, {{"shape", shape}}) : output);
+  }
+
+  std::unordered_map<const Expression*, ValueId> first_value;
+  const auto number = [&](const Expression* expression) {
+    first_value[expression] = types_.size();
+    types_.insert(types_.end(), expression->types.begin(), expression->types.end());
+    if (expression->op == nullptr) inputs_.push_back(expression->input);
+  };
+  const auto id = [&](const Value& v) { return first_value.at(v.expression_.get()) + v.index_; };
+
+  std::unordered_set<const Expression*> seen;
+  for (const Value& value : inputs) {
+    require(value && value.expression_->op == nullptr && seen.insert(value.expression_.get()).second,
+            "a graph's inputs must be made by input() or constant(), and listed once");
+    number(value.expression_.get());
+  }
+
+  // Depth first, on a stack of our own: a chain of nodes may be long.
+  std::vector<const Expression*> order;
+  std::vector<std::pair<const Expression*, std::size_t>> stack;
+  const auto visit = [&](const Value& value) {
+    const Expression* expression = value.expression_.get();
+    if (!seen.insert(expression).second) return;
+    if (expression->op != nullptr) return stack.push_back({expression, 0});
+    require(expression->input.constant.has_value(),
+            "input '{}' is used, but is not among the graph's inputs", expression->input.name);
+    number(expression);
+  };
+  for (const Value& result : results) {
+    visit(result);
+    while (!stack.empty()) {
+      auto& [expression, next] = stack.back();
+      if (next < expression->operands.size()) {
+        visit(expression->operands[next++]);
+      } else {
+        order.push_back(expression);
+        stack.pop_back();
+      }
+    }
+  }
+
+  for (const Expression* expression : order) {
+    Node node{expression->op, {}, {}, expression->attributes, expression->definition};
+    for (const Value& operand : expression->operands) node.inputs.push_back(id(operand));
+    for (std::size_t i = 0; i < expression->types.size(); ++i) {
+      node.outputs.push_back(types_.size() + i);
+    }
+    number(expression);
+    nodes_.push_back(std::move(node));
+  }
+  for (const Value& result : results) outputs_.push_back(id(result));
+}
+
+}  // namespace opdiff

@@ -1,0 +1,74 @@
+#pragma once
+
+// What an op is, and the registry of them.
+
+#include <functional>
+
+#include "opdiff/graph.hpp"
+
+namespace opdiff {
+
+/// What a gradient rule gets. An upstream gradient is empty where a result is not used.
+struct Backward {
+  Values inputs;
+  Values outputs;
+  Values upstream;
+  Attributes attributes;
+
+  const Value& x() const { return inputs[0]; }
+  const Value& y() const { return outputs[0]; }
+  const Value& dy() const { return upstream[0]; }
+};
+
+/// An op is a primitive, which has `infer`, or a composite, which has `define`.
+struct Op {
+  enum class Kind : std::uint8_t {
+    elementwise,  ///< operands broadcast, and each result depends on its own elements alone
+    reduction,    ///< over the attribute `axes`
+    movement,     ///< no arithmetic: results are operands' elements, bit for bit
+    other
+  };
+
+  std::string name;
+  Kind kind = Kind::other;
+  /// Operand names. Last ones that end in "?" may be left out; one that ends in "..." may repeat.
+  std::vector<std::string> operands = {"x"};
+  /// Every attribute, with its default. Those whose name ends in "axis" or "axes" are axes of
+  /// the first operand, and may count from the back.
+  Attributes attributes;
+
+  std::function<Type(const std::vector<Type>&, const Attributes&)> infer;
+  /// Unless the op is a movement, floats narrower than f32 arrive here cast to f32.
+  std::function<Values(const Values&, const Attributes&)> define;
+  /// The dtypes that a composite's results are stored in. By default a float result takes the
+  /// dtype of the first float operand.
+  std::function<std::vector<DType>(const std::vector<Type>&, const Attributes&)> stored_as;
+
+  /// A gradient for each operand, or an empty value. Broadcasts are summed back by the caller.
+  /// A composite with no rule is differentiated through its definition.
+  std::function<Values(const Backward&)> gradient;
+  /// For an op that may share a gradient among ties in any way: from its operands and then its
+  /// results, a value that is zero if the shares add up.
+  std::function<Value(const Values&, const Attributes&)> balance;
+  /// The operand that each result may overwrite. An elementwise op may overwrite any.
+  std::vector<std::size_t> in_place;
+
+  /// The name of the operand at `index`.
+  std::string operand_name(std::size_t index) const;
+};
+
+/// Registers ops as the library loads.
+struct Ops {
+  Ops(std::initializer_list<Op> ops) : Ops(std::vector<Op>(ops)) {}
+  explicit Ops(const std::vector<Op>& ops);
+};
+
+const std::map<std::string, Op, std::less<>>& all_ops();
+/// Throws `Error` with the nearest name if there is no such op.
+const Op& find_op(std::string_view name);
+
+/// `preferred`, with the note that anything from it to one of `others` is as right. The oracle
+/// reads the note, and lowering drops it.
+Value either(const Value& preferred, const Values& others);
+
+}  // namespace opdiff

@@ -1,0 +1,50 @@
+#include "graph/rebuild.hpp"
+
+#include <algorithm>
+
+namespace opdiff {
+
+Value source_of(const Graph& graph, ValueId index) {
+  const Graph::Input& source = graph.inputs()[index];
+  if (source.constant) return constant(*source.constant);
+  return input(source.name, graph.type(index).dtype, graph.type(index).shape);
+}
+
+Values sources_of(const Graph& graph) {
+  Values sources;
+  for (ValueId i = 0; i < graph.inputs().size(); ++i) sources.push_back(source_of(graph, i));
+  return sources;
+}
+
+Values same_node(const Node& node, const Values& operands) {
+  return call_all(node.name(), operands, node.attributes);
+}
+
+Values replay(const Graph& graph, Values inputs, const Rewrite& rewrite) {
+  Values values = std::move(inputs);
+  while (values.size() < graph.inputs().size()) values.push_back(source_of(graph, values.size()));
+  for (const Node& node : graph.nodes()) {
+    const Values results = rewrite(node, picked(values, node.inputs));
+    values.insert(values.end(), results.begin(), results.end());
+  }
+  return values;
+}
+
+Graph graph_of(const Graph& graph, const Node& node) {
+  Values operands;
+  for (const ValueId id : node.inputs) {
+    const Type& type = graph.type(id);
+    operands.push_back(id < graph.inputs().size()
+                           ? source_of(graph, id)
+                           : input("value " + std::to_string(id), type.dtype, type.shape));
+  }
+  return {operands, same_node(node, operands)};
+}
+
+bool uses_op(const Graph& graph, std::string_view op) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    return node.name() == op || (node.definition && uses_op(*node.definition, op));
+  });
+}
+
+}  // namespace opdiff

@@ -1,0 +1,39 @@
+#pragma once
+
+// Making new graphs out of old ones.
+
+#include <functional>
+
+#include "opdiff/graph.hpp"
+
+namespace opdiff {
+
+/// A fresh value for input `index` of `graph`: a constant if that is one.
+Value source_of(const Graph& graph, ValueId index);
+/// The same for all of its inputs.
+Values sources_of(const Graph& graph);
+
+template <class T>
+std::vector<T> picked(const std::vector<T>& all, const std::vector<ValueId>& ids) {
+  std::vector<T> result;
+  result.reserve(ids.size());
+  for (const ValueId id : ids) result.push_back(all[id]);
+  return result;
+}
+
+using Rewrite = std::function<Values(const Node& node, const Values& operands)>;
+
+/// The rewrite that changes nothing.
+Values same_node(const Node& node, const Values& operands);
+
+/// Builds `graph` again on `inputs`, which may leave out its trailing constants, and gives all
+/// of its values by their ids.
+Values replay(const Graph& graph, Values inputs, const Rewrite& rewrite = same_node);
+
+/// The graph of `node` alone, with one input for each of its operands.
+Graph graph_of(const Graph& graph, const Node& node);
+
+/// Whether `op` is used in `graph`, or in a definition within it.
+bool uses_op(const Graph& graph, std::string_view op);
+
+}  // namespace opdiff

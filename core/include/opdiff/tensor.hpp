@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "opdiff/error.hpp"
+
+namespace opdiff {
+
+enum class DType : std::uint8_t { f64, f32, f16, bf16, e4m3, e5m2, i8, u8, i32, i64, boolean };
+
+std::string_view to_string(DType dtype);
+/// Bytes in one element.
+std::int64_t size_of(DType dtype);
+bool is_float(DType dtype);
+
+/// Reads the element at `from`. Exact, but for an i64 beyond 2^53.
+double decode(DType dtype, const std::byte* from);
+/// Writes `value` at `to`. Floats round to nearest even; integers truncate and saturate.
+void encode(DType dtype, double value, std::byte* to);
+
+inline constexpr int max_rank = 8;
+
+using Shape = std::vector<std::int64_t>;
+
+std::int64_t element_count(const Shape& shape);
+/// Such as "8x1027", or "scalar" for rank 0.
+std::string to_string(const Shape& shape);
+
+/// Where a tensor's elements lie in a buffer. Strides and offset count elements, not bytes.
+struct Layout {
+  Shape shape;
+  Shape strides;
+  std::int64_t offset = 0;
+
+  /// Row-major with no gaps.
+  static Layout dense(const Shape& shape);
+
+  /// Whether the elements are row-major with no gaps, at any offset.
+  bool is_dense() const;
+  /// The same elements seen with a larger shape, by NumPy's broadcasting rule.
+  Layout broadcast_to(const Shape& larger) const;
+  /// Axis `i` of the result is axis `order[i]` of this one.
+  Layout transposed(const Shape& order) const;
+  /// The position in the buffer of the element with this row-major index.
+  std::int64_t position(std::int64_t index) const;
+  /// How many elements a buffer needs to hold this layout.
+  std::int64_t extent() const;
+
+  bool operator==(const Layout&) const = default;
+};
+
+/// An immutable tensor in host memory. Copies share their storage.
+class Tensor {
+ public:
+  /// A dense tensor of `values`, converted as `encode` does.
+  Tensor(DType dtype, const Shape& shape, std::span<const double> values);
+  /// A view of `storage`, which must hold all of `layout`.
+  Tensor(DType dtype, Layout layout, std::vector<std::byte> storage);
+
+  DType dtype() const { return dtype_; }
+  const Layout& layout() const { return layout_; }
+  const Shape& shape() const { return layout_.shape; }
+  std::span<const std::byte> storage() const { return *storage_; }
+
+  /// The element with this row-major index.
+  double at(std::int64_t index) const;
+  /// All elements in row-major order.
+  std::vector<double> values() const;
+
+ private:
+  DType dtype_;
+  Layout layout_;
+  std::shared_ptr<const std::vector<std::byte>> storage_;
+};
+
+}  // namespace opdiff

@@ -1,0 +1,95 @@
+// The elementwise primitives of several operands.
+
+#include "graph/idioms.hpp"
+
+namespace opdiff {
+namespace {
+
+Shape common_shape(const Types& in) {
+  Shape shape;
+  for (const Type& type : in) shape = broadcast_shapes(shape, type.shape);
+  return shape;
+}
+
+Type any_type(const Types& in, const Attributes&) {
+  const DType dtype = common_dtype(in);
+  if (is_float(dtype)) require_float(dtype);
+  return {dtype, common_shape(in)};
+}
+
+Type number_type(const Types& in, const Attributes& a) {
+  require(in[0].dtype != DType::boolean, "it does not take bool");
+  return any_type(in, a);
+}
+
+Type float_type(const Types& in, const Attributes& a) {
+  require_float(in[0].dtype);
+  return any_type(in, a);
+}
+
+Type bool_type(const Types& in, const Attributes& a) {
+  return {DType::boolean, any_type(in, a).shape};
+}
+
+using Rule = Values (*)(const Value& x, const Value& y, const Value& z, const Value& dz);
+
+Op binary(const char* name, Type (*infer)(const Types&, const Attributes&), Rule rule = nullptr) {
+  Op op{.name = name, .kind = Kind::elementwise, .operands = {"x", "y"}, .infer = infer};
+  if (rule != nullptr) {
+    op.gradient = [rule](const Backward& b) { return rule(b.x(), b.inputs[1], b.y(), b.dy()); };
+  }
+  return op;
+}
+
+/// x^0 does not change with x, nor 0^y with y, though the formulas give NaN there.
+Values pow_gradient(const Value& x, const Value& y, const Value& z, const Value& dz) {
+  return {select(equal(y, 0), 0, dz * y * pow(x, y - 1)), select(equal(z, 0), 0, dz * z * log(x))};
+}
+
+const Ops ops{
+    binary("add", number_type, [](auto&, auto&, auto&, auto& dz) { return Values{dz, dz}; }),
+    binary("sub", number_type, [](auto&, auto&, auto&, auto& dz) { return Values{dz, -dz}; }),
+    binary("mul", number_type,
+           [](auto& x, auto& y, auto&, auto& dz) { return Values{dz * y, dz * x}; }),
+    binary("div", number_type,
+           [](auto&, auto& y, auto& z, auto& dz) { return Values{dz / y, -dz * z / y}; }),
+    binary("pow", float_type, pow_gradient),
+    binary("truncate_mod", number_type,
+           [](auto& x, auto& y, auto& z, auto& dz) {
+             return Values{dz, dz * call("round", {(z - x) / y})};
+           }),
+    binary("minimum", any_type,
+           [](auto& x, auto& y, auto&, auto& dz) { return call_all("minimum_grad", {x, y, dz}); }),
+    binary("maximum", any_type,
+           [](auto& x, auto& y, auto&, auto& dz) { return call_all("maximum_grad", {x, y, dz}); }),
+    binary("equal", bool_type),
+    binary("not_equal", bool_type),
+    binary("less", bool_type),
+    binary("less_equal", bool_type),
+    binary("greater", bool_type),
+    binary("greater_equal", bool_type),
+    {.name = "select",
+     .kind = Kind::elementwise,
+     .operands = {"condition", "x", "y"},
+     .infer =
+         [](const Types& in, const Attributes&) {
+           require(in[0].dtype == DType::boolean, "the condition must be bool");
+           return Type{common_dtype(in, 1), common_shape(in)};
+         },
+     .gradient =
+         [](const Backward& b) {
+           return Values{{}, select(b.x(), b.dy(), 0), select(b.x(), 0, b.dy())};
+         }},
+    {.name = "either",
+     .kind = Kind::elementwise,
+     .operands = {"preferred", "other..."},
+     .infer =
+         [](const Types& in, const Attributes& a) {
+           require(any_type(in, a) == in[0], "the others must broadcast to the preferred value");
+           return in[0];
+         },
+     .gradient = [](const Backward& b) { return Values{b.dy()}; }},
+};
+
+}  // namespace
+}  // namespace opdiff

@@ -1,0 +1,109 @@
+#include "graph/idioms.hpp"
+
+namespace opdiff {
+namespace {
+
+const Attributes over_axes{{"axes", Shape{-1}}, {"keep_dims", 0}};
+
+Type reduced_type(const Types& in, const Attributes& a) {
+  if (is_float(in[0].dtype)) require_float(in[0].dtype);
+  return {in[0].dtype, reduced_shape(in[0].shape, a.integers("axes"), a.integer("keep_dims") != 0)};
+}
+
+/// `dy` has the rank of `x` when it gets here.
+using Rule = Value (*)(const Value& x, const Value& dy, const Shape& axes);
+
+Op reduction(const char* name, Rule rule, decltype(Op::define) define = nullptr) {
+  Op op{.name = name, .kind = Kind::reduction, .attributes = over_axes, .define = std::move(define)};
+  if (!op.define) op.infer = reduced_type;
+  op.gradient = [rule](const Backward& b) {
+    const Shape& axes = b.attributes.integers("axes");
+    return Values{rule(b.x(), reshape(b.dy(), reduced_shape(b.x().shape(), axes)), axes)};
+  };
+  return op;
+}
+
+/// The product of the others, with no division by a zero.
+Value prod_gradient(const Value& x, const Value& dy, const Shape& axes) {
+  const Value zero = cast(equal(x, 0), x.dtype());
+  const Value factors = x + zero;
+  const Value product = call("prod", {factors}, {{"axes", axes}, {"keep_dims", 1}});
+  return select(sum(zero, axes, keep_dims) - zero > 0.5, 0, dy * product / factors);
+}
+
+/// The gradient of `max` or `min`: the tied elements share `dy` in any way.
+Op extremum_grad(const char* name, const char* forward) {
+  return {.name = name,
+          .operands = {"x", "dy"},
+          .attributes = {{"axes", Shape{-1}}},
+          .define =
+              [=](const Values& in, const Attributes& a) {
+                const Value& dy = in[1];
+                const Value best = call(forward, {in[0]}, a.with("keep_dims", 1));
+                require_shape(dy, best.shape(), "dy");
+                const Value hit = equal(in[0], best);
+                const Value ties = sum(cast(hit, dy.dtype()), a.integers("axes"), keep_dims);
+                const Value share = dy / maximum(ties, 1);
+                return Values{select(hit, either(share, {dy, select(ties > 1.5, 0, dy)}), 0)};
+              },
+          .balance = [](const Values& v,
+                        const Attributes& a) { 
+            if (element_count(v[0].shape()) == 0) return Value{};
+            return sum(v[2], a.integers("axes"), keep_dims) - v[1]; }};
+}
+
+/// The index of the first extreme element, where a NaN is the most extreme.
+Op arg_extremum(const char* name, const char* extremum) {
+  return {.name = name,
+          .attributes = {{"axis", -1}},
+          .define = [=](const Values& in, const Attributes& a) {
+            const Value& x = in[0];
+            const std::int64_t axis = a.integer("axis");
+            require(x.shape()[axis] > 0, "the axis is empty");
+            const Value best = call(extremum, {x}, {{"axes", Shape{axis}}, {"keep_dims", 1}});
+            const Value hit = maximum(equal(x, best), not_equal(x, x));
+            const Value places = select(hit, positions(x, axis), count_over(x, {axis}) - 1);
+            return Values{cast(min(places, {axis}), DType::i64)};
+          }};
+}
+
+Value reversed(const Value& x, std::int64_t axis) {
+  Shape order = axis_range(0, x.shape()[axis]);
+  std::ranges::reverse(order);
+  return gather(x, indices({x.shape()[axis]}, order), axis);
+}
+
+const Ops ops{
+    reduction("sum", [](auto& x, auto& dy, auto&) { return broadcast(dy, x.shape()); }),
+    reduction("prod", prod_gradient),
+    reduction("max", [](auto& x, auto& dy, auto& axes) { return call("max_grad", {x, dy}, {{"axes", axes}}); }),
+    reduction("min", [](auto& x, auto& dy, auto& axes) { return call("min_grad", {x, dy}, {{"axes", axes}}); }),
+    reduction(
+        "mean",
+        [](auto& x, auto& dy, auto& axes) {
+          return broadcast(cast(dy, compute_type(dy.dtype())) / count_over(x, axes), x.shape());
+        },
+        [](const Values& in, const Attributes& a) {
+          require_float(in[0].dtype());
+          return Values{call("sum", in, a) / count_over(in[0], a.integers("axes"))};
+        }),
+    extremum_grad("max_grad", "max"),
+    extremum_grad("min_grad", "min"),
+    arg_extremum("argmax", "max"),
+    arg_extremum("argmin", "min"),
+    {.name = "cumsum",
+     .attributes = {{"axis", -1}},
+     .infer =
+         [](const Types& in, const Attributes&) {
+           if (is_float(in[0].dtype)) require_float(in[0].dtype);
+           return in[0];
+         },
+     .gradient =
+         [](const Backward& b) {
+           const std::int64_t axis = b.attributes.integer("axis");
+           return Values{reversed(call("cumsum", {reversed(b.dy(), axis)}, b.attributes), axis)};
+         }},
+};
+
+}  // namespace
+}  // namespace opdiff

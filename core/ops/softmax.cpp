@@ -1,0 +1,78 @@
+// Softmax, and what is built on it.
+
+#include "graph/idioms.hpp"
+
+namespace opdiff {
+namespace {
+
+using Definition = Value (*)(const Values& in, const Shape& axis);
+
+Op along_axis(const std::string& name, std::vector<std::string> operands, Definition definition) {
+  Op op{.name = name, .operands = std::move(operands), .attributes = {{"axis", -1}}};
+  op.define = [=](const Values& in, const Attributes& a) {
+    require_shape(in.back(), in[0].shape(), "dy");
+    return Values{definition(in, {a.integer("axis")})};
+  };
+  op.in_place = {op.operands.size() - 1};
+  if (op.operands.size() == 1) {
+    op.gradient = [=](const Backward& b) {
+      return call_all(name + "_grad", {b.y(), b.dy()}, b.attributes);
+    };
+  }
+  return op;
+}
+
+/// softmax(scale q k^T + mask) v. A bool mask keeps the places that are true; a float one is added.
+Values attention(const Values& in, const Attributes& a) {
+  Value scores = matmul(in[0], swap_last(in[1]));
+  const double scale = a.real("scale");
+  scores = scores * (scale != 0 ? scale : 1 / std::sqrt(count_over(in[0], {in[0].rank() - 1})));
+  if (in.size() > 3) {
+    const Value mask = broadcast(in[3], scores.shape());
+    scores = is_float(mask.dtype()) ? scores + mask : select(mask, scores, -infinity);
+  }
+  if (a.integer("causal") != 0) {
+    const std::int64_t last = scores.rank() - 1;
+    scores = select(positions(scores, last) <= positions(scores, last - 1), scores, -infinity);
+  }
+  return {matmul(softmax(scores, -1), in[2])};
+}
+
+/// The loss of each row of logits, given the index of its class.
+Values cross_entropy(const Values& in, const Attributes&) {
+  const Value logs = log_softmax(in[0], -1);
+  const Shape last{logs.rank() - 1};
+  require(!is_float(in[1].dtype()), "the labels must be integers");
+  require_shape(in[1], reduced_shape(logs.shape(), last, false), "the labels");
+  const Value labels = reshape(cast(in[1], DType::i32), reduced_shape(logs.shape(), last));
+  return {-sum(select(equal(positions(logs, last[0]), labels), logs, 0), last)};
+}
+
+const Ops ops{
+    along_axis("softmax", {"x"},
+               [](auto& in, auto& axis) {
+                 const Value e = exp(in[0] - max(in[0], axis, keep_dims));
+                 return e / sum(e, axis, keep_dims);
+               }),
+    along_axis("softmax_grad", {"y", "dy"},
+               [](auto& in, auto& axis) {
+                 return in[0] * (in[1] - sum(in[1] * in[0], axis, keep_dims));
+               }),
+    along_axis("log_softmax", {"x"},
+               [](auto& in, auto& axis) {
+                 const Value top = max(in[0], axis, keep_dims);
+                 return in[0] - (top + log(sum(exp(in[0] - top), axis, keep_dims)));
+               }),
+    along_axis("log_softmax_grad", {"y", "dy"},
+               [](auto& in, auto& axis) {
+                 return in[1] - (exp(in[0]) * sum(in[1], axis, keep_dims));
+               }),
+    {.name = "attention",
+     .operands = {"q", "k", "v", "mask?"},
+     .attributes = {{"scale", 0.0}, {"causal", 0}},
+     .define = attention},
+    {.name = "cross_entropy", .operands = {"logits", "labels"}, .define = cross_entropy},
+};
+
+}  // namespace
+}  // namespace opdiff

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "opdiff/contract.hpp"
+#include "opdiff/graph.hpp"
+#include "oracle/range.hpp"
+
+namespace opdiff {
+
+/// How sums are bounded. Each is at least as wide as the one before it.
+enum class Sums : std::uint8_t {
+  quick,      ///< the likely bound, with no rehearsal
+  rehearsed,  ///< the likely bound, with the peak and drift of a rehearsal
+  proven
+};
+
+Ranges exactly(const Tensor& tensor);
+
+/// The right value and the honest range of each element of each output. `inputs` may leave out
+/// the graph's trailing constants.
+std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
+                             const Contract& contract, Sums sums);
+std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
+                             const Contract& contract, Sums sums);
+
+/// Whether `allowance` is about a node of this op with operands of these dtypes.
+bool concerns(const Allowance& allowance, const Graph& graph, const Node& node);
+
+}  // namespace opdiff

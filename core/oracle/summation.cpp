@@ -1,0 +1,185 @@
+#include "oracle/summation.hpp"
+
+#include <array>
+
+namespace opdiff {
+namespace {
+
+/// Adds terms in the accumulator's type, in interleaved lanes, and notes how bad it gets.
+class Rehearsal {
+ public:
+  Rehearsal(const Format& format, std::size_t lanes) : format_(&format), lanes_(lanes) {}
+
+  void add(double term) {
+    Lane& lane = state_[next_];
+    next_ = next_ + 1 == lanes_ ? 0 : next_ + 1;
+    const double added = lane.sum + term;
+    const double rounded = format_->precision == 53 ? added : format_->round(added);
+    if (!std::isfinite(rounded)) return;
+    // Knuth's two-sum gives what the addition in f64 lost.
+    const double seen = added - lane.sum;
+    lane.error += (rounded - added) - ((lane.sum - (added - seen)) + (term - seen));
+    lane.sum = rounded;
+    lane.drift = std::max(lane.drift, std::abs(lane.error));
+    peak_ = std::max(peak_, std::abs(rounded));
+  }
+
+  void report(Tally& tally) const {
+    double drift = 0;
+    for (const Lane& lane : state_) drift += lane.drift;
+    tally.peak = std::max(tally.peak, peak_);
+    tally.drift = std::max(tally.drift, drift);
+  }
+
+ private:
+  struct Lane {
+    double sum = 0;
+    double error = 0;
+    double drift = 0;
+  };
+
+  const Format* format_;
+  std::size_t lanes_;
+  std::size_t next_ = 0;
+  std::array<Lane, 16> state_{};
+  double peak_ = 0;
+};
+
+std::vector<Rehearsal> rehearsals(const Arithmetic& arithmetic) {
+  std::vector<Rehearsal> all;
+  if (arithmetic.setting().sums != Sums::rehearsed || arithmetic.is_integer()) return all;
+  for (const std::size_t lanes : {1, 2, 3, 4, 8, 16}) all.emplace_back(arithmetic.format(), lanes);
+  return all;
+}
+
+}  // namespace
+
+/// A sum so far.
+class Summation::Running {
+ public:
+  explicit Running(const Summation& summation)
+      : summation_(summation), arithmetic_(summation.arithmetic_), rehearsals_(rehearsals(arithmetic_)) {}
+
+  void add(const Range& operand) {
+    const Range term = arithmetic_.read(operand);
+    ++tally_.count;
+    if (term.is_finite()) return add_finite(term);
+    tally_.whole = false;
+    spoilt_ |= arithmetic_.spoils(term);
+    may_be_nan_ |= term.may_be_nan;
+    only_nan_ |= !term.has_numbers();
+    if (!std::isfinite(term.value)) special_ += term.value;
+    if (!term.has_numbers()) return;
+    up_ = std::max(up_, term.low == infinity ? must : term.high == infinity ? may : cannot);
+    down_ = std::max(down_, term.high == -infinity ? must : term.low == -infinity ? may : cannot);
+    // The finite part of the term, as far as it goes.
+    const double low = std::isfinite(term.low) ? term.low : std::isfinite(term.high) ? term.high : 0;
+    const double high = std::isfinite(term.high) ? term.high : low;
+    const double value = std::isfinite(term.value) ? term.value : low;
+    add_finite({value, std::min(low, value), std::max(high, value)});
+  }
+
+  /// Rehearses `terms`, which have all been added, from the last to the first.
+  void rehearse_backward(std::span<const Range> terms) {
+    for (Rehearsal& rehearsal : rehearsals(arithmetic_)) {
+      for (std::size_t i = terms.size(); i-- > 0;) rehearsal.add(terms[i].value);
+      rehearsal.report(tally_);
+    }
+  }
+
+  Range result() {
+    for (const Rehearsal& rehearsal : rehearsals_) rehearsal.report(tally_);
+    tally_.value = static_cast<double>(value_);
+    tally_.magnitude = static_cast<double>(positive_ + negative_);
+    tally_.norm = static_cast<double>(std::sqrt(squares_));
+    const double value = tally_.value + special_;
+    if (spoilt_) return Range::anything(value);
+    if (only_nan_ || (up_ == must && down_ == must)) return Range::exactly(not_a_number);
+    // Partial sums may overflow in one order and not in another.
+    const long double room = arithmetic_.format().largest / (1 + (tally_.count * arithmetic_.roundoff()));
+    const bool up = up_ != cannot || positive_ + tally_.above > room;
+    const bool down = down_ != cannot || negative_ + tally_.below > room;
+    Range y = summation_.bound(tally_);
+    if (!std::isfinite(tally_.value + tally_.magnitude) || std::isnan(y.low + y.high)) {
+      y = {value, negative_ > 0 ? -infinity : 0, positive_ > 0 ? infinity : 0, false, true};
+    }
+    y.value = value;
+    if (up) y.high = infinity;
+    if (down) y.low = -infinity;
+    if (up_ == must) y.low = infinity;
+    if (down_ == must) y.high = -infinity;
+    y.may_be_nan |= may_be_nan_ || (up && down);
+    return y;
+  }
+
+ private:
+  enum Reach : std::uint8_t { cannot, may, must };
+
+  void add_finite(const Range& term) {
+    const long double t = term.value;
+    value_ += t;
+    squares_ += t * t;
+    (t > 0 ? positive_ : negative_) += std::abs(t);
+    tally_.below += term.value - term.low;
+    tally_.above += term.high - term.value;
+    tally_.whole = tally_.whole && term.low == term.high && std::rint(term.value) == term.value;
+    for (Rehearsal& rehearsal : rehearsals_) rehearsal.add(term.value);
+  }
+
+  const Summation& summation_;
+  const Arithmetic& arithmetic_;
+  std::vector<Rehearsal> rehearsals_;
+  Tally tally_;
+  long double value_ = 0;
+  long double squares_ = 0;
+  long double positive_ = 0;
+  long double negative_ = 0;
+  double special_ = 0;  ///< the sum of the right values that are not finite
+  Reach up_ = cannot;   ///< whether a term is +inf
+  Reach down_ = cannot;
+  bool may_be_nan_ = false;
+  bool only_nan_ = false;
+  bool spoilt_ = false;
+};
+
+Summation::Summation(const Setting& setting, DType stored, bool truncates)
+    : arithmetic_(setting, stored, setting.contract->narrow_sums),
+      truncates_(truncates || !setting.contract->rounds_to_nearest) {}
+
+Range Summation::bound(const Tally& t) const {
+  const double u = arithmetic_.roundoff() * (truncates_ && arithmetic_.contract().rounds_to_nearest ? 2 : 1);
+  const double carried = std::max(t.below, t.above);
+  const bool in_definition = arithmetic_.setting().in_definition;
+  const bool exact = arithmetic_.is_integer() || t.magnitude + carried == 0 ||
+                     (t.whole && !in_definition && t.magnitude * arithmetic_.format().unit_roundoff <= 1);
+  double error = 0;
+  if (!exact) {
+    const double proven = (t.count + 1) * u * (t.magnitude + carried);
+    const double peak = std::max(t.peak, std::abs(t.value)) + carried;
+    const double likely = (3 * std::sqrt(t.count) * u * (peak + t.norm)) + ((in_definition ? 4 : 2) * t.drift);
+    error = truncates_ || arithmetic_.setting().sums == Sums::proven ? proven : std::min(proven, likely);
+    error += t.count * arithmetic_.underflow();
+  }
+  Range y{t.value, t.value - t.below - error, t.value + t.above + error, false, true};
+  arithmetic_.store(y);
+  return y;
+}
+
+Range Summation::operator()(std::span<const Range> terms) const {
+  Running running(*this);
+  for (const Range& term : terms) running.add(term);
+  running.rehearse_backward(terms);
+  return running.result();
+}
+
+std::vector<Range> Summation::prefixes(std::span<const Range> terms) const {
+  Running running(*this);
+  std::vector<Range> sums;
+  for (const Range& term : terms) {
+    running.add(term);
+    sums.push_back(running.result());
+  }
+  return sums;
+}
+
+}  // namespace opdiff

@@ -1,0 +1,187 @@
+#include "opdiff/fill.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <numbers>
+
+#include "tensor/number.hpp"
+#include "tensor/random.hpp"
+
+namespace opdiff {
+namespace {
+
+using Element = Fill::Element;
+
+/// More random bits for the same element.
+std::uint64_t more(const Element& e, std::uint64_t n = 0) { return random_bits(e.bits, n); }
+double with_sign(const Element& e, double x) { return (e.bits & 1) != 0 ? -x : x; }
+double between(std::uint64_t bits, double low, double high) {
+  return low + ((high - low) * unit_interval(bits));
+}
+
+constexpr int quantile_bits = 11;
+
+/// Quantiles of the normal's magnitude, on a grid too coarse for the C library to matter.
+std::vector<double> magnitude_quantiles() {
+  constexpr int count = 1 << quantile_bits;
+  std::vector<double> table(count + 1, 5.0);
+  double x = 0;
+  for (int i = 0; i < count; ++i) {
+    for (int step = 0; step < 6; ++step) {
+      const double density = std::exp(-x * x / 2) * std::sqrt(2 / std::numbers::pi);
+      x -= (std::erf(x / std::numbers::sqrt2) - (static_cast<double>(i) / count)) / density;
+    }
+    table[i] = std::rint(x * 0x1p18) * 0x1p-18;
+  }
+  return table;
+}
+
+double unit_normal(const Element& e) {
+  static const std::vector<double> table = magnitude_quantiles();
+  const std::uint64_t cell = e.bits >> (64 - quantile_bits);
+  return with_sign(e, between(e.bits << quantile_bits, table[cell], table[cell + 1]));
+}
+
+double normal_value(const Element& e) {
+  if (is_float(e.dtype)) return unit_normal(e);
+  if (e.dtype == DType::boolean) return static_cast<double>(e.bits & 1);
+  return std::rint(40 * unit_normal(e)) + (e.dtype == DType::u8 ? 128 : 0);
+}
+
+/// Either sign, a full significand, and an exponent from `low` up to `high`.
+double any_exponent(const Element& e, int low, int high) {
+  const int exponent = low + static_cast<int>(more(e) % (high - low));
+  return with_sign(e, std::ldexp(between(e.bits, 1, 2), exponent));
+}
+
+int least_exponent(const Element& e) {
+  return is_float(e.dtype) ? std::ilogb(format_of(e.dtype).least_normal) : 0;
+}
+
+double tiny_value(const Element& e) {
+  return any_exponent(e, std::clamp(least_exponent(e), -30, -9), -8);
+}
+
+double whole_range_value(const Element& e) {
+  const Format& format = format_of(e.dtype);
+  const double value = is_float(e.dtype)
+                           ? any_exponent(e, least_exponent(e), std::ilogb(format.largest) + 1)
+                           : std::floor(between(e.bits, format.lowest, format.largest + 1));
+  return std::clamp(value, format.lowest, format.largest);
+}
+
+double masked_value(const Element& e) {
+  const auto row = static_cast<std::uint64_t>(e.index / e.row);
+  const std::int64_t column = e.index % e.row;
+  const std::uint64_t kind = (row + e.key) % 4;
+  const bool in_block = (kind == 1 && 4 * column < 3 * e.row) || (kind == 2 && 4 * column >= e.row);
+  const bool whole_row = row % 8 == 2;
+  return whole_row || in_block || more(e) % 4 == 0 ? -infinity : unit_normal(e);
+}
+
+double special_value(const Element& e) {
+  if (more(e) % 2 == 0) return normal_value(e);
+  const Format& format = format_of(e.dtype);
+  if (!is_float(e.dtype)) return std::array{format.lowest, format.largest, 0., 1.}[more(e, 1) % 4];
+  const double subnormal = format.least_normal * unit_interval(e.bits);
+  const std::array values{not_a_number, infinity,       0.,        1.,
+                          format.ulp(0), format.largest, subnormal, format.least_normal};
+  return with_sign(e, values[more(e, 1) % values.size()]);
+}
+
+/// Rows take turns: clean, a NaN somewhere, clean, an infinity, a NaN first, a NaN last.
+double rare_special_value(const Element& e) {
+  const auto row = static_cast<std::uint64_t>(e.index / e.row);
+  const std::int64_t column = e.index % e.row;
+  const auto somewhere = static_cast<std::int64_t>(random_bits(~e.key, row) % e.row);
+  const std::array<std::int64_t, 6> places{-1, somewhere, -1, somewhere, 0, e.row - 1};
+  const std::uint64_t turn = (row + e.key) % places.size();
+  if (column != places[turn]) return normal_value(e);
+  return turn == 3 ? with_sign(e, infinity) : not_a_number;
+}
+
+Fill::Recipe always(double value) {
+  return [value](const Element&) { return value; };
+}
+
+Fill::Recipe evenly(double low, double high) {
+  return [=](const Element& e) { return between(e.bits, low, high); };
+}
+
+Fill::Recipe steps(std::int64_t low, std::int64_t high, double step) {
+  return [=](const Element& e) {
+    return step * static_cast<double>(low + static_cast<std::int64_t>(e.bits % (high - low + 1)));
+  };
+}
+
+}  // namespace
+
+Fill::Fill(std::string name, Recipe recipe, bool special)
+    : name_(std::move(name)), recipe_(std::move(recipe)), special_(special) {}
+
+const Fill Fill::zeros{"zeros", always(0), true};
+const Fill Fill::ones{"ones", always(1)};
+const Fill Fill::minus_ones{"minus_ones", always(-1)};
+const Fill Fill::positive{"positive", evenly(0.0625, 4)};
+const Fill Fill::negative{"negative", evenly(-0.0625, -4)};
+const Fill Fill::normal{"normal", normal_value};
+const Fill Fill::small_integers{"small_integers", steps(-3, 3, 1)};
+const Fill Fill::halves{"halves", steps(-16, 16, 0.5)};
+const Fill Fill::tiny{"tiny", tiny_value};
+const Fill Fill::wide{"wide", [](const Element& e) { return any_exponent(e, -10, 10); }};
+const Fill Fill::whole_range{"whole_range", whole_range_value};
+const Fill Fill::near_one{"near_one", [](const Element& e) {
+                            const int precision = std::max(format_of(e.dtype).precision, 4);
+                            return 1 + any_exponent(e, -precision, -3);
+                          }};
+const Fill Fill::large_mean{"large_mean", [](const Element& e) { return 300 + unit_normal(e); }};
+const Fill Fill::masked{"masked", masked_value, true};
+const Fill Fill::special{"special", special_value, true};
+const Fill Fill::rare_special{"rare_special", rare_special_value, true};
+
+Fill Fill::uniform(double low, double high) {
+  return {fmt::format("uniform_{:g}_{:g}", low, high), evenly(low, high)};
+}
+
+Fill Fill::gaussian(double mean, double spread) {
+  return {fmt::format("normal_{:g}_{:g}", mean, spread),
+          [=](const Element& e) { return mean + (spread * unit_normal(e)); }};
+}
+
+Fill Fill::clipped(double least, double most) {
+  if (!(least <= most)) throw Error("a clipped fill needs least <= most");
+  return {fmt::format("clipped_{:.3g}_{:.3g}", least, most), [=](const Element& e) {
+            return with_sign(e, std::clamp(std::abs(unit_normal(e)), least, most));
+          }};
+}
+
+Fill Fill::sparse(double fraction) {
+  return {fmt::format("sparse_{:g}", fraction), [=](const Element& e) {
+            return unit_interval(more(e)) < fraction ? normal_value(e) : 0;
+          }};
+}
+
+Fill Fill::binary(double fraction) {
+  return {fmt::format("binary_{:g}", fraction),
+          [=](const Element& e) { return unit_interval(e.bits) < fraction ? 1. : 0.; }};
+}
+
+Fill Fill::integers(std::int64_t low, std::int64_t high) {
+  if (low > high) throw Error("a fill of integers needs low <= high");
+  return {fmt::format("integers_{}_{}", low, high), steps(low, high, 1)};
+}
+
+Tensor Fill::generate(DType dtype, const Shape& shape, std::uint64_t key,
+                      std::int64_t first) const {
+  std::vector<double> values(element_count(shape));
+  Element element{0, key, first, shape.empty() ? 1 : shape.back(), dtype};
+  for (double& value : values) {
+    element.bits = random_bits(key, element.index);
+    value = recipe_(element);
+    ++element.index;
+  }
+  return {dtype, shape, values};
+}
+
+}  // namespace opdiff

@@ -1,0 +1,15 @@
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+
+find_package(cereal REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(runner ${sources})
+opdiff_target(runner)
+target_link_libraries(runner PRIVATE opdiff_cases Boost::program_options nlohmann_json::nlohmann_json cereal::cereal)
+set_source_files_properties(options.cpp PROPERTIES COMPILE_DEFINITIONS OPDIFF_VERSION="${PROJECT_VERSION}")
+
+get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
+if(modules)
+  add_dependencies(runner ${modules})
+endif()
+install(TARGETS runner DESTINATION bin)

@@ -1,0 +1,150 @@
+#include "runner/console.hpp"
+
+#include <fmt/color.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
+
+namespace opdiff {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+bool is_terminal(int descriptor) {
+  const char* term = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+std::string coloured(const std::string& text, fmt::terminal_color colour) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  if (!is_terminal(STDOUT_FILENO) || (no_colour != nullptr && *no_colour != '\0')) return text;
+  return fmt::format(fmt::fg(colour), "{}", text);
+}
+
+/// Such as "120 pass, 8 known".
+std::string counts_text(const Counts& counts) {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < status_names.size(); ++i) {
+    const std::string name = status_names[i];
+    if (counts.by_status[i] == 0) continue;
+    parts.push_back(fmt::format("{} {}", counts.by_status[i],
+                                is_failure(static_cast<Status>(i)) ? boost::to_upper_copy(name) : name));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void print_failure(const RunTally& tally, std::size_t backend, const FailureGroup& group, const Options& options) {
+  const std::string& id = tally.entries[group.entry].id;
+  const std::string& name = tally.infos[backend].name;
+  const Result& result = group.result;
+  fmt::print("\n{}  {}  {}\n  {}\n",
+             coloured(boost::to_upper_copy(std::string(to_string(result.status))), fmt::terminal_color::red),
+             id, name, boost::replace_all_copy(result.message, "\n", "\n  "));
+  std::vector<std::string> right;
+  for (const auto& [index, other] : tally.backends) {
+    if (other.passed[group.entry]) right.push_back(tally.infos[index].name);
+  }
+  if (!result.libraries.empty()) fmt::print("  ran on: {}\n", fmt::join(result.libraries, ", "));
+  if (!right.empty()) fmt::print("  right on: {}\n", fmt::join(right, ", "));
+  if (group.count > 1) fmt::print("  {} more trials of this name have the same cause: {}\n", group.count - 1, result.cause);
+  fmt::print("  again: {}\n", repeat_command(options, id, name));
+}
+
+/// A row for each key of a map of counts, and a column for each backend.
+template <class Cell>
+Rows rows_by(const RunTally& tally, const char* title, std::map<std::string, Counts> BackendTally::*member, Cell cell) {
+  Rows rows{{title}};
+  for (const auto& [index, backend] : tally.backends) {
+    rows[0].push_back(tally.infos[index].name);
+    std::size_t row = 1;
+    for (const auto& [key, counts] : backend.*member) {
+      if (row == rows.size()) rows.push_back({key});
+      rows[row++].push_back(cell(counts));
+    }
+  }
+  return rows;
+}
+
+void print_known(const RunTally& tally) {
+  for (const auto& [index, backend] : tally.backends) {
+    const std::string& name = tally.infos[index].name;
+    if (!backend.needed.empty()) fmt::print("\nKnown issues of {}, and the results that needed them:\n", name);
+    for (const auto& [issue, count] : backend.needed) fmt::print("  {:>6}  {}\n", count, issue);
+    for (const std::string& issue : tally.unneeded(index)) {
+      fmt::print("\nThe known issue '{}' of {} may no longer be needed: {} results reached it, and none needed it.\n",
+                 issue, name, backend.reached.at(issue));
+    }
+  }
+}
+
+}  // namespace
+
+void Progress::update(const Counts& counts) {
+  constexpr std::int64_t width = 40;
+  const bool terminal = is_terminal(STDERR_FILENO);
+  const std::int64_t done = counts.total();
+  const std::int64_t step = done * (terminal ? 400 : 10) / total_;
+  if (step == shown_) return;
+  shown_ = step;
+  const std::string text = fmt::format("{} of {} results, {} failed", done, total_, counts.failures());
+  if (terminal) {
+    fmt::print(stderr, "\r[{:<{}}] {}", std::string(done * width / total_, '#'), width, text);
+  } else if (total_ >= 1000) {
+    fmt::print(stderr, "{}\n", text);
+  }
+}
+
+double Progress::finish() const {
+  if (is_terminal(STDERR_FILENO)) fmt::print(stderr, "\r\033[K");
+  return std::chrono::duration<double>(Clock::now() - start_).count();
+}
+
+void print_table(const Rows& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) fmt::print("{:<{}}   ", row[i], widths[i]);
+    fmt::print("{}\n", row.back());
+  }
+}
+
+std::string verdict_note(const Options& options) {
+  std::vector<std::string> parts;
+  if (options.tolerance) {
+    parts.push_back(fmt::format("rtol {:g} and atol {:g}", options.tolerance->relative, options.tolerance->absolute));
+  }
+  if (!options.reference.empty()) parts.push_back("the outputs of " + options.reference);
+  return fmt::format("{}", fmt::join(parts, ", around "));
+}
+
+void print_summary(const RunTally& tally, const Options& options, double seconds) {
+  for (const auto& [index, backend] : tally.backends) {
+    for (const auto& [key, group] : backend.failures) print_failure(tally, index, group, options);
+  }
+  print_known(tally);
+  const Rows views = rows_by(tally, "layouts declined", &BackendTally::by_view, [](const Counts& counts) {
+    return fmt::format("{} of {}", counts[Status::skip], counts.total());
+  });
+  if (views.size() > 1) {
+    fmt::print("\n");
+    print_table(views);
+  }
+  Rows ops = rows_by(tally, "op", &BackendTally::by_name, counts_text);
+  ops.push_back({"all"});
+  for (const auto& [index, backend] : tally.backends) ops.back().push_back(counts_text(backend.counts));
+  fmt::print("\n");
+  print_table(ops);
+  if (const std::string note = verdict_note(options); !note.empty()) {
+    fmt::print("\nThese verdicts are not derived. They rest on {}.\n", note);
+  }
+  const Counts total = tally.total();
+  fmt::print("\n{} trials, seed {}, {:.0f} s: {}\n", tally.entries.size(), options.seed, seconds,
+             coloured(counts_text(total), total.failures() > 0 ? fmt::terminal_color::red : fmt::terminal_color::green));
+}
+
+}  // namespace opdiff

@@ -1,0 +1,209 @@
+#include "runner/options.hpp"
+
+#include <fmt/ostream.h>
+#include <sched.h>
+
+#include <boost/algorithm/string.hpp>
+#include <boost/lexical_cast.hpp>
+#include <boost/program_options.hpp>
+
+#include "catalogue/covering.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+namespace po = boost::program_options;
+using Words = std::vector<std::string>;
+
+const Words level_names{"quick", "full", "huge"};
+
+constexpr const char* usage = R"(Checks that kernels compute the right thing, against derived bounds.
+
+  runner [check] [OPTIONS]            run the catalogue
+  runner check GRAPH.json...          run your own graphs, with every variant
+  runner list backends|ops|cases      say what there is
+
+Exit status: 0 something was judged and nothing failed; 1 a failure, crash or time-out;
+2 bad usage or a bad file; 3 a backend named is unavailable, or nothing was judged.
+)";
+
+po::options_description visible_options() {
+  const auto text = [](const char* name) { return po::value<std::string>()->value_name(name); };
+  const auto many = [](const char* name) { return po::value<Words>()->value_name(name); };
+  const auto number = [](const char* name) { return po::value<double>()->value_name(name); };
+  const auto integer = [] { return po::value<std::int64_t>()->value_name("N"); };
+  po::options_description options("Options", 100);
+  // clang-format off
+  options.add_options()
+    ("backends", many("A,B:1"), "the backends, each with a device if not 0 (default: all that are available)")
+    ("filter", many("GLOB"), "only trials whose id matches; may repeat")
+    ("tags", many("A,B"), "only trials that have all these tags")
+    ("level", text("LEVEL"), "quick (the default), full or huge")
+    ("seed", integer(), "picks the data and the sampled variants (default: 1)")
+    ("dim", many("NAME=N,M"), "the sizes of a symbolic dimension in a graph file; may repeat")
+    ("jobs", integer(), "worker processes (default: one for each core, up to 8)")
+    ("timeout", number("SECONDS"), "for one trial on one backend (default: 300, or 3600 at --level huge)")
+    ("set", many("B.KEY=VALUE"), "a backend's setting, such as cuda.tf32=on; may repeat")
+    ("plugin", many("F.so"), "load a backend; may repeat")
+    ("known", many("FILE"), "add a file of known issues; may repeat")
+    ("no-known", "leave out the known issues that ship with the backends")
+    ("rtol", number("X"), "judge by a relative tolerance, not by derived bounds")
+    ("atol", number("X"), "judge by an absolute tolerance, not by derived bounds")
+    ("reference", text("BACKEND"), "judge the other backends by this one's outputs")
+    ("json", text("FILE"), "write the report")
+    ("out", text("DIR"), "save the kernel sources and build logs of failures")
+    ("help,h", "print this")
+    ("version", "print the version");
+  // clang-format on
+  return options;
+}
+
+po::variables_map parsed(const Words& arguments) {
+  po::options_description all = visible_options();
+  all.add_options()("worker", "")("operand", po::value<Words>());
+  po::positional_options_description positional;
+  positional.add("operand", -1);
+  po::variables_map values;
+  try {
+    namespace style = po::command_line_style;
+    po::store(po::command_line_parser(arguments).options(all).positional(positional)
+                  .style(style::default_style & ~style::allow_guessing).run(), values);
+  } catch (const po::unknown_option& error) {
+    Words names;
+    const po::options_description visible = visible_options();
+    for (const auto& option : visible.options()) names.push_back("--" + option->long_name());
+    throw unknown_name("option", error.get_option_name(), names);
+  } catch (const po::error& error) {
+    throw Error(error.what());
+  }
+  return values;
+}
+
+/// The pieces between commas, each once.
+Words split(const Words& lists, const char* option) {
+  Words all;
+  for (const std::string& list : lists) {
+    Words pieces;
+    for (std::string& piece : boost::split(pieces, list, boost::is_any_of(","))) {
+      boost::trim(piece);
+      require(!piece.empty(), "--{} has an empty item in '{}'", option, list);
+      if (std::ranges::count(all, piece) == 0) all.push_back(piece);
+    }
+  }
+  return all;
+}
+
+std::size_t index_of(const std::string& name, const char* kind, const Words& known) {
+  const auto found = std::ranges::find(known, name);
+  if (found == known.end()) throw unknown_name(kind, name, known);
+  return found - known.begin();
+}
+
+std::map<std::string, Shape> dimensions(const Words& assignments) {
+  std::map<std::string, Shape> dims;
+  for (const std::string& assignment : assignments) {
+    const std::size_t equals = assignment.find('=');
+    require(equals != std::string::npos, "--dim takes NAME=N, not '{}'", assignment);
+    for (const std::string& text : split({assignment.substr(equals + 1)}, "dim")) {
+      std::int64_t size = -1;
+      require(boost::conversion::try_lexical_convert(text, size) && size >= 0,
+              "--dim {}: '{}' is not a size", assignment, text);
+      dims[assignment.substr(0, equals)].push_back(size);
+    }
+  }
+  return dims;
+}
+
+std::int64_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::string shell_word(const std::string& word) {
+  const bool plain = boost::all(word, boost::is_alnum() || boost::is_any_of("_-.,:=+/"));
+  return plain && !word.empty() ? word : "'" + boost::replace_all_copy(word, "'", "'\\''") + "'";
+}
+
+}  // namespace
+
+std::string version() { return OPDIFF_VERSION; }
+const char* to_string(Level level) { return level_names[static_cast<std::size_t>(level)].c_str(); }
+
+std::optional<Options> parse_options(const Words& arguments) {
+  const po::variables_map values = parsed(arguments);
+  const auto given = [&](const char* name) { return values.contains(name); };
+  const auto get = [&]<class T>(const char* name, T otherwise) { return given(name) ? values[name].as<T>() : otherwise; };
+  if (given("help")) fmt::print("{}\n{}", usage, fmt::streamed(visible_options()));
+  if (given("version")) fmt::print("opdiff {}\n", version());
+  if (given("help") || given("version")) return std::nullopt;
+
+  Options o{.arguments = arguments, .operands = get("operand", Words{})};
+  if (!o.operands.empty()) {
+    o.command = o.operands[0];
+    o.operands.erase(o.operands.begin());
+    index_of(o.command, "command", {"check", "list"});
+  }
+  o.backends = split(get("backends", Words{}), "backends");
+  o.plugins = get("plugin", Words{});
+  o.settings = get("set", Words{});
+  o.filters = get("filter", Words{});
+  o.tags = split(get("tags", Words{}), "tags");
+  for (const std::string& tag : o.tags) index_of(tag, "tag", all_tags());
+  o.level = static_cast<Level>(index_of(get("level", level_names[0]), "level", level_names));
+  const std::int64_t seed = get("seed", std::int64_t{1});
+  require(seed >= 0, "--seed must not be negative");
+  o.seed = seed;
+  o.dims = dimensions(get("dim", Words{}));
+  o.known_files = get("known", Words{});
+  o.no_known = given("no-known");
+  if (given("rtol") || given("atol")) {
+    const Tolerance tolerance{get("rtol", 0.0), get("atol", 0.0)};
+    require(tolerance.relative >= 0 && tolerance.absolute >= 0 && std::isfinite(tolerance.relative + tolerance.absolute),
+            "--rtol and --atol must be finite and not negative");
+    o.tolerance = tolerance;
+  }
+  o.reference = get("reference", std::string{});
+  if (!o.reference.empty() && !o.backends.empty()) {
+    std::erase(o.backends, o.reference);
+    o.backends.insert(o.backends.begin(), o.reference);
+  }
+  const std::int64_t jobs = get("jobs", std::min<std::int64_t>(usable_cores(), 8));
+  require(jobs >= 1 && jobs <= 256, "--jobs must lie between 1 and 256");
+  o.jobs = static_cast<int>(jobs);
+  o.timeout = get("timeout", o.level == Level::huge ? 3600.0 : 300.0);
+  require(o.timeout > 0 && o.timeout <= 1e6, "--timeout must be above 0, and at most a million");
+  o.json = get("json", std::string{});
+  o.out = get("out", std::string{});
+  require(given("json") != o.json.empty() && given("out") != o.out.empty(), "--json and --out need a path");
+  o.worker = given("worker");
+  return o;
+}
+
+std::string repeat_command(const Options& o, const std::string& id, const std::string& backend) {
+  std::string line = "runner";
+  const auto add = [&](const char* option, const Words& words) {
+    for (const std::string& word : words) line += fmt::format(" {}{}", option, shell_word(word));
+  };
+  if (!o.operands.empty()) line += " check";
+  add("", o.operands);
+  add("--backends ", {backend});
+  // The filter is a pattern, and a file's name may hold a pattern's signs.
+  std::string pattern;
+  for (const char letter : id) pattern += (std::string_view("*?[\\").find(letter) == std::string_view::npos ? "" : "\\") + std::string(1, letter);
+  add("--filter ", {pattern});
+  add("--seed ", {std::to_string(o.seed)});
+  if (o.level != Level::quick) add("--level ", {to_string(o.level)});
+  for (const auto& [name, sizes] : o.dims) {
+    for (const std::int64_t size : sizes) add("--dim ", {fmt::format("{}={}", name, size)});
+  }
+  add("--plugin ", o.plugins);
+  add("--set ", o.settings);
+  add("--known ", o.known_files);
+  if (o.no_known) line += " --no-known";
+  if (o.tolerance) line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
+  if (!o.reference.empty()) add("--reference ", {o.reference});
+  return line;
+}
+
+}  // namespace opdiff

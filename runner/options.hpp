@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalogue/case.hpp"
+#include "check/reference.hpp"
+
+namespace opdiff {
+
+enum ExitCode : std::uint8_t { exit_ok, exit_failure, exit_usage, exit_nothing_judged };
+
+struct Options {
+  std::vector<std::string> arguments;  ///< as they were typed
+  std::string command = "check";
+  std::vector<std::string> operands;  ///< what follows the command
+
+  std::vector<std::string> backends;  ///< empty for all that are available
+  std::vector<std::string> plugins;
+  std::vector<std::string> settings;
+
+  std::vector<std::string> filters;
+  std::vector<std::string> tags;
+  Level level = Level::quick;
+  std::uint64_t seed = 1;
+  std::map<std::string, Shape> dims;
+
+  std::vector<std::string> known_files;
+  bool no_known = false;
+  std::optional<Tolerance> tolerance;
+  std::string reference;
+
+  int jobs = 1;
+  double timeout = 0;
+  std::string json;
+  std::string out;
+  bool worker = false;
+};
+
+std::string version();
+const char* to_string(Level level);
+
+/// Throws `Error` for bad usage. Gives nothing once it has answered --help or --version.
+std::optional<Options> parse_options(const std::vector<std::string>& arguments);
+
+/// The shell line that runs one trial on one backend as this run did.
+std::string repeat_command(const Options& options, const std::string& id, const std::string& backend);
+
+}  // namespace opdiff
