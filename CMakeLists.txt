@@ -21,7 +21,7 @@ add_subdirectory(cases)
 add_subdirectory(runner)
 include(cmake/Bundle.cmake OPTIONAL)
 
-if(OPDIFF_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(OPDIFF_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -5,9 +5,9 @@ namespace opdiff {
 const Cases& catalogue() {
   static const Cases all = [] {
     Cases cases;
-    for (const auto add : {add_elementwise_cases, add_reduction_cases, add_movement_cases,
-                           add_matrix_cases, add_normalisation_cases, add_window_cases,
-                           add_training_cases, add_scenarios}) {
+    for (const auto add :
+         {add_elementwise_cases, add_reduction_cases, add_movement_cases, add_matrix_cases,
+          add_normalisation_cases, add_window_cases, add_training_cases, add_scenarios}) {
       add(cases);
     }
     return cases;

@@ -32,14 +32,23 @@ ShapeList around_vector_widths(const std::function<Shapes(std::int64_t)>& operan
 }
 
 ShapeList elementwise_shapes() {
-  return joined(each({{1027}, {8, 257}, {}, {0}, {3, 0, 2}, {4, 1, 19}, {2, 3, 5, 7}, {2, 16, 3, 4},
-                      {2, 1, 3, 2, 1, 2, 3, 2}, {2, 50021}}),
+  return joined(each({{1027},
+                      {8, 257},
+                      {},
+                      {0},
+                      {3, 0, 2},
+                      {4, 1, 19},
+                      {2, 3, 5, 7},
+                      {2, 16, 3, 4},
+                      {2, 1, 3, 2, 1, 2, 3, 2},
+                      {2, 50021}}),
                 around_vector_widths([](std::int64_t n) { return Shapes{{n}}; }));
 }
 
 ShapeList row_shapes() {
-  return joined(each({{8, 33}, {13, 161}, {77}, {0, 5}, {4, 1, 19}, {2, 3, 5, 7}, {65537, 2}, {3, 33343}}),
-                around_vector_widths([](std::int64_t n) { return Shapes{{n < 300 ? 7 : 2, n}}; }));
+  return joined(
+      each({{8, 33}, {13, 161}, {77}, {0, 5}, {4, 1, 19}, {2, 3, 5, 7}, {65537, 2}, {3, 33343}}),
+      around_vector_widths([](std::int64_t n) { return Shapes{{n < 300 ? 7 : 2, n}}; }));
 }
 
 ShapeList block_shapes() { return each({{3, 17, 5}, {2, 16, 3, 9}, {67, 1, 3}, {2, 131, 4}}); }
@@ -68,9 +77,10 @@ ShapeList every_broadcast(const Shape& shape) {
 }
 
 std::vector<Fill> any_number() {
-  return {Fill::normal, Fill::zeros, Fill::ones, Fill::minus_ones, Fill::positive, Fill::negative,
-          Fill::small_integers, Fill::tiny, Fill::wide, Fill::whole_range, Fill::near_one,
-          Fill::large_mean, Fill::sparse(0.1), Fill::masked, Fill::special};
+  return {Fill::normal,      Fill::zeros,       Fill::ones,           Fill::minus_ones,
+          Fill::positive,    Fill::negative,    Fill::small_integers, Fill::tiny,
+          Fill::wide,        Fill::whole_range, Fill::near_one,       Fill::large_mean,
+          Fill::sparse(0.1), Fill::masked,      Fill::special};
 }
 
 std::vector<Fill> positive_first() {
@@ -80,9 +90,10 @@ std::vector<Fill> positive_first() {
 }
 
 std::vector<Fill> summands() {
-  return {Fill::normal, Fill::zeros, Fill::ones, Fill::minus_ones, Fill::positive, Fill::negative,
-          Fill::small_integers, Fill::tiny, Fill::wide, Fill::near_one, Fill::large_mean,
-          Fill::sparse(0.1), Fill::binary(0.5), Fill::rare_special};
+  return {Fill::normal,      Fill::zeros,       Fill::ones,           Fill::minus_ones,
+          Fill::positive,    Fill::negative,    Fill::small_integers, Fill::tiny,
+          Fill::wide,        Fill::near_one,    Fill::large_mean,     Fill::sparse(0.1),
+          Fill::binary(0.5), Fill::rare_special};
 }
 
 }  // namespace opdiff

@@ -11,8 +11,9 @@ void add_unary(Cases& cases) {
   const auto unary = [&](const char* op, const Attributes& attributes = {}) -> Case& {
     return cases.add(op, attributes).shapes(elementwise_shapes()).fills(any_number());
   };
-  for (const char* op : {"exp", "expm1", "reciprocal", "sin", "cos", "tanh", "erf", "sigmoid",
-                         "softplus", "gelu", "gelu_tanh", "silu", "elu", "leaky_relu", "hard_swish"}) {
+  for (const char* op :
+       {"exp", "expm1", "reciprocal", "sin", "cos", "tanh", "erf", "sigmoid", "softplus", "gelu",
+        "gelu_tanh", "silu", "elu", "leaky_relu", "hard_swish"}) {
     unary(op);
   }
   for (const char* op : {"log", "log1p", "sqrt", "rsqrt"}) unary(op).fills(positive_first());
@@ -23,7 +24,10 @@ void add_unary(Cases& cases) {
   }
   cases.add("elu", {{"alpha", 0.3}}).label("alpha").shapes(block_shapes());
   cases.add("leaky_relu", {{"alpha", 0.3}}).label("alpha").shapes(block_shapes());
-  cases.add("clamp", {{"min", 0}, {"max", 2}}).label("0_2").shapes(block_shapes()).fills(Fill::halves);
+  cases.add("clamp", {{"min", 0}, {"max", 2}})
+      .label("0_2")
+      .shapes(block_shapes())
+      .fills(Fill::halves);
 
   // Past 2^32 elements, and past 2^31 elements and 2^32 bytes.
   cases.add("abs").label("huge").dtypes({i8}).huge_shapes(each({{65537, 65537}}));
@@ -35,23 +39,31 @@ void add_unary(Cases& cases) {
 Fill rounding_ties() {
   return {"ties", [](const Fill::Element& e) {
             const int bits = std::array{3, 4, 8, 11, 24}[e.bits % 5];
-            const auto significand = static_cast<double>((e.bits >> (64 - bits)) | (1ULL << (bits - 1)));
+            const auto significand =
+                static_cast<double>((e.bits >> (64 - bits)) | (1ULL << (bits - 1)));
             const double hair = std::array{0., 0., 0x1p-40, -0x1p-40}[(e.bits >> 8) % 4];
             const int exponent = static_cast<int>((e.bits >> 12) % 24) - 16;
-            return std::ldexp(significand + 0.5, exponent - bits) * (1 + hair) * (e.index % 2 == 0 ? 1 : -1);
+            return std::ldexp(significand + 0.5, exponent - bits) * (1 + hair) *
+                   (e.index % 2 == 0 ? 1 : -1);
           }};
 }
 
 void add_casts(Cases& cases) {
-  const std::vector<Fill> fills{Fill::normal, Fill::halves, Fill::wide, Fill::whole_range,
-                                Fill::near_one, Fill::tiny, Fill::special, rounding_ties()};
-  cases.add("cast", {{"dtype", "bf16"}}).shapes(elementwise_shapes()).fills(fills)
+  const std::vector<Fill> fills{Fill::normal,   Fill::halves, Fill::wide,    Fill::whole_range,
+                                Fill::near_one, Fill::tiny,   Fill::special, rounding_ties()};
+  cases.add("cast", {{"dtype", "bf16"}})
+      .shapes(elementwise_shapes())
+      .fills(fills)
       .dtypes({f32, f64, f16, e4m3, e5m2, i32, i8});
   for (const DType to : {f64, f32, f16, e4m3, e5m2, i8, u8, i32, i64, boolean}) {
     std::vector<DType> from{f32, f64, f16, bf16, e4m3, e5m2, i32, i64, i8, u8, boolean};
     std::erase(from, to);
     const std::string name(to_string(to));
-    cases.add("cast", {{"dtype", name}}).label("to_" + name).shapes(each({{13, 161}})).fills(fills).dtypes(from);
+    cases.add("cast", {{"dtype", name}})
+        .label("to_" + name)
+        .shapes(each({{13, 161}}))
+        .fills(fills)
+        .dtypes(from);
   }
 }
 
@@ -68,7 +80,8 @@ void add_binary(Cases& cases) {
     binary(op).more_dtypes(integer_dtypes);
   }
   for (const char* op : {"equal", "not_equal"}) {
-    binary(op).fills(Fill::small_integers, Fill::normal, Fill::near_one, Fill::zeros, Fill::special)
+    binary(op)
+        .fills(Fill::small_integers, Fill::normal, Fill::near_one, Fill::zeros, Fill::special)
         .more_dtypes(integer_dtypes);
   }
   binary("pow").fills(positive_first());
@@ -81,14 +94,21 @@ void add_binary(Cases& cases) {
 }
 
 void add_many_operands(Cases& cases) {
-  cases.add("select").shapes(elementwise_shapes())
+  cases.add("select")
+      .shapes(elementwise_shapes())
       .shapes({{{5, 1}, {1, 33}, {}}, {{}, {5, 33}, {33}}, {{2, 1, 7}, {3, 1}, {2, 3, 7}}})
-      .fills(Fill::normal, Fill::whole_range, Fill::special).pin(0, boolean, Fill::binary(0.5))
+      .fills(Fill::normal, Fill::whole_range, Fill::special)
+      .pin(0, boolean, Fill::binary(0.5))
       .more_dtypes({i32, i64, u8});
-  cases.add("dropout", {{"keep_probability", 0.7}}).shapes(elementwise_shapes()).fills(any_number())
+  cases.add("dropout", {{"keep_probability", 0.7}})
+      .shapes(elementwise_shapes())
+      .fills(any_number())
       .pin(1, boolean, Fill::binary(0.7));
-  cases.add("add_n").shapes(each(elementwise_shapes(), [](const Shape& s) { return Shapes(3, s); }))
-      .shapes({{{5, 33}}, Shapes(12, {67})}).fills(summands()).more_dtypes({i32});
+  cases.add("add_n")
+      .shapes(each(elementwise_shapes(), [](const Shape& s) { return Shapes(3, s); }))
+      .shapes({{{5, 33}}, Shapes(12, {67})})
+      .fills(summands())
+      .more_dtypes({i32});
 }
 
 void add_backward(Cases& cases) {
@@ -100,11 +120,17 @@ void add_backward(Cases& cases) {
     return list;
   };
   for (const char* op : {"minimum_grad", "maximum_grad"}) {
-    cases.add(op).shapes(elementwise_shapes()).shapes(with_dz(broadcast_pairs()))
-        .fills(Fill::small_integers, Fill::normal, Fill::ones, Fill::wide).pin(2, Fill::normal);
+    cases.add(op)
+        .shapes(elementwise_shapes())
+        .shapes(with_dz(broadcast_pairs()))
+        .fills(Fill::small_integers, Fill::normal, Fill::ones, Fill::wide)
+        .pin(2, Fill::normal);
     for (const char* wanted : {"dx", "dy"}) {
-      cases.add(op, {{"wanted", wanted}}).label(wanted).sampled_shapes(with_dz(every_broadcast({3, 4, 17})))
-          .fills(Fill::normal, Fill::small_integers).pin(2, Fill::normal);
+      cases.add(op, {{"wanted", wanted}})
+          .label(wanted)
+          .sampled_shapes(with_dz(every_broadcast({3, 4, 17})))
+          .fills(Fill::normal, Fill::small_integers)
+          .pin(2, Fill::normal);
     }
   }
 }

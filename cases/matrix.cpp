@@ -27,26 +27,41 @@ ShapeList products() {
 }
 
 void add_products(Cases& cases) {
-  cases.add("matmul").shapes(products()).fills(summands()).more_dtypes({i32})
+  cases.add("matmul")
+      .shapes(products())
+      .fills(summands())
+      .more_dtypes({i32})
       .sampled_shapes(around_vector_widths([](std::int64_t m) { return Shapes{{m, 3}, {3, 5}}; }))
       .sampled_shapes(around_vector_widths([](std::int64_t n) { return Shapes{{5, 3}, {3, n}}; }));
 
   ShapeList biased = products();
   for (Shapes& shapes : biased) shapes.push_back({shapes[1].back()});
   cases.add("gemm").shapes(biased).fills(summands());
-  cases.add("gemm", {{"transpose_a", 1}}).label("ta").shapes({{{33, 17}, {33, 19}}, {{3, 9, 9}, {9, 9}, {9, 1}}});
-  cases.add("gemm", {{"transpose_b", 1}}).label("tb").shapes({{{17, 33}, {19, 33}, {}}, {{3, 9, 9}, {3, 9, 9}}});
-  cases.add("gemm", {{"transpose_a", 1}, {"transpose_b", 1}}).label("ta_tb").shapes({{{33, 17}, {19, 33}}, {{9, 9}, {9, 9}}});
+  cases.add("gemm", {{"transpose_a", 1}})
+      .label("ta")
+      .shapes({{{33, 17}, {33, 19}}, {{3, 9, 9}, {9, 9}, {9, 1}}});
+  cases.add("gemm", {{"transpose_b", 1}})
+      .label("tb")
+      .shapes({{{17, 33}, {19, 33}, {}}, {{3, 9, 9}, {3, 9, 9}}});
+  cases.add("gemm", {{"transpose_a", 1}, {"transpose_b", 1}})
+      .label("ta_tb")
+      .shapes({{{33, 17}, {19, 33}}, {{9, 9}, {9, 9}}});
   const ShapeList plain{{{17, 33}, {33, 19}}, {{5, 257}, {257, 8}, {8}}};
   cases.add("gemm", {{"dtype", "f32"}}).label("to_f32").shapes(plain).dtypes({bf16, f16});
   cases.add("gemm", {{"dtype", "bf16"}}).label("to_bf16").shapes(plain).dtypes({f32});
-  cases.add("gemm").label("int8").shapes(plain).dtypes({i8, u8}).pin(1, i8).pin(2, i32, Fill::normal)
+  cases.add("gemm")
+      .label("int8")
+      .shapes(plain)
+      .dtypes({i8, u8})
+      .pin(1, i8)
+      .pin(2, i32, Fill::normal)
       .fills(Fill::normal, Fill::whole_range, Fill::special);
 }
 
 void add_tiled(Cases& cases) {
   ShapeList matrices = around_vector_widths([](std::int64_t n) { return Shapes{{3, n}}; });
-  matrices.insert(matrices.begin(), {{{17, 33}}, {{32, 16}}, {{2, 1, 19, 5}}, {{0, 5}}, {{317, 317}}});
+  matrices.insert(matrices.begin(),
+                  {{{17, 33}}, {{32, 16}}, {{2, 1, 19, 5}}, {{0, 5}}, {{317, 317}}});
   const auto there_and_back = [](const char* format) {
     return [=](const Value& x) {
       const Shape size = sizes_of(x.shape(), x.rank() - 4);
@@ -58,24 +73,35 @@ void add_tiled(Cases& cases) {
   };
   const ShapeList tiles = each({{2, 3, 16, 16}, {2, 1, 2, 16, 16}, {1, 1, 16, 16}});
   cases.add("to_fractal").shapes(matrices).fills(Fill::normal, Fill::special).more_dtypes({i8});
-  cases.add("from_fractal", there_and_back("zN")).shapes(tiles).shapes(each({{20, 20, 16, 16}}))
-      .fills(Fill::normal, Fill::special).more_dtypes({i8});
+  cases.add("from_fractal", there_and_back("zN"))
+      .shapes(tiles)
+      .shapes(each({{20, 20, 16, 16}}))
+      .fills(Fill::normal, Fill::special)
+      .more_dtypes({i8});
   for (const char* format : {"zZ", "nZ", "nN"}) {
-    cases.add("to_fractal", {{"format", format}}).label(format).shapes(each({{17, 33}, {2, 19, 35}}));
+    cases.add("to_fractal", {{"format", format}})
+        .label(format)
+        .shapes(each({{17, 33}, {2, 19, 35}}));
     cases.add("from_fractal", there_and_back(format)).label(format).shapes(tiles);
   }
 
   // [M1, K1] tiles times [K1, N1] tiles. A capital N swaps the two.
-  const auto operands = [](std::string_view a, std::string_view b, std::int64_t m, std::int64_t k, std::int64_t n) {
+  const auto operands = [](std::string_view a, std::string_view b, std::int64_t m, std::int64_t k,
+                           std::int64_t n) {
     return Shapes{a[1] == 'Z' ? Shape{m, k, 16, 16} : Shape{k, m, 16, 16},
                   b[1] == 'Z' ? Shape{k, n, 16, 16} : Shape{n, k, 16, 16}};
   };
-  cases.add("fractal_matmul").fills(summands())
-      .shapes({operands("zZ", "nZ", 2, 3, 1), operands("zZ", "nZ", 1, 2, 2), operands("zZ", "nZ", 20, 20, 1),
+  cases.add("fractal_matmul")
+      .fills(summands())
+      .shapes({operands("zZ", "nZ", 2, 3, 1),
+               operands("zZ", "nZ", 1, 2, 2),
+               operands("zZ", "nZ", 20, 20, 1),
                {{2, 1, 2, 16, 16}, {2, 1, 16, 16}}});
   for (const auto& [a, b] : {std::pair{"nN", "nZ"}, {"zZ", "zN"}, {"nN", "zN"}, {"zN", "nZ"}}) {
-    cases.add("fractal_matmul", {{"a_format", a}, {"b_format", b}}).label(std::string(a) + "_" + b)
-        .shapes({operands(a, b, 2, 3, 2), operands(a, b, 2, 2, 2)}).fills(Fill::normal, Fill::small_integers);
+    cases.add("fractal_matmul", {{"a_format", a}, {"b_format", b}})
+        .label(std::string(a) + "_" + b)
+        .shapes({operands(a, b, 2, 3, 2), operands(a, b, 2, 2, 2)})
+        .fills(Fill::normal, Fill::small_integers);
   }
 }
 

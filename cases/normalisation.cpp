@@ -7,12 +7,13 @@ namespace {
 
 using enum DType;
 
-const std::vector<Fill> logits{Fill::normal, Fill::zeros, Fill::negative, Fill::small_integers,
-                               Fill::tiny, Fill::wide, Fill::large_mean, Fill::gaussian(-300, 1),
-                               Fill::masked, Fill::rare_special};
-const std::vector<Fill> features{Fill::normal, Fill::ones, Fill::positive, Fill::small_integers,
-                                 Fill::tiny, Fill::wide, Fill::near_one, Fill::large_mean,
-                                 Fill::sparse(0.1), Fill::rare_special};
+const std::vector<Fill> logits{
+    Fill::normal, Fill::zeros,       Fill::negative,   Fill::small_integers,
+    Fill::tiny,   Fill::wide,        Fill::large_mean, Fill::gaussian(-300, 1),
+    Fill::masked, Fill::rare_special};
+const std::vector<Fill> features{
+    Fill::normal, Fill::ones,     Fill::positive,   Fill::small_integers, Fill::tiny,
+    Fill::wide,   Fill::near_one, Fill::large_mean, Fill::sparse(0.1),    Fill::rare_special};
 
 Shape last_of(const Shape& s) { return {s.back()}; }
 Shape all_but_last(const Shape& s) { return sizes_of(s, 0, std::ssize(s) - 1); }
@@ -20,21 +21,35 @@ Shape all_but_last(const Shape& s) { return sizes_of(s, 0, std::ssize(s) - 1); }
 void add_softmax(Cases& cases) {
   for (const char* op : {"softmax", "log_softmax"}) {
     cases.add(op).shapes(row_shapes()).shapes(each({{8, 1027}})).fills(logits);
-    cases.add(op, {{"axis", 0}}).label("axis_0").shapes(block_shapes()).fills(Fill::normal, Fill::wide, Fill::masked);
-    cases.add(op, {{"axis", 1}}).label("axis_1").shapes(block_shapes()).fills(Fill::normal, Fill::wide, Fill::masked);
+    cases.add(op, {{"axis", 0}})
+        .label("axis_0")
+        .shapes(block_shapes())
+        .fills(Fill::normal, Fill::wide, Fill::masked);
+    cases.add(op, {{"axis", 1}})
+        .label("axis_1")
+        .shapes(block_shapes())
+        .fills(Fill::normal, Fill::wide, Fill::masked);
   }
   cases.add("cross_entropy")
       .shapes(each(row_shapes(), [](const Shape& s) { return Shapes{s, all_but_last(s)}; }))
-      .fills(logits).indices(1, -1);
+      .fills(logits)
+      .indices(1, -1);
 
-  const ShapeList heads{{{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}}, {{1, 3, 1, 16}, {1, 3, 33, 16}}, {{7, 4}}};
-  cases.add("attention").shapes(heads).shapes({{{2, 3, 8}, {2, 6257, 8}}})
+  const ShapeList heads{
+      {{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}}, {{1, 3, 1, 16}, {1, 3, 33, 16}}, {{7, 4}}};
+  cases.add("attention")
+      .shapes(heads)
+      .shapes({{{2, 3, 8}, {2, 6257, 8}}})
       .shapes(around_vector_widths([](std::int64_t n) { return Shapes{{2, 3}, {n, 3}}; }))
       .fills(Fill::normal, Fill::positive, Fill::small_integers, Fill::tiny, Fill::gaussian(0, 8));
   cases.add("attention", {{"causal", 1}, {"scale", 0.3}}).label("causal").shapes(heads);
-  const ShapeList masked{{{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}, {9, 17}}, {{3, 2, 4}, {3, 67, 4}, {3, 67, 4}, {3, 1, 67}}};
+  const ShapeList masked{{{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}, {9, 17}},
+                         {{3, 2, 4}, {3, 67, 4}, {3, 67, 4}, {3, 1, 67}}};
   cases.add("attention").label("added_mask").shapes(masked).pin(3, Fill::masked);
-  cases.add("attention", {{"causal", 1}}).label("bool_mask").shapes(masked).pin(3, boolean, Fill::binary(0.9));
+  cases.add("attention", {{"causal", 1}})
+      .label("bool_mask")
+      .shapes(masked)
+      .pin(3, boolean, Fill::binary(0.9));
 }
 
 Case& parameters(Case& c, std::size_t count) {
@@ -51,26 +66,40 @@ void add_layer_norm(Cases& cases) {
     };
     parameters(cases.add("layer_norm", {{"axis", axis}, {"parameter_axis", parameter_axis}}), 2)
         .label("axes_" + std::to_string(axis) + "_" + std::to_string(parameter_axis))
-        .shapes(each(block_shapes(), operands)).fills(Fill::normal, Fill::large_mean);
+        .shapes(each(block_shapes(), operands))
+        .fills(Fill::normal, Fill::large_mean);
   }
   parameters(cases.add("rms_norm"), 1).shapes(rows).fills(features);
 }
 
 void add_batch_norm(Cases& cases) {
-  ShapeList images = each({{4, 16, 3, 5}, {3, 19, 5, 7}, {33, 5}, {1, 3, 9, 7}, {7, 3, 1, 11}, {8, 19, 26, 26}});
-  for (const Shapes& s : around_vector_widths([](std::int64_t n) { return Shapes{{2, 3, 1, n}}; })) images.push_back(s);
+  ShapeList images =
+      each({{4, 16, 3, 5}, {3, 19, 5, 7}, {33, 5}, {1, 3, 9, 7}, {7, 3, 1, 11}, {8, 19, 26, 26}});
+  for (const Shapes& s : around_vector_widths([](std::int64_t n) { return Shapes{{2, 3, 1, n}}; }))
+    images.push_back(s);
   const ShapeList channels = each(images, [](const Shape& s) { return Shapes{s, {s[1]}}; });
   parameters(cases.add("batch_norm"), 2).shapes(channels).fills(features);
-  parameters(cases.add("batch_norm_inference"), 4).pin(4, Fill::positive).shapes(channels).fills(features);
-  parameters(cases.add("batch_norm_grad"), 3).pin(3, Fill::positive).pin(4, Fill::normal)
+  parameters(cases.add("batch_norm_inference"), 4)
+      .pin(4, Fill::positive)
+      .shapes(channels)
+      .fills(features);
+  parameters(cases.add("batch_norm_grad"), 3)
+      .pin(3, Fill::positive)
+      .pin(4, Fill::normal)
       .shapes(each(images, [](const Shape& s) { return Shapes{s, {s[1]}, {s[1]}, {s[1]}, s}; }))
       .fills(Fill::normal, Fill::small_integers, Fill::positive, Fill::tiny, Fill::wide);
 
   const Attributes blocked{{"channel_axes", Shape{1, 4}}};
   const Shape x{2, 2, 3, 5, 16};
   const Shape c{2, 16};
-  parameters(cases.add("batch_norm", blocked), 2).label("nc1hwc0").shapes({{x, c}}).fills(Fill::normal, Fill::large_mean);
-  parameters(cases.add("batch_norm_inference", blocked), 4).pin(4, Fill::positive).label("nc1hwc0").shapes({{x, c}});
+  parameters(cases.add("batch_norm", blocked), 2)
+      .label("nc1hwc0")
+      .shapes({{x, c}})
+      .fills(Fill::normal, Fill::large_mean);
+  parameters(cases.add("batch_norm_inference", blocked), 4)
+      .pin(4, Fill::positive)
+      .label("nc1hwc0")
+      .shapes({{x, c}});
 }
 
 }  // namespace

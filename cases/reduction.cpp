@@ -5,8 +5,9 @@ namespace {
 
 using enum DType;
 
-const std::vector<Fill> contenders{Fill::normal, Fill::negative, Fill::positive, Fill::small_integers,
-                                   Fill::zeros,  Fill::wide,     Fill::masked,   Fill::rare_special};
+const std::vector<Fill> contenders{Fill::normal,         Fill::negative,    Fill::positive,
+                                   Fill::small_integers, Fill::zeros,       Fill::wide,
+                                   Fill::masked,         Fill::rare_special};
 const std::vector<Fill> factors{Fill::near_one, Fill::minus_ones, Fill::binary(0.99), Fill::zeros};
 
 /// Over the last axis with every length, and over every other subset of three axes.
@@ -31,13 +32,18 @@ void add_reduction_cases(Cases& cases) {
   add_reduction(cases, "mean", summands(), {});
   add_reduction(cases, "max", contenders, {i32, i8, u8});
   add_reduction(cases, "min", contenders, {i32, i8, u8});
-  cases.add("sum", {{"axes", Shape{0}}}).label("long_columns").shapes(each({{20011, 5}, {401, 5}}))
+  cases.add("sum", {{"axes", Shape{0}}})
+      .label("long_columns")
+      .shapes(each({{20011, 5}, {401, 5}}))
       .fills(Fill::positive, Fill::small_integers);
   cases.add("sum").label("huge").dtypes({f32}).huge_shapes(each({{32771, 32771}}));
 
   cases.add("prod").shapes(row_shapes()).shapes(each({{3, 0}})).fills(factors);
-  cases.add("prod", {{"axes", Shape{0, 2}}}).label("axes_0_2").shapes(each({{2, 17, 3}, {3, 9, 1, 5}}))
-      .fills(Fill::normal, Fill::small_integers).more_dtypes({i32});
+  cases.add("prod", {{"axes", Shape{0, 2}}})
+      .label("axes_0_2")
+      .shapes(each({{2, 17, 3}, {3, 9, 1, 5}}))
+      .fills(Fill::normal, Fill::small_integers)
+      .more_dtypes({i32});
 
   cases.add("cumsum").shapes(row_shapes()).fills(summands()).more_dtypes({i32, i64});
   cases.add("cumsum", {{"axis", 1}}).label("axis_1").shapes(block_shapes());

@@ -29,18 +29,21 @@ std::string counts_text(const Counts& counts) {
   for (std::size_t i = 0; i < status_names.size(); ++i) {
     const std::string name = status_names[i];
     if (counts.by_status[i] == 0) continue;
-    parts.push_back(fmt::format("{} {}", counts.by_status[i],
-                                is_failure(static_cast<Status>(i)) ? boost::to_upper_copy(name) : name));
+    parts.push_back(
+        fmt::format("{} {}", counts.by_status[i],
+                    is_failure(static_cast<Status>(i)) ? boost::to_upper_copy(name) : name));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-void print_failure(const RunTally& tally, std::size_t backend, const FailureGroup& group, const Options& options) {
+void print_failure(const RunTally& tally, std::size_t backend, const FailureGroup& group,
+                   const Options& options) {
   const std::string& id = tally.entries[group.entry].id;
   const std::string& name = tally.infos[backend].name;
   const Result& result = group.result;
   fmt::print("\n{}  {}  {}\n  {}\n",
-             coloured(boost::to_upper_copy(std::string(to_string(result.status))), fmt::terminal_color::red),
+             coloured(boost::to_upper_copy(std::string(to_string(result.status))),
+                      fmt::terminal_color::red),
              id, name, boost::replace_all_copy(result.message, "\n", "\n  "));
   std::vector<std::string> right;
   for (const auto& [index, other] : tally.backends) {
@@ -48,13 +51,16 @@ void print_failure(const RunTally& tally, std::size_t backend, const FailureGrou
   }
   if (!result.libraries.empty()) fmt::print("  ran on: {}\n", fmt::join(result.libraries, ", "));
   if (!right.empty()) fmt::print("  right on: {}\n", fmt::join(right, ", "));
-  if (group.count > 1) fmt::print("  {} more trials of this name have the same cause: {}\n", group.count - 1, result.cause);
+  if (group.count > 1)
+    fmt::print("  {} more trials of this name have the same cause: {}\n", group.count - 1,
+               result.cause);
   fmt::print("  again: {}\n", repeat_command(options, id, name));
 }
 
 /// A row for each key of a map of counts, and a column for each backend.
 template <class Cell>
-Rows rows_by(const RunTally& tally, const char* title, std::map<std::string, Counts> BackendTally::*member, Cell cell) {
+Rows rows_by(const RunTally& tally, const char* title,
+             std::map<std::string, Counts> BackendTally::* member, Cell cell) {
   Rows rows{{title}};
   for (const auto& [index, backend] : tally.backends) {
     rows[0].push_back(tally.infos[index].name);
@@ -70,11 +76,14 @@ Rows rows_by(const RunTally& tally, const char* title, std::map<std::string, Cou
 void print_known(const RunTally& tally) {
   for (const auto& [index, backend] : tally.backends) {
     const std::string& name = tally.infos[index].name;
-    if (!backend.needed.empty()) fmt::print("\nKnown issues of {}, and the results that needed them:\n", name);
+    if (!backend.needed.empty())
+      fmt::print("\nKnown issues of {}, and the results that needed them:\n", name);
     for (const auto& [issue, count] : backend.needed) fmt::print("  {:>6}  {}\n", count, issue);
     for (const std::string& issue : tally.unneeded(index)) {
-      fmt::print("\nThe known issue '{}' of {} may no longer be needed: {} results reached it, and none needed it.\n",
-                 issue, name, backend.reached.at(issue));
+      fmt::print(
+          "\nThe known issue '{}' of {} may no longer be needed: {} results reached it, and none "
+          "needed it.\n",
+          issue, name, backend.reached.at(issue));
     }
   }
 }
@@ -88,7 +97,8 @@ void Progress::update(const Counts& counts) {
   const std::int64_t step = done * (terminal ? 400 : 10) / total_;
   if (step == shown_) return;
   shown_ = step;
-  const std::string text = fmt::format("{} of {} results, {} failed", done, total_, counts.failures());
+  const std::string text =
+      fmt::format("{} of {} results, {} failed", done, total_, counts.failures());
   if (terminal) {
     fmt::print(stderr, "\r[{:<{}}] {}", std::string(done * width / total_, '#'), width, text);
   } else if (total_ >= 1000) {
@@ -116,7 +126,8 @@ void print_table(const Rows& rows) {
 std::string verdict_note(const Options& options) {
   std::vector<std::string> parts;
   if (options.tolerance) {
-    parts.push_back(fmt::format("rtol {:g} and atol {:g}", options.tolerance->relative, options.tolerance->absolute));
+    parts.push_back(fmt::format("rtol {:g} and atol {:g}", options.tolerance->relative,
+                                options.tolerance->absolute));
   }
   if (!options.reference.empty()) parts.push_back("the outputs of " + options.reference);
   return fmt::format("{}", fmt::join(parts, ", around "));
@@ -127,16 +138,18 @@ void print_summary(const RunTally& tally, const Options& options, double seconds
     for (const auto& [key, group] : backend.failures) print_failure(tally, index, group, options);
   }
   print_known(tally);
-  const Rows views = rows_by(tally, "layouts declined", &BackendTally::by_view, [](const Counts& counts) {
-    return fmt::format("{} of {}", counts[Status::skip], counts.total());
-  });
+  const Rows views =
+      rows_by(tally, "layouts declined", &BackendTally::by_view, [](const Counts& counts) {
+        return fmt::format("{} of {}", counts[Status::skip], counts.total());
+      });
   if (views.size() > 1) {
     fmt::print("\n");
     print_table(views);
   }
   Rows ops = rows_by(tally, "op", &BackendTally::by_name, counts_text);
   ops.push_back({"all"});
-  for (const auto& [index, backend] : tally.backends) ops.back().push_back(counts_text(backend.counts));
+  for (const auto& [index, backend] : tally.backends)
+    ops.back().push_back(counts_text(backend.counts));
   fmt::print("\n");
   print_table(ops);
   if (const std::string note = verdict_note(options); !note.empty()) {
@@ -144,7 +157,8 @@ void print_summary(const RunTally& tally, const Options& options, double seconds
   }
   const Counts total = tally.total();
   fmt::print("\n{} trials, seed {}, {:.0f} s: {}\n", tally.entries.size(), options.seed, seconds,
-             coloured(counts_text(total), total.failures() > 0 ? fmt::terminal_color::red : fmt::terminal_color::green));
+             coloured(counts_text(total), total.failures() > 0 ? fmt::terminal_color::red
+                                                               : fmt::terminal_color::green));
 }
 
 }  // namespace opdiff

@@ -15,7 +15,8 @@ constexpr int poll_milliseconds = 100;
 Dispatcher::Dispatcher(const Options& options) : options_(options) { start(slots_.emplace_back()); }
 
 Dispatcher::Clock::time_point Dispatcher::after(double seconds) const {
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+  return Clock::now() +
+         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
 void Dispatcher::start(Slot& slot) {
@@ -69,12 +70,15 @@ void Dispatcher::attend(Slot& slot, bool has_spoken, const Listener& listener) {
   }
   Answer answer{.worker_spent = true};
   if (!has_spoken) {
-    answer.result = {.status = Status::timeout, .cause = "timeout",
-                     .message = fmt::format("It had not ended after {} seconds.", options_.timeout)};
+    answer.result = {
+        .status = Status::timeout,
+        .cause = "timeout",
+        .message = fmt::format("It had not ended after {} seconds.", options_.timeout)};
   } else if (const std::optional<std::string> message = slot.process->channel().receive()) {
     deserialise(*message, answer);
   } else {
-    answer.result = {.status = Status::crash, .cause = "crash",
+    answer.result = {.status = Status::crash,
+                     .cause = "crash",
                      .message = fmt::format("The worker ended with {}.", slot.process->ending())};
   }
   slot.deadline = after(options_.timeout);
@@ -86,8 +90,8 @@ void Dispatcher::attend(Slot& slot, bool has_spoken, const Listener& listener) {
   if (task.backends.empty()) slot.batch.pop_front();
 }
 
-void Dispatcher::drain(std::deque<Batch> waiting, std::size_t jobs, const std::vector<Entry>& entries,
-                       const Listener& listener) {
+void Dispatcher::drain(std::deque<Batch> waiting, std::size_t jobs,
+                       const std::vector<Entry>& entries, const Listener& listener) {
   slots_.resize(std::clamp<std::size_t>(waiting.size(), 1, jobs));
   for (;;) {
     std::vector<pollfd> sockets;
@@ -100,7 +104,8 @@ void Dispatcher::drain(std::deque<Batch> waiting, std::size_t jobs, const std::v
     }
     if (active.empty()) return;
     poll(sockets.data(), sockets.size(), poll_milliseconds);
-    for (std::size_t i = 0; i < active.size(); ++i) attend(*active[i], sockets[i].revents != 0, listener);
+    for (std::size_t i = 0; i < active.size(); ++i)
+      attend(*active[i], sockets[i].revents != 0, listener);
   }
 }
 

@@ -48,7 +48,8 @@ class Dispatcher {
   void greet(Slot& slot);
   void feed(Slot& slot, std::deque<Batch>& waiting, const std::vector<Entry>& entries);
   void attend(Slot& slot, bool has_spoken, const Listener& listener);
-  void drain(std::deque<Batch> waiting, std::size_t jobs, const std::vector<Entry>& entries, const Listener& listener);
+  void drain(std::deque<Batch> waiting, std::size_t jobs, const std::vector<Entry>& entries,
+             const Listener& listener);
   Clock::time_point after(double seconds) const;
 
   const Options& options_;

@@ -14,8 +14,10 @@ void list_backends(const Options& options) {
   for (const std::string& name : options.backends.empty() ? pool.names() : options.backends) {
     try {
       const Description d = pool.get(name).describe();
-      fmt::print("{}: {}{}, under {}\n", name, d.version, d.isa.empty() ? "" : " (" + d.isa + ")", d.contract.name);
-      for (std::size_t i = 0; i < d.devices.size(); ++i) fmt::print("  {}:{}  {}\n", backend_name(name), i, d.devices[i]);
+      fmt::print("{}: {}{}, under {}\n", name, d.version, d.isa.empty() ? "" : " (" + d.isa + ")",
+                 d.contract.name);
+      for (std::size_t i = 0; i < d.devices.size(); ++i)
+        fmt::print("  {}:{}  {}\n", backend_name(name), i, d.devices[i]);
     } catch (const Unavailable& error) {
       fmt::print("{}: unavailable: {}\n", name, error.what());
     }
@@ -49,8 +51,9 @@ void list_cases(const Options& options) {
 ExitCode list_command(const Options& options) {
   const std::map<std::string, void (*)(const Options&)> lists{
       {"backends", list_backends}, {"ops", list_ops}, {"cases", list_cases}};
-  require(options.operands.size() == 1 || (!options.operands.empty() && options.operands[0] == "cases"),
-          "list takes one of backends, ops and cases");
+  require(
+      options.operands.size() == 1 || (!options.operands.empty() && options.operands[0] == "cases"),
+      "list takes one of backends, ops and cases");
   const auto list = lists.find(options.operands[0]);
   if (list == lists.end()) throw unknown_name("list", options.operands[0], keys_of(lists));
   list->second(options);

@@ -62,7 +62,11 @@ std::string serialised(const Hello& x) { return saved(x.error, x.backends); }
 std::string serialised(const Job& x) { return saved(x.case_index, x.trial_index, x.backends); }
 std::string serialised(const Answer& x) { return saved(x.result, x.distances, x.worker_spent); }
 void deserialise(const std::string& bytes, Hello& x) { load_into(bytes, x.error, x.backends); }
-void deserialise(const std::string& bytes, Job& x) { load_into(bytes, x.case_index, x.trial_index, x.backends); }
-void deserialise(const std::string& bytes, Answer& x) { load_into(bytes, x.result, x.distances, x.worker_spent); }
+void deserialise(const std::string& bytes, Job& x) {
+  load_into(bytes, x.case_index, x.trial_index, x.backends);
+}
+void deserialise(const std::string& bytes, Answer& x) {
+  load_into(bytes, x.result, x.distances, x.worker_spent);
+}
 
 }  // namespace opdiff

@@ -18,7 +18,8 @@ using Words = std::vector<std::string>;
 
 const Words level_names{"quick", "full", "huge"};
 
-constexpr const char* usage = R"(Checks that kernels compute the right thing, against derived bounds.
+constexpr const char* usage =
+    R"(Checks that kernels compute the right thing, against derived bounds.
 
   runner [check] [OPTIONS]            run the catalogue
   runner check GRAPH.json...          run your own graphs, with every variant
@@ -67,8 +68,12 @@ po::variables_map parsed(const Words& arguments) {
   po::variables_map values;
   try {
     namespace style = po::command_line_style;
-    po::store(po::command_line_parser(arguments).options(all).positional(positional)
-                  .style(style::default_style & ~style::allow_guessing).run(), values);
+    po::store(po::command_line_parser(arguments)
+                  .options(all)
+                  .positional(positional)
+                  .style(style::default_style & ~style::allow_guessing)
+                  .run(),
+              values);
   } catch (const po::unknown_option& error) {
     Words names;
     const po::options_description visible = visible_options();
@@ -133,7 +138,9 @@ const char* to_string(Level level) { return level_names[static_cast<std::size_t>
 std::optional<Options> parse_options(const Words& arguments) {
   const po::variables_map values = parsed(arguments);
   const auto given = [&](const char* name) { return values.contains(name); };
-  const auto get = [&]<class T>(const char* name, T otherwise) { return given(name) ? values[name].as<T>() : otherwise; };
+  const auto get = [&]<class T>(const char* name, T otherwise) {
+    return given(name) ? values[name].as<T>() : otherwise;
+  };
   if (given("help")) fmt::print("{}\n{}", usage, fmt::streamed(visible_options()));
   if (given("version")) fmt::print("opdiff {}\n", version());
   if (given("help") || given("version")) return std::nullopt;
@@ -159,7 +166,8 @@ std::optional<Options> parse_options(const Words& arguments) {
   o.no_known = given("no-known");
   if (given("rtol") || given("atol")) {
     const Tolerance tolerance{get("rtol", 0.0), get("atol", 0.0)};
-    require(tolerance.relative >= 0 && tolerance.absolute >= 0 && std::isfinite(tolerance.relative + tolerance.absolute),
+    require(tolerance.relative >= 0 && tolerance.absolute >= 0 &&
+                std::isfinite(tolerance.relative + tolerance.absolute),
             "--rtol and --atol must be finite and not negative");
     o.tolerance = tolerance;
   }
@@ -175,7 +183,8 @@ std::optional<Options> parse_options(const Words& arguments) {
   require(o.timeout > 0 && o.timeout <= 1e6, "--timeout must be above 0, and at most a million");
   o.json = get("json", std::string{});
   o.out = get("out", std::string{});
-  require(given("json") != o.json.empty() && given("out") != o.out.empty(), "--json and --out need a path");
+  require(given("json") != o.json.empty() && given("out") != o.out.empty(),
+          "--json and --out need a path");
   o.worker = given("worker");
   return o;
 }
@@ -190,7 +199,9 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   add("--backends ", {backend});
   // The filter is a pattern, and a file's name may hold a pattern's signs.
   std::string pattern;
-  for (const char letter : id) pattern += (std::string_view("*?[\\").find(letter) == std::string_view::npos ? "" : "\\") + std::string(1, letter);
+  for (const char letter : id)
+    pattern += (std::string_view("*?[\\").find(letter) == std::string_view::npos ? "" : "\\") +
+               std::string(1, letter);
   add("--filter ", {pattern});
   add("--seed ", {std::to_string(o.seed)});
   if (o.level != Level::quick) add("--level ", {to_string(o.level)});
@@ -201,7 +212,8 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   add("--set ", o.settings);
   add("--known ", o.known_files);
   if (o.no_known) line += " --no-known";
-  if (o.tolerance) line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
+  if (o.tolerance)
+    line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
   if (!o.reference.empty()) add("--reference ", {o.reference});
   return line;
 }

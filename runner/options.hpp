@@ -46,6 +46,7 @@ const char* to_string(Level level);
 std::optional<Options> parse_options(const std::vector<std::string>& arguments);
 
 /// The shell line that runs one trial on one backend as this run did.
-std::string repeat_command(const Options& options, const std::string& id, const std::string& backend);
+std::string repeat_command(const Options& options, const std::string& id,
+                           const std::string& backend);
 
 }  // namespace opdiff

@@ -33,7 +33,8 @@ int spawn(std::vector<std::string> arguments, int& process) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   }
   const Channel theirs(ends[1]);
-  arguments.insert(arguments.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "--worker"});
+  arguments.insert(arguments.begin(),
+                   {std::filesystem::read_symlink("/proc/self/exe"), "--worker"});
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
@@ -54,7 +55,8 @@ Channel::~Channel() { close(descriptor_); }
 
 void Channel::send(const std::string& message) const {
   const std::size_t size = message.size();
-  const std::string framed = std::string(reinterpret_cast<const char*>(&size), sizeof size) + message;
+  const std::string framed =
+      std::string(reinterpret_cast<const char*>(&size), sizeof size) + message;
   transfer(framed.size(), [&](std::size_t done) {
     return ::send(descriptor_, &framed[done], framed.size() - done, MSG_NOSIGNAL);
   });
@@ -62,7 +64,8 @@ void Channel::send(const std::string& message) const {
 
 std::optional<std::string> Channel::receive() const {
   const auto fill = [&](char* to, std::size_t size) {
-    return transfer(size, [&](std::size_t done) { return recv(descriptor_, to + done, size - done, 0); });
+    return transfer(size,
+                    [&](std::size_t done) { return recv(descriptor_, to + done, size - done, 0); });
   };
   std::size_t size = 0;
   if (!fill(reinterpret_cast<char*>(&size), sizeof size)) return std::nullopt;

@@ -16,10 +16,14 @@ using Json = nlohmann::ordered_json;
 
 constexpr int report_format = 1;
 
-std::string dumped(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dumped(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 /// An element's value. JSON has no NaN or infinity, so those are text.
-Json value_json(double x) { return std::isfinite(x) ? Json(x) : Json(std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"); }
+Json value_json(double x) {
+  return std::isfinite(x) ? Json(x) : Json(std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf");
+}
 /// An error or a ratio stays a number: an infinite one is the largest that there is.
 Json size_json(double x) { return std::min(x, std::numeric_limits<double>::max()); }
 
@@ -32,16 +36,21 @@ Json statistics_json(const Statistics& s) {
   for (std::size_t m = 0; m < s.errors.size(); ++m) {
     const Distribution& d = s.errors[m];
     if (d.bins.empty()) continue;
-    json[Statistics::measures[m]] = {{"min", size_json(d.min)}, {"median", size_json(d.median())}, {"max", size_json(d.max)}};
+    json[Statistics::measures[m]] = {
+        {"min", size_json(d.min)}, {"median", size_json(d.median())}, {"max", size_json(d.max)}};
   }
   const Worst& w = s.worst;
   if (w.ratio < 0) return json;
   Json inputs = Json::array();
   for (const double input : w.inputs) inputs.push_back(value_json(input));
   const bool numbers = w.want.has_numbers();
-  json["worst"] = {{"index", w.index}, {"inputs", inputs}, {"got", value_json(w.got)}, {"want", value_json(w.want.value)},
+  json["worst"] = {{"index", w.index},
+                   {"inputs", inputs},
+                   {"got", value_json(w.got)},
+                   {"want", value_json(w.want.value)},
                    {"low", value_json(numbers ? w.want.low : not_a_number)},
-                   {"high", value_json(numbers ? w.want.high : not_a_number)}, {"ratio", size_json(w.ratio)}};
+                   {"high", value_json(numbers ? w.want.high : not_a_number)},
+                   {"ratio", size_json(w.ratio)}};
   return json;
 }
 
@@ -53,12 +62,19 @@ Json counts_json(const Counts& counts) {
 
 Json backend_json(const RunTally& tally, std::size_t index) {
   const BackendInfo& info = tally.infos[index];
-  if (!tally.backends.contains(index)) return {{"name", info.name}, {"unavailable", info.unavailable}};
+  if (!tally.backends.contains(index))
+    return {{"name", info.name}, {"unavailable", info.unavailable}};
   const BackendTally& backend = tally.backends.at(index);
-  Json json{{"name", info.name}, {"version", info.version}, {"isa", info.isa}, {"device", info.device},
-            {"contract", info.contract}, {"counts", counts_json(backend.counts)},
-            {"known_needed", backend.needed}, {"known_unneeded", tally.unneeded(index)},
-            {"layouts", Json::object()}, {"statistics", Json::object()}};
+  Json json{{"name", info.name},
+            {"version", info.version},
+            {"isa", info.isa},
+            {"device", info.device},
+            {"contract", info.contract},
+            {"counts", counts_json(backend.counts)},
+            {"known_needed", backend.needed},
+            {"known_unneeded", tally.unneeded(index)},
+            {"layouts", Json::object()},
+            {"statistics", Json::object()}};
   for (const auto& [view, counts] : backend.by_view) json["layouts"][view] = counts_json(counts);
   for (const auto& [key, statistics] : backend.statistics) {
     json["statistics"][key] = statistics_json(statistics);
@@ -79,7 +95,8 @@ Json pairs_json(const RunTally& tally) {
         ops[name]["id"] = tally.entries[pair.entry].id;
       }
       pairs.push_back({{"backends", {tally.infos[other].name, tally.infos[index].name}},
-                       {"distance", distance_json(largest)}, {"ops", ops}});
+                       {"distance", distance_json(largest)},
+                       {"ops", ops}});
     }
   }
   return pairs;
@@ -91,7 +108,8 @@ Json pairs_json(const RunTally& tally) {
 
 /// A name that stays inside its folder.
 std::string file_name(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
   return text.substr(0, 200);
 }
 
@@ -112,10 +130,14 @@ JsonReport::~JsonReport() {
   if (!draft_.empty()) fs::remove(draft_, gone);
 }
 
-void JsonReport::add(std::size_t index, const Entry& entry, std::size_t backend, const std::string& name,
-                     const Result& result) {
-  Json json{{"id", entry.id}, {"backend", name}, {"tags", entry.tags}, {"status", to_string(result.status)},
-            {"route", to_string(result.route)}, {"worst_ratio", size_json(result.worst_ratio)}};
+void JsonReport::add(std::size_t index, const Entry& entry, std::size_t backend,
+                     const std::string& name, const Result& result) {
+  Json json{{"id", entry.id},
+            {"backend", name},
+            {"tags", entry.tags},
+            {"status", to_string(result.status)},
+            {"route", to_string(result.route)},
+            {"worst_ratio", size_json(result.worst_ratio)}};
   const auto add = [&](const char* key, const auto& value) {
     if (!value.empty()) json[key] = value;
   };
@@ -127,24 +149,33 @@ void JsonReport::add(std::size_t index, const Entry& entry, std::size_t backend,
   add("layout", entry.view);
   add("crossed", result.crossed);
   if (result.control) json["control"] = distance_json(*result.control);
-  for (const Statistics& output : result.outputs) json["outputs"].push_back(statistics_json(output));
+  for (const Statistics& output : result.outputs)
+    json["outputs"].push_back(statistics_json(output));
   results_[{index, backend}] = dumped(json);
 }
 
 void JsonReport::write(const RunTally& tally, const Options& options, double seconds) {
   const std::string note = verdict_note(options);
-  Json head{{"format", report_format}, {"version", version()}, {"seed", options.seed},
-            {"level", to_string(options.level)}, {"verdict", note.empty() ? "derived" : note},
-            {"seconds", seconds}, {"backends", Json::array()}, {"pairs", pairs_json(tally)}};
-  for (std::size_t i = 0; i < tally.infos.size(); ++i) head["backends"].push_back(backend_json(tally, i));
+  Json head{{"format", report_format},
+            {"version", version()},
+            {"seed", options.seed},
+            {"level", to_string(options.level)},
+            {"verdict", note.empty() ? "derived" : note},
+            {"seconds", seconds},
+            {"backends", Json::array()},
+            {"pairs", pairs_json(tally)}};
+  for (std::size_t i = 0; i < tally.infos.size(); ++i)
+    head["backends"].push_back(backend_json(tally, i));
   stream_ << "{\n";
-  for (const auto& [key, value] : head.items()) stream_ << '"' << key << "\": " << dumped(value) << ",\n";
+  for (const auto& [key, value] : head.items())
+    stream_ << '"' << key << "\": " << dumped(value) << ",\n";
   stream_ << "\"results\": [";
   const char* separator = "\n";
   for (const auto& [place, result] : results_) stream_ << std::exchange(separator, ",\n") << result;
   stream_ << "\n]}\n";
   stream_.close();
-  if (!stream_ || (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0)) cannot_write(path_);
+  if (!stream_ || (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0))
+    cannot_write(path_);
 }
 
 void prepare_folder(const fs::path& folder) {
@@ -157,10 +188,12 @@ void prepare_folder(const fs::path& folder) {
 void save_artifacts(const RunTally& tally, const fs::path& folder) {
   for (const auto& [index, backend] : tally.backends) {
     for (const auto& [key, group] : backend.failures) {
-      const fs::path place = folder / file_name(tally.infos[index].name + "-" + tally.entries[group.entry].id);
+      const fs::path place =
+          folder / file_name(tally.infos[index].name + "-" + tally.entries[group.entry].id);
       for (const auto& [name, text] : group.result.artifacts) {
         prepare_folder(place);
-        if (!(std::ofstream(place / file_name(name)) << text << std::flush)) cannot_write(place / name);
+        if (!(std::ofstream(place / file_name(name)) << text << std::flush))
+          cannot_write(place / name);
       }
     }
   }

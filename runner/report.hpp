@@ -17,7 +17,8 @@ class JsonReport {
   JsonReport& operator=(const JsonReport&) = delete;
   ~JsonReport();
 
-  void add(std::size_t index, const Entry& entry, std::size_t backend, const std::string& name, const Result& result);
+  void add(std::size_t index, const Entry& entry, std::size_t backend, const std::string& name,
+           const Result& result);
   void write(const RunTally& tally, const Options& options, double seconds);
 
  private:

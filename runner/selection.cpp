@@ -28,12 +28,16 @@ std::vector<Entry> select_trials(const Cases& cases, const Options& options) {
   std::vector<Entry> entries;
   for (std::size_t c = 0; c < cases.all().size(); ++c) {
     const std::string& name = cases.all()[c].data().name;
-    if (!any_filter(options, [&](const auto& pattern) { return may_match(pattern, name); })) continue;
+    if (!any_filter(options, [&](const auto& pattern) { return may_match(pattern, name); }))
+      continue;
     const std::vector<Trial> trials = trials_of(cases, c, options.level, options.seed);
     for (std::size_t t = 0; t < trials.size(); ++t) {
       const Trial& trial = trials[t];
-      const auto has = [&](const std::string& tag) { return std::ranges::count(trial.tags, tag) > 0; };
-      if (any_filter(options, [&](const auto& pattern) { return matches_glob(pattern, trial.id); }) &&
+      const auto has = [&](const std::string& tag) {
+        return std::ranges::count(trial.tags, tag) > 0;
+      };
+      if (any_filter(options,
+                     [&](const auto& pattern) { return matches_glob(pattern, trial.id); }) &&
           std::ranges::all_of(options.tags, has)) {
         entries.push_back({c, t, trial.id, trial.tags, trial.view});
       }

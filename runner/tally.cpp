@@ -29,7 +29,8 @@ void RunTally::add(std::size_t entry, std::size_t backend, const Answer& answer)
   for (const auto& [other, distance] : answer.distances) {
     const auto [pair, is_new] = tally.distances[other].try_emplace(name, PairDistance{{}, entry});
     const double before = pair->second.distance.ulp;
-    if (distance.ulp > before || (distance.ulp == before && entry < pair->second.entry)) pair->second.entry = entry;
+    if (distance.ulp > before || (distance.ulp == before && entry < pair->second.entry))
+      pair->second.entry = entry;
     pair->second.distance.merge(distance);
   }
   if (!is_failure(result.status)) return;
@@ -43,7 +44,8 @@ void RunTally::add(std::size_t entry, std::size_t backend, const Answer& answer)
 Counts RunTally::total() const {
   Counts sum;
   for (const auto& [index, tally] : backends) {
-    std::ranges::transform(sum.by_status, tally.counts.by_status, sum.by_status.begin(), std::plus<>{});
+    std::ranges::transform(sum.by_status, tally.counts.by_status, sum.by_status.begin(),
+                           std::plus<>{});
   }
   return sum;
 }

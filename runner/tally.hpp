@@ -11,8 +11,12 @@ struct Counts {
   std::array<std::int64_t, status_names.size()> by_status{};
 
   std::int64_t& operator[](Status status) { return by_status[static_cast<std::size_t>(status)]; }
-  std::int64_t operator[](Status status) const { return by_status[static_cast<std::size_t>(status)]; }
-  std::int64_t failures() const { return (*this)[Status::fail] + (*this)[Status::crash] + (*this)[Status::timeout]; }
+  std::int64_t operator[](Status status) const {
+    return by_status[static_cast<std::size_t>(status)];
+  }
+  std::int64_t failures() const {
+    return (*this)[Status::fail] + (*this)[Status::crash] + (*this)[Status::timeout];
+  }
   std::int64_t total() const;
 };
 
@@ -36,7 +40,8 @@ struct BackendTally {
   std::map<std::string, std::int64_t> needed;    ///< by known issue
   std::map<std::string, std::int64_t> reached;
   std::map<std::pair<std::string, std::string>, FailureGroup> failures;  ///< by name and cause
-  std::map<std::size_t, std::map<std::string, PairDistance>> distances;  ///< by other backend and name
+  std::map<std::size_t, std::map<std::string, PairDistance>>
+      distances;             ///< by other backend and name
   std::vector<bool> passed;  ///< by entry
 };
 

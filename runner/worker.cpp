@@ -18,7 +18,8 @@ namespace {
 
 std::vector<KnownIssue> known_issues(const Options& options, const Pool& pool) {
   std::vector<std::filesystem::path> files(options.known_files.begin(), options.known_files.end());
-  for (const std::string& name : options.no_known ? std::vector<std::string>{} : built_in_backends()) {
+  for (const std::string& name :
+       options.no_known ? std::vector<std::string>{} : built_in_backends()) {
     const auto shipped = module_folder() / (name + ".known.json");
     if (std::filesystem::exists(shipped)) files.push_back(shipped);
   }
@@ -59,10 +60,12 @@ class Worker {
       const Subject& subject = subjects_.at(index);
       const bool follows = !options_.reference.empty() && index > 0;
       if (follows && outputs.contains(0)) reference.follow(outputs[0], options_.reference);
-      Answer answer{follows && !outputs.contains(0) ? Result{.message = "the reference backend gave no outputs"}
-                                                    : check(reference, subject)};
+      Answer answer{follows && !outputs.contains(0)
+                        ? Result{.message = "the reference backend gave no outputs"}
+                        : check(reference, subject)};
       if (!answer.result.values.empty()) {
-        for (const auto& [other, values] : outputs) answer.distances[other] = distance_between(values, answer.result.values);
+        for (const auto& [other, values] : outputs)
+          answer.distances[other] = distance_between(values, answer.result.values);
         outputs[index] = std::move(answer.result.values);
       }
       answer.worker_spent = !subject.backend->healthy();

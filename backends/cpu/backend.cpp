@@ -25,10 +25,12 @@ class Interpreter : public Executable {
     const Graph& graph = program_.graph;
     std::vector<View> views(graph.types().size());
     const auto bind = [&](ValueId id, const Argument& argument) {
-      views[id] = {graph.type(id).dtype, argument.layout, HostBackend::memory(*buffers[argument.buffer]).data()};
+      views[id] = {graph.type(id).dtype, argument.layout,
+                   HostBackend::memory(*buffers[argument.buffer]).data()};
     };
     for (ValueId id = 0; id < program_.inputs.size(); ++id) bind(id, program_.inputs[id]);
-    for (std::size_t i = 0; i < program_.outputs.size(); ++i) bind(graph.outputs()[i], program_.outputs[i]);
+    for (std::size_t i = 0; i < program_.outputs.size(); ++i)
+      bind(graph.outputs()[i], program_.outputs[i]);
 
     std::vector<std::vector<std::byte>> temporaries;
     for (const Node& node : graph.nodes()) {
@@ -68,6 +70,7 @@ class CpuBackend : public HostBackend {
 }  // namespace opdiff::cpu
 
 const opdiff::Plugin* opdiff_plugin() {
-  static const opdiff::Plugin plugin{.name = "cpu", .make = opdiff::make_backend<opdiff::cpu::CpuBackend>};
+  static const opdiff::Plugin plugin{.name = "cpu",
+                                     .make = opdiff::make_backend<opdiff::cpu::CpuBackend>};
   return &plugin;
 }

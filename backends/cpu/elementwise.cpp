@@ -4,7 +4,8 @@ namespace opdiff::cpu {
 namespace {
 
 template <class T>
-std::vector<T> operand(const Call& call, std::size_t index, std::int64_t first, std::int64_t count) {
+std::vector<T> operand(const Call& call, std::size_t index, std::int64_t first,
+                       std::int64_t count) {
   const View& view = call.in[index];
   return view.as(view.layout.broadcast_to(call.out.shape())).load<T>(first, count);
 }
@@ -35,7 +36,9 @@ Kernel binary(Function) {
 }
 
 // An integer divided by zero is not defined; it only must not trap.
-constexpr auto divide = []<class T>(T a, T b) { return std::is_integral_v<T> && b == 0 ? 0 : a / b; };
+constexpr auto divide = []<class T>(T a, T b) {
+  return std::is_integral_v<T> && b == 0 ? 0 : a / b;
+};
 constexpr auto truncate_mod = []<class T>(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return b == 0 ? 0 : a % b;
@@ -80,7 +83,9 @@ Kernels elementwise_kernels() {
       {"greater", binary(std::greater<>{})},
       {"greater_equal", binary(std::greater_equal<>{})},
       {"select",
-       [](const Call& call) { map<3>(call, [](auto c, auto a, auto b) { return c != 0 ? a : b; }, 1); }},
+       [](const Call& call) {
+         map<3>(call, [](auto c, auto a, auto b) { return c != 0 ? a : b; }, 1);
+       }},
   };
 }
 

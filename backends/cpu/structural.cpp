@@ -89,8 +89,10 @@ Shape gathered_indices(const Call& call) {
   Shape result;
   for (std::int64_t block = 0; block < element_count(sizes_of(shape, 0, axis)); ++block) {
     for (const std::int64_t index : places) {
-      const std::int64_t place = std::clamp<std::int64_t>(index < 0 ? index + shape[axis] : index, 0, shape[axis] - 1);
-      for (std::int64_t i = 0; i < inner; ++i) result.push_back((((block * shape[axis]) + place) * inner) + i);
+      const std::int64_t place =
+          std::clamp<std::int64_t>(index < 0 ? index + shape[axis] : index, 0, shape[axis] - 1);
+      for (std::int64_t i = 0; i < inner; ++i)
+        result.push_back((((block * shape[axis]) + place) * inner) + i);
     }
   }
   return result;
@@ -102,7 +104,8 @@ void gather(const Call& call) {
   const Tensor all = gathered(x.dtype, x.data, x.layout);
   std::vector<std::byte> raw(call.out.count() * size);
   auto to = raw.begin();
-  for (const std::int64_t index : gathered_indices(call)) to = std::copy_n(&all.storage()[index * size], size, to);
+  for (const std::int64_t index : gathered_indices(call))
+    to = std::copy_n(&all.storage()[index * size], size, to);
   scatter_bytes(raw, call.out.layout, size, call.out.data);
 }
 
@@ -111,7 +114,8 @@ void scatter_add(const Call& call) {
     std::vector<T> sums = call.in[0].load<T>(0, call.out.count());
     const std::vector<T> updates = call.in[2].load<T>(0, call.in[2].count());
     auto update = updates.begin();
-    for (const std::int64_t index : gathered_indices(call)) sums[index] = Add{}(sums[index], *update++);
+    for (const std::int64_t index : gathered_indices(call))
+      sums[index] = Add{}(sums[index], *update++);
     call.out.store(0, sums);
   });
 }
@@ -133,8 +137,11 @@ Kernels structural_kernels() {
       {"scatter_add", scatter_add},
       {"reshape", [](const Call& c) { copy(c.in[0], c.out); }},
       {"transpose",
-       [](const Call& c) { copy(c.in[0].as(c.in[0].layout.transposed(c.attributes.integers("order"))), c.out); }},
-      {"broadcast", [](const Call& c) { copy(c.in[0].as(c.in[0].layout.broadcast_to(c.out.shape())), c.out); }},
+       [](const Call& c) {
+         copy(c.in[0].as(c.in[0].layout.transposed(c.attributes.integers("order"))), c.out);
+       }},
+      {"broadcast",
+       [](const Call& c) { copy(c.in[0].as(c.in[0].layout.broadcast_to(c.out.shape())), c.out); }},
   };
 }
 

@@ -37,7 +37,8 @@ struct View {
 
   template <class T>
   void store(std::int64_t first, const std::vector<T>& values) const {
-    if (is_native<T>()) return scatter_bytes(std::as_bytes(std::span(values)), layout, sizeof(T), data, first);
+    if (is_native<T>())
+      return scatter_bytes(std::as_bytes(std::span(values)), layout, sizeof(T), data, first);
     std::vector<std::byte> raw(values.size() * size_of(dtype));
     encode_all(dtype, std::vector<double>(values.begin(), values.end()), raw.data());
     scatter_bytes(raw, layout, size_of(dtype), data, first);
@@ -75,7 +76,8 @@ void in_type_of(DType dtype, Work work) {
 template <class Work>
 void in_chunks(std::int64_t total, Work work) {
   constexpr std::int64_t chunk = 4096;
-  for (std::int64_t first = 0; first < total; first += chunk) work(first, std::min(chunk, total - first));
+  for (std::int64_t first = 0; first < total; first += chunk)
+    work(first, std::min(chunk, total - first));
 }
 
 /// Integers wrap, so that an overflow is a wrong number and nothing worse.

@@ -18,7 +18,8 @@ int count_gpus() {
     throw Unavailable("a device is missing: the driver finds no GPU");
   }
   if (status != cudaSuccess) {
-    throw Unavailable(fmt::format("the NVIDIA driver cannot be used: {}", cudaGetErrorString(status)));
+    throw Unavailable(
+        fmt::format("the NVIDIA driver cannot be used: {}", cudaGetErrorString(status)));
   }
   return count;
 }
@@ -28,8 +29,9 @@ std::string version_text(const std::string& cudnn) {
   for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
     check(cublasGetProperty(part, &cublas[part]), "cublasGetProperty");
   }
-  return fmt::format("CUDA {}.{}, cuBLAS {}.{}.{}, {}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, cublas[0],
-                     cublas[1], cublas[2], cudnn.empty() ? "no cuDNN" : "cuDNN " + cudnn);
+  return fmt::format("CUDA {}.{}, cuBLAS {}.{}.{}, {}", CUDART_VERSION / 1000,
+                     CUDART_VERSION % 1000 / 10, cublas[0], cublas[1], cublas[2],
+                     cudnn.empty() ? "no cuDNN" : "cuDNN " + cudnn);
 }
 
 class CudaBackend : public Backend {
@@ -37,7 +39,9 @@ class CudaBackend : public Backend {
   explicit CudaBackend(const BackendOptions& options) : settings_(Settings::from(options)) {
     const int gpus = count_gpus();
     const int gpu = options.device;
-    if (gpu >= gpus) throw Unavailable(fmt::format("a device is missing: there is no GPU {}, only {} of them", gpu, gpus));
+    if (gpu >= gpus)
+      throw Unavailable(
+          fmt::format("a device is missing: there is no GPU {}, only {} of them", gpu, gpus));
     Lane& lane = lanes_.try_emplace(gpu, gpu, settings_).first->second;
     const std::string cudnn = settings_.cudnn ? Cudnn::version() : "";
     if (!cudnn.empty()) cudnn_.emplace(lane);
@@ -48,7 +52,8 @@ class CudaBackend : public Backend {
       description_.devices.emplace_back(properties.name);
     }
     const int other = gpus == 1 ? 1 : (gpu + 1) % gpus;
-    description_.peer = {other, gpus == 1 ? "between two streams of the one GPU" : fmt::format("from GPU {} to GPU {}", other, gpu)};
+    description_.peer = {other, gpus == 1 ? "between two streams of the one GPU"
+                                          : fmt::format("from GPU {} to GPU {}", other, gpu)};
     description_.contract = contract_of(settings_);
   }
 
@@ -77,7 +82,8 @@ class CudaBackend : public Backend {
     const Owned<cudaEvent_t> owner(made, cudaEventDestroy);
     check(cudaEventRecord(made, producer), "cudaEventRecord");
     check(cudaStreamWaitEvent(consumer, made), "cudaStreamWaitEvent");
-    check(cudaMemcpyPeerAsync(target.memory.get(), target.lane->gpu(), source.memory.get(), source.lane->gpu(), source.bytes, consumer),
+    check(cudaMemcpyPeerAsync(target.memory.get(), target.lane->gpu(), source.memory.get(),
+                              source.lane->gpu(), source.bytes, consumer),
           "cudaMemcpyPeerAsync");
   }
 
@@ -92,21 +98,24 @@ class CudaBackend : public Backend {
   /// An illegal address spoils the context for the rest of the process.
   bool healthy() override {
     return std::ranges::all_of(lanes_, [](const auto& entry) {
-      return cudaSetDevice(entry.second.gpu()) == cudaSuccess && cudaDeviceSynchronize() == cudaSuccess;
+      return cudaSetDevice(entry.second.gpu()) == cudaSuccess &&
+             cudaDeviceSynchronize() == cudaSuccess;
     });
   }
 
   Compiled compile(const Program& program) override {
     MaybeWork work = Declined{};
     if (cudnn_ && program.device == description_.device) work = cudnn_->compile(program);
-    if (std::holds_alternative<Declined>(work)) work = compile_generated(program, lane(program.device));
+    if (std::holds_alternative<Declined>(work))
+      work = compile_generated(program, lane(program.device));
     return std::visit([](auto& made) -> Compiled { return std::move(made); }, work);
   }
 
  private:
   /// With one GPU, device 1 is a second stream on it.
   Lane& lane(int device) {
-    return lanes_.try_emplace(device, description_.devices.size() == 1 ? 0 : device, settings_).first->second;
+    return lanes_.try_emplace(device, description_.devices.size() == 1 ? 0 : device, settings_)
+        .first->second;
   }
 
   Settings settings_;
@@ -119,7 +128,8 @@ class CudaBackend : public Backend {
 }  // namespace opdiff::cuda
 
 const opdiff::Plugin* opdiff_plugin() {
-  static const opdiff::Plugin plugin{.name = "cuda", .make = opdiff::make_backend<opdiff::cuda::CudaBackend>,
+  static const opdiff::Plugin plugin{.name = "cuda",
+                                     .make = opdiff::make_backend<opdiff::cuda::CudaBackend>,
                                      .settings = opdiff::cuda::Settings::choices()};
   return &plugin;
 }

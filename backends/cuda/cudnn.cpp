@@ -11,8 +11,9 @@
 #include "opdiff/ops.hpp"
 
 #define CUDNN(name, ...) check_cudnn(OPDIFF_IMPORT(cudnn(), name)(__VA_ARGS__), #name)
-#define DESCRIPTOR(kind) \
-  create(OPDIFF_IMPORT(cudnn(), cudnnCreate##kind##Descriptor), OPDIFF_IMPORT(cudnn(), cudnnDestroy##kind##Descriptor))
+#define DESCRIPTOR(kind)                                        \
+  create(OPDIFF_IMPORT(cudnn(), cudnnCreate##kind##Descriptor), \
+         OPDIFF_IMPORT(cudnn(), cudnnDestroy##kind##Descriptor))
 
 namespace opdiff::cuda {
 namespace {
@@ -28,7 +29,8 @@ struct NotSupported : std::runtime_error {
 
 void check_cudnn(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  const std::string text = fmt::format("{} returned {}", call, OPDIFF_IMPORT(cudnn(), cudnnGetErrorString)(status));
+  const std::string text =
+      fmt::format("{} returned {}", call, OPDIFF_IMPORT(cudnn(), cudnnGetErrorString)(status));
   if (text.find("NOT_SUPPORTED") != std::string::npos) throw NotSupported(text);
   throw std::runtime_error(text);
 }
@@ -40,30 +42,48 @@ Owned<Handle> create(cudnnStatus_t (*make)(Handle*), cudnnStatus_t (*destroy)(Ha
   return {handle, destroy};
 }
 
-const std::map<DType, cudnnDataType_t> types{{DType::f64, CUDNN_DATA_DOUBLE}, {DType::f32, CUDNN_DATA_FLOAT},
-                                             {DType::f16, CUDNN_DATA_HALF}, {DType::bf16, CUDNN_DATA_BFLOAT16}};
+const std::map<DType, cudnnDataType_t> types{{DType::f64, CUDNN_DATA_DOUBLE},
+                                             {DType::f32, CUDNN_DATA_FLOAT},
+                                             {DType::f16, CUDNN_DATA_HALF},
+                                             {DType::bf16, CUDNN_DATA_BFLOAT16}};
 
 class CudnnRunner : public Work {
  public:
   CudnnRunner(CudnnPlan plan, cudnnHandle_t handle, Lane& lane)
-      : plan_(std::move(plan)), handle_(handle), lane_(lane), dtype_(plan_.tensors[0].where.dtype),
-        one_(scaling_factor(dtype_, true)), zero_(scaling_factor(dtype_, false)) {
+      : plan_(std::move(plan)),
+        handle_(handle),
+        lane_(lane),
+        dtype_(plan_.tensors[0].where.dtype),
+        one_(scaling_factor(dtype_, true)),
+        zero_(scaling_factor(dtype_, false)) {
     for (const Described& x : plan_.tensors) {
       d_.push_back(owned_.emplace_back(DESCRIPTOR(Tensor)).get());
-      CUDNN(cudnnSetTensorNdDescriptor, d_.back(), types.at(x.where.dtype), static_cast<int>(x.sizes.size()), x.sizes.data(), x.strides.data());
+      CUDNN(cudnnSetTensorNdDescriptor, d_.back(), types.at(x.where.dtype),
+            static_cast<int>(x.sizes.size()), x.sizes.data(), x.strides.data());
     }
     switch (plan_.family) {
-      case CudnnPlan::Family::activation: call_ = activation(); break;
-      case CudnnPlan::Family::softmax: call_ = softmax(); break;
-      case CudnnPlan::Family::convolution: call_ = convolution(); break;
-      case CudnnPlan::Family::pooling: call_ = pooling(); break;
-      case CudnnPlan::Family::batch_norm: call_ = batch_norm(); break;
+      case CudnnPlan::Family::activation:
+        call_ = activation();
+        break;
+      case CudnnPlan::Family::softmax:
+        call_ = softmax();
+        break;
+      case CudnnPlan::Family::convolution:
+        call_ = convolution();
+        break;
+      case CudnnPlan::Family::pooling:
+        call_ = pooling();
+        break;
+      case CudnnPlan::Family::batch_norm:
+        call_ = batch_norm();
+        break;
     }
   }
 
   void start(std::vector<std::byte*> buffers) override {
     Pointers p;
-    for (const Described& x : plan_.tensors) p.push_back(buffers[x.where.buffer] + x.where.offset_in_bytes());
+    for (const Described& x : plan_.tensors)
+      p.push_back(buffers[x.where.buffer] + x.where.offset_in_bytes());
     lane_.enter();
     call_(p);
   }
@@ -77,17 +97,23 @@ class CudnnRunner : public Work {
   bool backward() const { return plan_.op.ends_with("_grad"); }
 
   Call activation() {
-    const std::map<std::string, cudnnActivationMode_t> modes{
-        {"relu", CUDNN_ACTIVATION_RELU}, {"sigmoid", CUDNN_ACTIVATION_SIGMOID}, {"tanh", CUDNN_ACTIVATION_TANH},
-        {"elu", CUDNN_ACTIVATION_ELU}, {"silu", CUDNN_ACTIVATION_SWISH}};
+    const std::map<std::string, cudnnActivationMode_t> modes{{"relu", CUDNN_ACTIVATION_RELU},
+                                                             {"sigmoid", CUDNN_ACTIVATION_SIGMOID},
+                                                             {"tanh", CUDNN_ACTIVATION_TANH},
+                                                             {"elu", CUDNN_ACTIVATION_ELU},
+                                                             {"silu", CUDNN_ACTIVATION_SWISH}};
     const std::string name = plan_.op.substr(0, plan_.op.find('_'));
     const auto f = DESCRIPTOR(Activation);
-    CUDNN(cudnnSetActivationDescriptor, f.get(), modes.at(name), CUDNN_PROPAGATE_NAN, name == "elu" ? plan_.attributes.real("alpha") : 0);
+    CUDNN(cudnnSetActivationDescriptor, f.get(), modes.at(name), CUDNN_PROPAGATE_NAN,
+          name == "elu" ? plan_.attributes.real("alpha") : 0);
     CUDNN(cudnnSetActivationDescriptorSwishBeta, f.get(), 1.0);
     return [this, f](const Pointers& p) {
-      if (!backward()) return CUDNN(cudnnActivationForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1], p[1]);
+      if (!backward())
+        return CUDNN(cudnnActivationForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1],
+                     p[1]);
       // It takes both x and y. Each of these modes reads only the one that the op is given.
-      CUDNN(cudnnActivationBackward, handle_, f.get(), one_, d_[0], p[0], d_[1], p[1], d_[0], p[0], zero_, d_[2], p[2]);
+      CUDNN(cudnnActivationBackward, handle_, f.get(), one_, d_[0], p[0], d_[1], p[1], d_[0], p[0],
+            zero_, d_[2], p[2]);
     };
   }
 
@@ -95,8 +121,11 @@ class CudnnRunner : public Work {
     const auto algorithm = plan_.op.starts_with("log") ? CUDNN_SOFTMAX_LOG : CUDNN_SOFTMAX_ACCURATE;
     return [this, algorithm](const Pointers& p) {
       const auto mode = CUDNN_SOFTMAX_MODE_CHANNEL;
-      if (!backward()) return CUDNN(cudnnSoftmaxForward, handle_, algorithm, mode, one_, d_[0], p[0], zero_, d_[1], p[1]);
-      CUDNN(cudnnSoftmaxBackward, handle_, algorithm, mode, one_, d_[0], p[0], d_[1], p[1], zero_, d_[2], p[2]);
+      if (!backward())
+        return CUDNN(cudnnSoftmaxForward, handle_, algorithm, mode, one_, d_[0], p[0], zero_, d_[1],
+                     p[1]);
+      CUDNN(cudnnSoftmaxBackward, handle_, algorithm, mode, one_, d_[0], p[0], d_[1], p[1], zero_,
+            d_[2], p[2]);
     };
   }
 
@@ -105,57 +134,73 @@ class CudnnRunner : public Work {
     const auto [x, w, y] = plan_.roles;
     const std::vector<int>& size = plan_.tensors[w].sizes;
     const auto filter = DESCRIPTOR(Filter);
-    CUDNN(cudnnSetFilter4dDescriptor, filter.get(), types.at(dtype_), plan_.weights_channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW,
-          size[0], size[1], size[2], size[3]);
+    CUDNN(cudnnSetFilter4dDescriptor, filter.get(), types.at(dtype_),
+          plan_.weights_channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, size[0], size[1],
+          size[2], size[3]);
     const auto c = DESCRIPTOR(Convolution);
-    CUDNN(cudnnSetConvolution2dDescriptor, c.get(), plan_.padding[0], plan_.padding[1], plan_.stride[0], plan_.stride[1],
-          plan_.dilation[0], plan_.dilation[1], CUDNN_CROSS_CORRELATION, dtype_ == DType::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
-    CUDNN(cudnnSetConvolutionGroupCount, c.get(), static_cast<int>(plan_.attributes.integer("groups")));
+    CUDNN(cudnnSetConvolution2dDescriptor, c.get(), plan_.padding[0], plan_.padding[1],
+          plan_.stride[0], plan_.stride[1], plan_.dilation[0], plan_.dilation[1],
+          CUDNN_CROSS_CORRELATION, dtype_ == DType::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
+    CUDNN(cudnnSetConvolutionGroupCount, c.get(),
+          static_cast<int>(plan_.attributes.integer("groups")));
     // cuDNN's default allows TF32.
-    CUDNN(cudnnSetConvolutionMathType, c.get(), lane_.settings().tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
+    CUDNN(cudnnSetConvolutionMathType, c.get(),
+          lane_.settings().tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
     std::size_t bytes = 0;
     if (y == 2) {
       const auto algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
-      CUDNN(cudnnGetConvolutionForwardWorkspaceSize, handle_, d_[0], filter.get(), c.get(), d_[2], algorithm, &bytes);
+      CUDNN(cudnnGetConvolutionForwardWorkspaceSize, handle_, d_[0], filter.get(), c.get(), d_[2],
+            algorithm, &bytes);
       return [=, this, space = lane_.allocate(bytes)](const Pointers& p) {
-        CUDNN(cudnnConvolutionForward, handle_, one_, d_[0], p[0], filter.get(), p[1], c.get(), algorithm, space.get(), bytes, zero_, d_[2], p[2]);
+        CUDNN(cudnnConvolutionForward, handle_, one_, d_[0], p[0], filter.get(), p[1], c.get(),
+              algorithm, space.get(), bytes, zero_, d_[2], p[2]);
       };
     }
     if (x == 2) {
       const auto algorithm = CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
-      CUDNN(cudnnGetConvolutionBackwardDataWorkspaceSize, handle_, filter.get(), d_[0], c.get(), d_[2], algorithm, &bytes);
+      CUDNN(cudnnGetConvolutionBackwardDataWorkspaceSize, handle_, filter.get(), d_[0], c.get(),
+            d_[2], algorithm, &bytes);
       return [=, this, space = lane_.allocate(bytes)](const Pointers& p) {
-        CUDNN(cudnnConvolutionBackwardData, handle_, one_, filter.get(), p[1], d_[0], p[0], c.get(), algorithm, space.get(), bytes, zero_, d_[2], p[2]);
+        CUDNN(cudnnConvolutionBackwardData, handle_, one_, filter.get(), p[1], d_[0], p[0], c.get(),
+              algorithm, space.get(), bytes, zero_, d_[2], p[2]);
       };
     }
     const auto algorithm = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
-    CUDNN(cudnnGetConvolutionBackwardFilterWorkspaceSize, handle_, d_[0], d_[1], c.get(), filter.get(), algorithm, &bytes);
+    CUDNN(cudnnGetConvolutionBackwardFilterWorkspaceSize, handle_, d_[0], d_[1], c.get(),
+          filter.get(), algorithm, &bytes);
     return [=, this, space = lane_.allocate(bytes)](const Pointers& p) {
-      CUDNN(cudnnConvolutionBackwardFilter, handle_, one_, d_[0], p[0], d_[1], p[1], c.get(), algorithm, space.get(), bytes, zero_, filter.get(), p[2]);
+      CUDNN(cudnnConvolutionBackwardFilter, handle_, one_, d_[0], p[0], d_[1], p[1], c.get(),
+            algorithm, space.get(), bytes, zero_, filter.get(), p[2]);
     };
   }
 
   Call pooling() {
     const bool is_max = plan_.op.starts_with("max");
     const auto mode = is_max ? CUDNN_POOLING_MAX_DETERMINISTIC
-                      : plan_.attributes.integer("count_padding") != 0 ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
-                                                                       : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
+                      : plan_.attributes.integer("count_padding") != 0
+                          ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
+                          : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
     const auto f = DESCRIPTOR(Pooling);
-    CUDNN(cudnnSetPooling2dDescriptor, f.get(), mode, CUDNN_PROPAGATE_NAN, plan_.kernel[0], plan_.kernel[1],
-          plan_.padding[0], plan_.padding[1], plan_.stride[0], plan_.stride[1]);
+    CUDNN(cudnnSetPooling2dDescriptor, f.get(), mode, CUDNN_PROPAGATE_NAN, plan_.kernel[0],
+          plan_.kernel[1], plan_.padding[0], plan_.padding[1], plan_.stride[0], plan_.stride[1]);
     if (!backward()) {
-      return [this, f](const Pointers& p) { CUDNN(cudnnPoolingForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1], p[1]); };
+      return [this, f](const Pointers& p) {
+        CUDNN(cudnnPoolingForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1], p[1]);
+      };
     }
     if (!is_max) {
       return [this, f](const Pointers& p) {
-        CUDNN(cudnnPoolingBackward, handle_, f.get(), one_, nullptr, nullptr, d_[0], p[0], nullptr, nullptr, zero_, d_[1], p[1]);
+        CUDNN(cudnnPoolingBackward, handle_, f.get(), one_, nullptr, nullptr, d_[0], p[0], nullptr,
+              nullptr, zero_, d_[1], p[1]);
       };
     }
     // The backward pass finds each maximum by the forward one's result, which is laid out like dy.
-    return [this, f, y = lane_.allocate(plan_.tensors[1].where.extent_in_bytes())](const Pointers& p) {
-      CUDNN(cudnnPoolingForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1], y.get());
-      CUDNN(cudnnPoolingBackward, handle_, f.get(), one_, d_[1], y.get(), d_[1], p[1], d_[0], p[0], zero_, d_[2], p[2]);
-    };
+    return
+        [this, f, y = lane_.allocate(plan_.tensors[1].where.extent_in_bytes())](const Pointers& p) {
+          CUDNN(cudnnPoolingForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1], y.get());
+          CUDNN(cudnnPoolingBackward, handle_, f.get(), one_, d_[1], y.get(), d_[1], p[1], d_[0],
+                p[0], zero_, d_[2], p[2]);
+        };
   }
 
   /// A generated kernel from one value of each channel to another.
@@ -165,8 +210,10 @@ class CudnnRunner : public Work {
     const Layout dense = Layout::dense(v.shape());
     const Graph graph({v}, {f(v)});
     constant_ = lane_.allocate(sizeof(double));
-    lane_.transfer(constant_.get(), graph.inputs()[1].constant.value().storage().data(), size_of(gamma.dtype));
-    return std::get<0>(compile_generated({graph, {{dense, 0}, {Layout{}, 1}}, {{dense, 2}}}, lane_));
+    lane_.transfer(constant_.get(), graph.inputs()[1].constant.value().storage().data(),
+                   size_of(gamma.dtype));
+    return std::get<0>(
+        compile_generated({graph, {{dense, 0}, {Layout{}, 1}}, {{dense, 2}}}, lane_));
   }
 
   // cuDNN speaks of the unbiased variance and of the inverse deviation, where the ops speak of
@@ -176,24 +223,30 @@ class CudnnRunner : public Work {
     const double epsilon = plan_.attributes.real("epsilon");
     if (plan_.op == "batch_norm_inference") {
       return [=, this](const Pointers& p) {
-        CUDNN(cudnnBatchNormalizationForwardInference, handle_, mode, one_, zero_, d_[0], p[0], d_[5], p[5], d_[1], p[1], p[2], p[3], p[4], epsilon);
+        CUDNN(cudnnBatchNormalizationForwardInference, handle_, mode, one_, zero_, d_[0], p[0],
+              d_[5], p[5], d_[1], p[1], p[2], p[3], p[4], epsilon);
       };
     }
     const Located& gamma = plan_.tensors[1].where;
     const std::size_t bytes = gamma.count() * size_of(gamma.dtype);
     const std::array scratch{lane_.allocate(bytes), lane_.allocate(bytes), lane_.allocate(bytes)};
     if (backward()) {
-      return [=, this, invert = per_channel([&](const Value& v) { return rsqrt(v + epsilon); })](const Pointers& p) {
+      return [=, this, invert = per_channel([&](const Value& v) { return rsqrt(v + epsilon); })](
+                 const Pointers& p) {
         invert->start({p[3], constant_.get(), scratch[0].get()});
-        CUDNN(cudnnBatchNormalizationBackward, handle_, mode, one_, zero_, one_, zero_, d_[0], p[0], d_[4], p[4], d_[5], p[5],
-              d_[1], p[1], p[6], p[7], epsilon, p[2], scratch[0].get());
+        CUDNN(cudnnBatchNormalizationBackward, handle_, mode, one_, zero_, one_, zero_, d_[0], p[0],
+              d_[4], p[4], d_[5], p[5], d_[1], p[1], p[6], p[7], epsilon, p[2], scratch[0].get());
       };
     }
-    const double count = static_cast<double>(plan_.tensors[0].where.count()) / static_cast<double>(gamma.count());
-    return [=, this, bias = per_channel([&](const Value& v) { return v * ((count - 1) / count); })](const Pointers& p) {
-      for (const Allocation& running : scratch) check(cudaMemsetAsync(running.get(), 0, bytes, lane_.enter()), "cudaMemsetAsync");
-      CUDNN(cudnnBatchNormalizationForwardTraining, handle_, mode, one_, zero_, d_[0], p[0], d_[3], p[3], d_[1], p[1], p[2], 1.0,
-            scratch[0].get(), scratch[1].get(), epsilon, p[4], scratch[2].get());
+    const double count =
+        static_cast<double>(plan_.tensors[0].where.count()) / static_cast<double>(gamma.count());
+    return [=, this, bias = per_channel([&](const Value& v) { return v * ((count - 1) / count); })](
+               const Pointers& p) {
+      for (const Allocation& running : scratch)
+        check(cudaMemsetAsync(running.get(), 0, bytes, lane_.enter()), "cudaMemsetAsync");
+      CUDNN(cudnnBatchNormalizationForwardTraining, handle_, mode, one_, zero_, d_[0], p[0], d_[3],
+            p[3], d_[1], p[1], p[2], 1.0, scratch[0].get(), scratch[1].get(), epsilon, p[4],
+            scratch[2].get());
       bias->start({scratch[1].get(), constant_.get(), p[5]});
     };
   }
@@ -215,7 +268,8 @@ void try_out(Work& work, const Program& program, const Lane& lane) {
   std::map<std::size_t, Allocation> scratch;
   for (const auto& [id, x] : locate(program)) {
     scratch[x.buffer] = lane.allocate(x.extent_in_bytes());
-    check(cudaMemsetAsync(scratch[x.buffer].get(), 0, x.extent_in_bytes(), lane.enter()), "cudaMemsetAsync");
+    check(cudaMemsetAsync(scratch[x.buffer].get(), 0, x.extent_in_bytes(), lane.enter()),
+          "cudaMemsetAsync");
   }
   std::vector<std::byte*> buffers;
   buffers.reserve(scratch.size());
@@ -236,7 +290,8 @@ MaybeWork Cudnn::compile(const Program& program) {
   auto plan = plan_cudnn(program);
   if (const auto* declined = std::get_if<Declined>(&plan)) return *declined;
   cudaStream_t stream = lane_.enter();
-  if (!handle_) handle_ = create(OPDIFF_IMPORT(cudnn(), cudnnCreate), OPDIFF_IMPORT(cudnn(), cudnnDestroy));
+  if (!handle_)
+    handle_ = create(OPDIFF_IMPORT(cudnn(), cudnnCreate), OPDIFF_IMPORT(cudnn(), cudnnDestroy));
   auto* handle = static_cast<cudnnHandle_t>(handle_.get());
   CUDNN(cudnnSetStream, handle, stream);
   try {

@@ -14,14 +14,16 @@ const Library& driver() {
 
 void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
-  throw std::runtime_error(fmt::format("{} returned {}: {}", call, cudaGetErrorName(status), cudaGetErrorString(status)));
+  throw std::runtime_error(fmt::format("{} returned {}: {}", call, cudaGetErrorName(status),
+                                       cudaGetErrorString(status)));
 }
 
 void check(CUresult status, const char* call) {
   if (status == CUDA_SUCCESS) return;
   const char* name = "an unknown error";
   OPDIFF_IMPORT(driver(), cuGetErrorName)(status, &name);
-  throw std::runtime_error(fmt::format("{} returned {}", call, name != nullptr ? name : "an unknown error"));
+  throw std::runtime_error(
+      fmt::format("{} returned {}", call, name != nullptr ? name : "an unknown error"));
 }
 
 void check(cublasStatus_t status, const char* call) {
@@ -67,7 +69,8 @@ const Built& Lane::kernel(const std::string& text) {
   CUmodule module = nullptr;
   check(OPDIFF_IMPORT(driver(), cuModuleLoadData)(&module, cubin.image.data()), "cuModuleLoadData");
   built.module = {module, OPDIFF_IMPORT(driver(), cuModuleUnload)};
-  check(OPDIFF_IMPORT(driver(), cuModuleGetFunction)(&built.function, module, kernels::kernel_name), "cuModuleGetFunction");
+  check(OPDIFF_IMPORT(driver(), cuModuleGetFunction)(&built.function, module, kernels::kernel_name),
+        "cuModuleGetFunction");
   return kernels_[text] = std::move(built);
 }
 
@@ -79,7 +82,8 @@ cublasHandle_t Lane::cublas() {
   const Owned<cublasHandle_t> owner(handle, cublasDestroy);
   check(cublasSetStream(handle, stream), "cublasSetStream");
   // Without this, a split sum of f16 products may be joined in f16.
-  check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
+  check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+        "cublasSetMathMode");
   cublas_ = owner;
   return handle;
 }

@@ -57,7 +57,8 @@ class Lane {
 };
 
 struct DeviceBuffer : Buffer {
-  DeviceBuffer(Lane& owner, std::size_t size) : lane(&owner), memory(owner.allocate(size)), bytes(size) {}
+  DeviceBuffer(Lane& owner, std::size_t size)
+      : lane(&owner), memory(owner.allocate(size)), bytes(size) {}
 
   Lane* lane;
   Allocation memory;

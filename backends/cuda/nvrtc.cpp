@@ -10,19 +10,22 @@ namespace {
 
 void check(nvrtcResult status, const char* call, const std::string& detail = {}) {
   if (status == NVRTC_SUCCESS) return;
-  throw std::runtime_error(fmt::format("{} returned {}{}", call, nvrtcGetErrorString(status), detail));
+  throw std::runtime_error(
+      fmt::format("{} returned {}{}", call, nvrtcGetErrorString(status), detail));
 }
 
 }  // namespace
 
 Cubin compile_cubin(const std::string& source, const std::vector<std::string>& options) {
   nvrtcProgram program = nullptr;
-  check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr), "nvrtcCreateProgram");
+  check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr),
+        "nvrtcCreateProgram");
   const Owned<nvrtcProgram> owner(program, [](nvrtcProgram p) { nvrtcDestroyProgram(&p); });
   std::vector<const char*> words;
   words.reserve(options.size());
   for (const std::string& option : options) words.push_back(option.c_str());
-  const nvrtcResult status = nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data());
+  const nvrtcResult status =
+      nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data());
 
   Cubin cubin;
   std::size_t size = 0;

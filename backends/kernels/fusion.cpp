@@ -24,9 +24,10 @@ class Writer {
     const ValueId result = node.outputs[0];
     const DType from = graph_.type(node.inputs.back()).dtype;
     const DType to = graph_.type(result).dtype;
-    std::string value = node.name() == "cast"
-                            ? converted(in[0], from, to)
-                            : fmt::format(fmt::runtime(expression_of(node.name(), from)), in[0], in[1], in[2]);
+    std::string value =
+        node.name() == "cast"
+            ? converted(in[0], from, to)
+            : fmt::format(fmt::runtime(expression_of(node.name(), from)), in[0], in[1], in[2]);
     // The next node sees what it would have read back from memory.
     if (is_float(to) && size_of(to) < 4 && read_.contains(result)) {
       value = fmt::format("ROUNDED({}, {})", value, dtype_parameter(to));
@@ -37,7 +38,8 @@ class Writer {
 
   Fused finish(const std::set<ValueId>& kept) {
     for (const ValueId id : kept) {
-      lines_ += fmt::format("    store_{}(TENSOR({}), i, {});\n", suffix_of(graph_.type(id).dtype), fused_.tensors.size(), names_.at(id));
+      lines_ += fmt::format("    store_{}(TENSOR({}), i, {});\n", suffix_of(graph_.type(id).dtype),
+                            fused_.tensors.size(), names_.at(id));
       fused_.tensors.push_back(id);
     }
     fused_.text = kernel_text(fused_.tensors.size(), "\n  EACH(i, n[0]) {\n" + lines_ + "  }\n");
@@ -54,7 +56,8 @@ class Writer {
   std::string name_of(ValueId id) {
     if (!names_.contains(id)) {
       const DType dtype = graph_.type(id).dtype;
-      names_[id] = declare(dtype, fmt::format("load_{}(TENSOR({}), i)", suffix_of(dtype), fused_.tensors.size()));
+      names_[id] = declare(
+          dtype, fmt::format("load_{}(TENSOR({}), i)", suffix_of(dtype), fused_.tensors.size()));
       fused_.tensors.push_back(id);
     }
     return names_[id];
@@ -82,7 +85,8 @@ class Writer {
 
 }  // namespace
 
-Fused fuse(const Graph& graph, const std::vector<const Node*>& chain, const std::set<ValueId>& kept) {
+Fused fuse(const Graph& graph, const std::vector<const Node*>& chain,
+           const std::set<ValueId>& kept) {
   Writer writer(graph, chain);
   for (const Node* node : chain) writer.add(*node);
   return writer.finish(kept);

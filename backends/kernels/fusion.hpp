@@ -15,6 +15,7 @@ struct Fused {
 };
 
 /// `kept` is the results that are needed after the chain.
-Fused fuse(const Graph& graph, const std::vector<const Node*>& chain, const std::set<ValueId>& kept);
+Fused fuse(const Graph& graph, const std::vector<const Node*>& chain,
+           const std::set<ValueId>& kept);
 
 }  // namespace opdiff::kernels

@@ -19,7 +19,8 @@ std::optional<std::int64_t> leading_of(const Located& x) {
   const std::int64_t rows = x.shape()[x.rank() - 2];
   const std::int64_t leading = x.shape().back() == 1 ? rows : x.layout.strides.back();
   const bool contiguous = rows == 1 || x.layout.strides[x.rank() - 2] == 1;
-  return contiguous && leading >= rows && leading <= INT_MAX ? std::optional(leading) : std::nullopt;
+  return contiguous && leading >= rows && leading <= INT_MAX ? std::optional(leading)
+                                                             : std::nullopt;
 }
 
 }  // namespace
@@ -27,17 +28,21 @@ std::optional<std::int64_t> leading_of(const Located& x) {
 std::optional<Gemm> plan_gemm(const Located& a, const Located& b, const Located& c) {
   if (a.count() == 0 || b.count() == 0) return std::nullopt;
   // For a row-major result, the transposes give it: C' = B' A'.
-  if (!leading_of(c)) return leading_of(swapped(c)) ? plan_gemm(swapped(b), swapped(a), swapped(c)) : std::nullopt;
+  if (!leading_of(c))
+    return leading_of(swapped(c)) ? plan_gemm(swapped(b), swapped(a), swapped(c)) : std::nullopt;
 
   const std::int64_t leading_axes = c.rank() - 2;
   const std::array<const Located*, 3> tensors{&a, &b, &c};
   std::array<Layout, 3> batches;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    batches[i] = {sizes_of(c.shape(), 0, leading_axes), sizes_of(tensors[i]->layout.strides, 0, leading_axes)};
+    batches[i] = {sizes_of(c.shape(), 0, leading_axes),
+                  sizes_of(tensors[i]->layout.strides, 0, leading_axes)};
   }
   merge_axes(batches);
-  Gemm gemm{c.dtype, c.shape()[leading_axes], c.shape().back(), a.shape().back(), element_count(batches[0].shape)};
-  if (batches[0].shape.size() > 1 || gemm.batch > largest_batch || std::max({gemm.m, gemm.n, gemm.k}) > INT_MAX) {
+  Gemm gemm{c.dtype, c.shape()[leading_axes], c.shape().back(), a.shape().back(),
+            element_count(batches[0].shape)};
+  if (batches[0].shape.size() > 1 || gemm.batch > largest_batch ||
+      std::max({gemm.m, gemm.n, gemm.k}) > INT_MAX) {
     return std::nullopt;
   }
   const std::array<Matrix*, 3> matrices{&gemm.a, &gemm.b, &gemm.c};

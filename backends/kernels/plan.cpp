@@ -24,10 +24,12 @@ class Planner {
 
   static const std::map<std::string, Method, std::less<>>& methods() {
     static const std::map<std::string, Method, std::less<>> all{
-        {"reshape", &Planner::view}, {"transpose", &Planner::view}, {"broadcast", &Planner::view},
-        {"sum", &Planner::reduce}, {"prod", &Planner::reduce}, {"max", &Planner::reduce},
-        {"min", &Planner::reduce}, {"cumsum", &Planner::cumsum}, {"matmul", &Planner::matmul},
-        {"gather", &Planner::indexed}, {"scatter_add", &Planner::indexed}};
+        {"reshape", &Planner::view},       {"transpose", &Planner::view},
+        {"broadcast", &Planner::view},     {"sum", &Planner::reduce},
+        {"prod", &Planner::reduce},        {"max", &Planner::reduce},
+        {"min", &Planner::reduce},         {"cumsum", &Planner::cumsum},
+        {"matmul", &Planner::matmul},      {"gather", &Planner::indexed},
+        {"scatter_add", &Planner::indexed}};
     return all;
   }
 
@@ -47,7 +49,9 @@ class Planner {
         (this->*method->second)(node);
         continue;
       }
-      if (!chain_.empty() && (shape_of(node) != shape_of(*chain_[0]) || chain_.size() == longest_chain)) end_chain();
+      if (!chain_.empty() &&
+          (shape_of(node) != shape_of(*chain_[0]) || chain_.size() == longest_chain))
+        end_chain();
       chain_.push_back(&node);
     }
     end_chain();
@@ -56,7 +60,9 @@ class Planner {
 
  private:
   const Shape& shape_of(const Node& node) const { return graph_.type(node.outputs[0]).shape; }
-  const Located& operand(const Node& node, std::size_t index) const { return values_.at(node.inputs[index]); }
+  const Located& operand(const Node& node, std::size_t index) const {
+    return values_.at(node.inputs[index]);
+  }
 
   Located temporary(DType dtype, const Shape& shape) {
     plan_.temporaries.push_back(std::max<std::int64_t>(element_count(shape), 1) * size_of(dtype));
@@ -64,18 +70,21 @@ class Planner {
   }
 
   const Located& storage_of(ValueId id) {
-    if (!values_.contains(id)) values_[id] = temporary(graph_.type(id).dtype, graph_.type(id).shape);
+    if (!values_.contains(id))
+      values_[id] = temporary(graph_.type(id).dtype, graph_.type(id).shape);
     return values_[id];
   }
 
-  void launch(std::string text, const std::vector<Located>& tensors, const Shape& numbers, std::int64_t groups) {
+  void launch(std::string text, const std::vector<Located>& tensors, const Shape& numbers,
+              std::int64_t groups) {
     if (groups == 0) return;
     Shape& parameters = plan_.parameters;
     Launch step{std::move(text), std::ssize(parameters), {}, std::min(groups, max_groups)};
     for (Located x : tensors) {
       merge_axes({&x.layout, 1});
       const std::size_t end = parameters.size() + tensor_parameters;
-      parameters.insert(parameters.end(), {static_cast<std::int64_t>(x.dtype), x.layout.offset, x.rank()});
+      parameters.insert(parameters.end(),
+                        {static_cast<std::int64_t>(x.dtype), x.layout.offset, x.rank()});
       for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
         parameters.insert(parameters.end(), {x.shape()[axis], x.layout.strides[axis]});
       }
@@ -87,8 +96,10 @@ class Planner {
   }
 
   /// A kernel of `body_of`, with a work-item for each of `numbers[0]`.
-  void launch_each(std::string_view body, DType dtype, const std::vector<Located>& tensors, const Shape& numbers) {
-    launch(kernel_text(tensors.size(), body_of(body), dtype), tensors, numbers, groups_for(numbers[0]));
+  void launch_each(std::string_view body, DType dtype, const std::vector<Located>& tensors,
+                   const Shape& numbers) {
+    launch(kernel_text(tensors.size(), body_of(body), dtype), tensors, numbers,
+           groups_for(numbers[0]));
   }
 
   void end_chain() {
@@ -111,7 +122,8 @@ class Planner {
   /// Other strides, where they can say it. An output gets a copy.
   void view(const Node& node) {
     Located x = operand(node, 0);
-    if (node.name() == "transpose") x.layout = x.layout.transposed(node.attributes.integers("order"));
+    if (node.name() == "transpose")
+      x.layout = x.layout.transposed(node.attributes.integers("order"));
     if (node.name() == "broadcast") x.layout = x.layout.broadcast_to(shape_of(node));
     const std::optional<Layout> layout = reshaped(x.layout, shape_of(node));
     if (layout && !values_.contains(node.outputs[0]) && !written_.contains(x.buffer)) {
@@ -126,19 +138,22 @@ class Planner {
     const Located& result = storage_of(node.outputs[0]);
     if (result.count() == 0) return;
     const std::map<std::string, std::array<const char*, 2>> joins{
-        {"sum", {"add", "0"}}, {"prod", {"mul", "1"}},
-        {"max", {"maximum", "FLOAT_OF(0xff800000u)"}}, {"min", {"minimum", "FLOAT_OF(0x7f800000u)"}}};
+        {"sum", {"add", "0"}},
+        {"prod", {"mul", "1"}},
+        {"max", {"maximum", "FLOAT_OF(0xff800000u)"}},
+        {"min", {"minimum", "FLOAT_OF(0x7f800000u)"}}};
     const auto [join, start] = joins.at(node.name());
     const bool from_limit = !is_float(terms.dtype) && node.name().starts_with('m');
     const Format& format = format_of(terms.dtype);
     const double limit = !from_limit ? 0 : node.name() == "max" ? format.lowest : format.largest;
     const std::int64_t length = terms.count() / result.count();
     const bool is_long = length >= 4 * lanes;
-    launch(fmt::format("#define START {}\n#define JOIN(a, b) ({})\n{}", from_limit ? "n[2]" : start,
-                       fmt::format(fmt::runtime(expression_of(join, terms.dtype)), "a", "b"),
-                       kernel_text(2, body_of(is_long ? "reduce_long" : "reduce_short"), terms.dtype)),
-           {terms, result}, {result.count(), length, static_cast<std::int64_t>(limit)},
-           is_long ? result.count() : groups_for(result.count()));
+    launch(
+        fmt::format("#define START {}\n#define JOIN(a, b) ({})\n{}", from_limit ? "n[2]" : start,
+                    fmt::format(fmt::runtime(expression_of(join, terms.dtype)), "a", "b"),
+                    kernel_text(2, body_of(is_long ? "reduce_long" : "reduce_short"), terms.dtype)),
+        {terms, result}, {result.count(), length, static_cast<std::int64_t>(limit)},
+        is_long ? result.count() : groups_for(result.count()));
   }
 
   void cumsum(const Node& node) {
@@ -146,7 +161,8 @@ class Planner {
     const Located terms = with_last(operand(node, 0), axis);
     const Located sums = with_last(storage_of(node.outputs[0]), axis);
     const std::int64_t length = terms.shape().back();
-    if (length > 0) launch_each("cumsum", terms.dtype, {terms, sums}, {terms.count() / length, length});
+    if (length > 0)
+      launch_each("cumsum", terms.dtype, {terms, sums}, {terms.count() / length, length});
   }
 
   void matmul(const Node& node) {
@@ -162,7 +178,8 @@ class Planner {
     if (gemm && std::ranges::count(blas_dtypes_, c.dtype) > 0) {
       plan_.steps.emplace_back(*gemm);
     } else {
-      launch_each("matmul", c.dtype, {a, b, c}, {c.count(), c.shape()[c.rank() - 2], c.shape().back(), a.shape().back()});
+      launch_each("matmul", c.dtype, {a, b, c},
+                  {c.count(), c.shape()[c.rank() - 2], c.shape().back(), a.shape().back()});
     }
   }
 
@@ -172,10 +189,13 @@ class Planner {
     const Located& result = storage_of(node.outputs[0]);
     if (result.count() == 0) return;
     const std::int64_t axis = node.attributes.integer("axis");
-    Shape numbers{result.count(), x.shape()[axis], indices.count(), element_count(sizes_of(x.shape(), axis + 1))};
-    if (node.name() == "gather") return launch_each("gather", DType::f32, {x, indices, result}, numbers);
+    Shape numbers{result.count(), x.shape()[axis], indices.count(),
+                  element_count(sizes_of(x.shape(), axis + 1))};
+    if (node.name() == "gather")
+      return launch_each("gather", DType::f32, {x, indices, result}, numbers);
     numbers[0] /= numbers[1];
-    launch_each("scatter_add", x.dtype, {x, indices, operand(node, 2), temporary(DType::i64, x.shape()), result}, numbers);
+    launch_each("scatter_add", x.dtype,
+                {x, indices, operand(node, 2), temporary(DType::i64, x.shape()), result}, numbers);
   }
 
   const Graph& graph_;
@@ -191,14 +211,17 @@ class Planner {
 }  // namespace
 
 std::string Plan::libraries(const std::string& blas) const {
-  const auto gemms = std::ranges::count_if(steps, [](const auto& step) { return step.index() == 1; });
+  const auto gemms =
+      std::ranges::count_if(steps, [](const auto& step) { return step.index() == 1; });
   if (gemms == 0) return "generated kernels";
   return gemms == std::ssize(steps) ? blas : "generated kernels and " + blas;
 }
 
-std::variant<Plan, Declined> make_plan(const Program& program, const std::vector<DType>& blas_dtypes) {
+std::variant<Plan, Declined> make_plan(const Program& program,
+                                       const std::vector<DType>& blas_dtypes) {
   for (const Node& node : program.graph.nodes()) {
-    if (!Planner::methods().contains(node.name()) && expression_of(node.name(), DType::f32) == nullptr) {
+    if (!Planner::methods().contains(node.name()) &&
+        expression_of(node.name(), DType::f32) == nullptr) {
       return Declined{"it has no kernel for " + node.name()};
     }
   }

@@ -28,6 +28,7 @@ struct Plan {
 };
 
 /// Matrix products in `blas_dtypes` become `Gemm` steps where their strides allow.
-std::variant<Plan, Declined> make_plan(const Program& program, const std::vector<DType>& blas_dtypes);
+std::variant<Plan, Declined> make_plan(const Program& program,
+                                       const std::vector<DType>& blas_dtypes);
 
 }  // namespace opdiff::kernels

@@ -14,18 +14,38 @@ const char* find(const Table& table, std::string_view key) {
   return entry == table.end() ? nullptr : entry->second;
 }
 
-const Table expressions{
-    {"neg", "-{0}"}, {"abs", "fabs({0})"}, {"exp", "exp({0})"}, {"expm1", "expm1({0})"},
-    {"log", "log({0})"}, {"log1p", "log1p({0})"}, {"sqrt", "sqrt({0})"}, {"rsqrt", "rsqrt({0})"},
-    {"reciprocal", "1 / {0}"}, {"sin", "sin({0})"}, {"cos", "cos({0})"}, {"tanh", "tanh({0})"},
-    {"erf", "erf({0})"}, {"floor", "floor({0})"}, {"ceil", "ceil({0})"}, {"round", "rint({0})"},
-    {"cast", "{0}"}, {"add", "{0} + {1}"}, {"sub", "{0} - {1}"}, {"mul", "{0} * {1}"},
-    {"div", "{0} / {1}"}, {"pow", "POW({0}, {1})"}, {"truncate_mod", "fmod({0}, {1})"},
-    {"minimum", "{1} < {0} || {1} != {1} ? {1} : {0}"},
-    {"maximum", "{1} > {0} || {1} != {1} ? {1} : {0}"},
-    {"equal", "{0} == {1}"}, {"not_equal", "{0} != {1}"}, {"less", "{0} < {1}"},
-    {"less_equal", "{0} <= {1}"}, {"greater", "{0} > {1}"}, {"greater_equal", "{0} >= {1}"},
-    {"select", "{0} != 0 ? {1} : {2}"}};
+const Table expressions{{"neg", "-{0}"},
+                        {"abs", "fabs({0})"},
+                        {"exp", "exp({0})"},
+                        {"expm1", "expm1({0})"},
+                        {"log", "log({0})"},
+                        {"log1p", "log1p({0})"},
+                        {"sqrt", "sqrt({0})"},
+                        {"rsqrt", "rsqrt({0})"},
+                        {"reciprocal", "1 / {0}"},
+                        {"sin", "sin({0})"},
+                        {"cos", "cos({0})"},
+                        {"tanh", "tanh({0})"},
+                        {"erf", "erf({0})"},
+                        {"floor", "floor({0})"},
+                        {"ceil", "ceil({0})"},
+                        {"round", "rint({0})"},
+                        {"cast", "{0}"},
+                        {"add", "{0} + {1}"},
+                        {"sub", "{0} - {1}"},
+                        {"mul", "{0} * {1}"},
+                        {"div", "{0} / {1}"},
+                        {"pow", "POW({0}, {1})"},
+                        {"truncate_mod", "fmod({0}, {1})"},
+                        {"minimum", "{1} < {0} || {1} != {1} ? {1} : {0}"},
+                        {"maximum", "{1} > {0} || {1} != {1} ? {1} : {0}"},
+                        {"equal", "{0} == {1}"},
+                        {"not_equal", "{0} != {1}"},
+                        {"less", "{0} < {1}"},
+                        {"less_equal", "{0} <= {1}"},
+                        {"greater", "{0} > {1}"},
+                        {"greater_equal", "{0} >= {1}"},
+                        {"select", "{0} != 0 ? {1} : {2}"}};
 
 // An integer divided by zero is not defined; it only must not trap.
 const Table integer_expressions{{"abs", "{0} < 0 ? -{0} : {0}"},
@@ -111,10 +131,13 @@ const Table bodies{
 
 std::string prelude(Language language) {
   return fmt::format("{}#define LANES {}\n#define TENSOR(k) m##k, p + k * {}\n\n{}\n",
-                     language == Language::opencl ? opencl_text : cuda_text, lanes, tensor_parameters, tensor_text);
+                     language == Language::opencl ? opencl_text : cuda_text, lanes,
+                     tensor_parameters, tensor_text);
 }
 
-const char* type_of(DType dtype) { return dtype == DType::f64 ? "double" : is_float(dtype) ? "float" : "i64"; }
+const char* type_of(DType dtype) {
+  return dtype == DType::f64 ? "double" : is_float(dtype) ? "float" : "i64";
+}
 char suffix_of(DType dtype) { return dtype == DType::f64 ? 'd' : is_float(dtype) ? 'f' : 'l'; }
 
 std::string kernel_text(std::size_t tensors, const std::string& body, DType dtype) {

@@ -29,17 +29,23 @@ Tensors fuse(const Program& program, Chain& chain) {
   const Node& head = graph.nodes()[0];
   const std::map<ValueId, Located> located = locate(program);
   const Refusal no_chain("oneDNN runs one primitive at a time, with its post-ops");
-  if (!takes_post_ops(head.name()) || graph.outputs() != graph.nodes().back().outputs) throw Refusal(no_chain);
+  if (!takes_post_ops(head.name()) || graph.outputs() != graph.nodes().back().outputs)
+    throw Refusal(no_chain);
   const Located& result = located.at(graph.outputs()[0]);
-  const auto like_result = [&](ValueId id) { return graph.type(id) == Type{result.dtype, result.shape()}; };
+  const auto like_result = [&](ValueId id) {
+    return graph.type(id) == Type{result.dtype, result.shape()};
+  };
   dnnl::post_ops post_ops;
   ValueId last = head.outputs[0];
   for (const Node& node : std::span(graph.nodes()).subspan(1)) {
     std::vector<ValueId> inputs = node.inputs;
-    if (inputs[0] != last && (node.name() == "add" || node.name() == "mul")) std::swap(inputs[0], inputs[1]);
+    if (inputs[0] != last && (node.name() == "add" || node.name() == "mul"))
+      std::swap(inputs[0], inputs[1]);
     std::optional<Located> other;
-    if (inputs.size() == 2 && inputs[1] < graph.inputs().size()) other = with_rank(located.at(inputs[1]), result.rank());
-    if (inputs[0] != last || !like_result(last) || !is_float(result.dtype) || !append_post_op(post_ops, chain, node, other)) {
+    if (inputs.size() == 2 && inputs[1] < graph.inputs().size())
+      other = with_rank(located.at(inputs[1]), result.rank());
+    if (inputs[0] != last || !like_result(last) || !is_float(result.dtype) ||
+        !append_post_op(post_ops, chain, node, other)) {
       throw Refusal(no_chain);
     }
     last = node.outputs[0];
@@ -56,8 +62,9 @@ class OneDnnBackend : public HostBackend {
   Description describe() const override {
     const dnnl::version_t& version = *dnnl::version();
     const std::string isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
-    Description description{.version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
-                            .isa = isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)};
+    Description description{
+        .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
+        .isa = isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)};
     // oneDNN publishes no ULP table, and promises nothing for NaN inputs.
     description.contract.name = "the default contract, with no promise for NaN";
     description.contract.propagates_nan = false;
@@ -70,8 +77,10 @@ class OneDnnBackend : public HostBackend {
     if (builder == builders().end()) return Declined{"oneDNN has no primitive for " + head.name()};
     try {
       auto chain = std::make_unique<Chain>(engine_);
-      const Tensors tensors = program.graph.nodes().size() == 1 ? tensors_of_node(program) : fuse(program, *chain);
-      if (tensors.empty()) return Declined{"oneDNN's " + head.name() + " writes all of its results"};
+      const Tensors tensors =
+          program.graph.nodes().size() == 1 ? tensors_of_node(program) : fuse(program, *chain);
+      if (tensors.empty())
+        return Declined{"oneDNN's " + head.name() + " writes all of its results"};
       builder->second(*chain, tensors, head.attributes);
       return chain;
     } catch (const Refusal& refusal) {
@@ -79,7 +88,8 @@ class OneDnnBackend : public HostBackend {
     } catch (const dnnl::error& error) {
       if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
       const std::string what = error.what();
-      return Declined{fmt::format("oneDNN declines {}: {}", head.name(), what.substr(0, what.find(". ")))};
+      return Declined{
+          fmt::format("oneDNN declines {}: {}", head.name(), what.substr(0, what.find(". ")))};
     }
   }
 
@@ -99,6 +109,7 @@ class OneDnnBackend : public HostBackend {
 }  // namespace opdiff::onednn
 
 const opdiff::Plugin* opdiff_plugin() {
-  static const opdiff::Plugin plugin{.name = "onednn", .make = opdiff::make_backend<opdiff::onednn::OneDnnBackend>};
+  static const opdiff::Plugin plugin{.name = "onednn",
+                                     .make = opdiff::make_backend<opdiff::onednn::OneDnnBackend>};
   return &plugin;
 }

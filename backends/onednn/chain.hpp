@@ -24,7 +24,8 @@ Located with_shape(const Located& x, const Shape& shape);
 /// One argument of a primitive: a tensor of the program, or memory of the chain's own.
 struct Binding {
   Binding(int role, const Located& x) : Binding(role, x, describe(x)) {}
-  Binding(int role, const Located& x, dnnl::memory::desc desc) : role(role), desc(std::move(desc)), tensor(x) {}
+  Binding(int role, const Located& x, dnnl::memory::desc desc)
+      : role(role), desc(std::move(desc)), tensor(x) {}
   Binding(int role, dnnl::memory memory) : role(role), own(std::move(memory)) {}
 
   int role;
@@ -63,7 +64,8 @@ Builders structural_builders();
 Builders network_builders();
 
 /// Appends an elementwise node to `post_ops`. False if oneDNN has no such post-op.
-bool append_post_op(dnnl::post_ops& post_ops, Chain& chain, const Node& node, const std::optional<Located>& other);
+bool append_post_op(dnnl::post_ops& post_ops, Chain& chain, const Node& node,
+                    const std::optional<Located>& other);
 bool takes_post_ops(const std::string& op);
 
 }  // namespace opdiff::onednn

@@ -8,15 +8,18 @@ namespace {
 
 Builder reduction(dnnl::algorithm algorithm) {
   return [algorithm](Chain& chain, const Tensors& t, const Attributes& a) {
-    if (t[0].dtype == DType::i32) throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
+    if (t[0].dtype == DType::i32)
+      throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
     const Located y = with_shape(t[1], reduced_shape(t[0].shape(), a.integers("axes")));
-    chain.add(dnnl::reduction::primitive_desc(chain.engine, algorithm, describe(t[0]), describe(y), 0, 0),
-              {{DNNL_ARG_SRC, t[0]}, {DNNL_ARG_DST, y}});
+    chain.add(
+        dnnl::reduction::primitive_desc(chain.engine, algorithm, describe(t[0]), describe(y), 0, 0),
+        {{DNNL_ARG_SRC, t[0]}, {DNNL_ARG_DST, y}});
   };
 }
 
 void reorder(Chain& chain, const Located& from, const Located& to) {
-  const dnnl::reorder::primitive_desc descriptor(chain.engine, describe(from), chain.engine, describe(to), chain.attributes);
+  const dnnl::reorder::primitive_desc descriptor(chain.engine, describe(from), chain.engine,
+                                                 describe(to), chain.attributes);
   chain.add(descriptor, {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
 }
 
@@ -50,7 +53,8 @@ Builder quantising(int role) {
     const auto mask_of = [&](const Located& x) {
       int mask = 0;
       const Shape shape = with_rank(x, t[0].rank()).shape();
-      for (std::size_t axis = 0; axis < shape.size(); ++axis) mask |= shape[axis] > 1 ? 1 << axis : 0;
+      for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        mask |= shape[axis] > 1 ? 1 << axis : 0;
       return mask;
     };
     chain.attributes.set_scales_mask(role, mask_of(t[1]));
@@ -68,19 +72,27 @@ void concat(Chain& chain, const Tensors& t, const Attributes& a) {
     bindings.emplace_back(DNNL_ARG_MULTIPLE_SRC + static_cast<int>(parts.size()), x);
     parts.push_back(describe(x));
   }
-  chain.add(dnnl::concat::primitive_desc(chain.engine, describe(t.back()), static_cast<int>(a.integer("axis")), parts), bindings);
+  chain.add(dnnl::concat::primitive_desc(chain.engine, describe(t.back()),
+                                         static_cast<int>(a.integer("axis")), parts),
+            bindings);
 }
 
 void matmul(Chain& chain, const Tensors& t, const Attributes& a) {
   const Located& c = t.back();
   const auto operand = [&](const Located& x, const char* flag) {
     const bool swapped = a.entries().contains(flag) && a.integer(flag) != 0;
-    return with_rank(swapped ? x.as(x.layout.transposed(order_with_last(x.rank(), {x.rank() - 2}))) : x, c.rank());
+    return with_rank(
+        swapped ? x.as(x.layout.transposed(order_with_last(x.rank(), {x.rank() - 2}))) : x,
+        c.rank());
   };
-  std::vector<Binding> bindings{{DNNL_ARG_SRC, operand(t[0], "transpose_a")}, {DNNL_ARG_WEIGHTS, operand(t[1], "transpose_b")}, {DNNL_ARG_DST, c}};
+  std::vector<Binding> bindings{{DNNL_ARG_SRC, operand(t[0], "transpose_a")},
+                                {DNNL_ARG_WEIGHTS, operand(t[1], "transpose_b")},
+                                {DNNL_ARG_DST, c}};
   if (t.size() == 4) bindings.emplace_back(DNNL_ARG_BIAS, with_rank(t[2], c.rank()));
   const dnnl::memory::desc bias = t.size() == 4 ? bindings[3].desc : dnnl::memory::desc{};
-  chain.add(dnnl::matmul::primitive_desc(chain.engine, bindings[0].desc, bindings[1].desc, bias, describe(c), chain.attributes), bindings);
+  chain.add(dnnl::matmul::primitive_desc(chain.engine, bindings[0].desc, bindings[1].desc, bias,
+                                         describe(c), chain.attributes),
+            bindings);
 }
 
 }  // namespace
@@ -97,8 +109,12 @@ Builders structural_builders() {
       {"min", reduction(reduction_min)},
       {"cast", cast},
       {"reshape", [](Chain& c, T t, A) { reorder(c, with_shape(t[0], t[1].shape()), t[1]); }},
-      {"transpose", [](Chain& c, T t, A a) { reorder(c, t[0].as(t[0].layout.transposed(a.integers("order"))), t[1]); }},
-      {"broadcast", [](Chain& c, T t, A) { reorder(c, t[0].as(t[0].layout.broadcast_to(t[1].shape())), t[1]); }},
+      {"transpose",
+       [](Chain& c, T t, A a) {
+         reorder(c, t[0].as(t[0].layout.transposed(a.integers("order"))), t[1]);
+       }},
+      {"broadcast",
+       [](Chain& c, T t, A) { reorder(c, t[0].as(t[0].layout.broadcast_to(t[1].shape())), t[1]); }},
       {"slice", slice},
       {"quantize", quantising(DNNL_ARG_DST)},
       {"dequantize", quantising(DNNL_ARG_SRC)},

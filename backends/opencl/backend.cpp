@@ -18,7 +18,8 @@ using kernels::Launch;
 using kernels::Plan;
 
 struct DeviceBuffer : Buffer {
-  DeviceBuffer(Lane& owner, std::size_t size) : lane(&owner), memory(owner.allocate(size)), bytes(size) {}
+  DeviceBuffer(Lane& owner, std::size_t size)
+      : lane(&owner), memory(owner.allocate(size)), bytes(size) {}
 
   Lane* lane;
   cl::Buffer memory;
@@ -28,19 +29,22 @@ struct DeviceBuffer : Buffer {
 DeviceBuffer& own(Buffer& buffer) { return dynamic_cast<DeviceBuffer&>(buffer); }
 
 template <class T>
-clblast::StatusCode run_gemm(const Gemm& g, const std::vector<cl::Buffer>& buffers, cl_command_queue queue) {
+clblast::StatusCode run_gemm(const Gemm& g, const std::vector<cl::Buffer>& buffers,
+                             cl_command_queue queue) {
   using clblast::Transpose;
   const Transpose a = g.a.transposed ? Transpose::kYes : Transpose::kNo;
   const Transpose b = g.b.transposed ? Transpose::kYes : Transpose::kNo;
   const auto layout = clblast::Layout::kColMajor;
   const auto memory = [&](const kernels::Matrix& x) { return buffers[x.buffer](); };
   if (g.batch == 1) {
-    return clblast::Gemm<T>(layout, a, b, g.m, g.n, g.k, 1, memory(g.a), g.a.offset, g.a.leading, memory(g.b),
-                            g.b.offset, g.b.leading, 0, memory(g.c), g.c.offset, g.c.leading, &queue);
+    return clblast::Gemm<T>(layout, a, b, g.m, g.n, g.k, 1, memory(g.a), g.a.offset, g.a.leading,
+                            memory(g.b), g.b.offset, g.b.leading, 0, memory(g.c), g.c.offset,
+                            g.c.leading, &queue);
   }
-  return clblast::GemmStridedBatched<T>(layout, a, b, g.m, g.n, g.k, 1, memory(g.a), g.a.offset, g.a.leading,
-                                        g.a.batch_stride, memory(g.b), g.b.offset, g.b.leading, g.b.batch_stride, 0,
-                                        memory(g.c), g.c.offset, g.c.leading, g.c.batch_stride, g.batch, &queue);
+  return clblast::GemmStridedBatched<T>(layout, a, b, g.m, g.n, g.k, 1, memory(g.a), g.a.offset,
+                                        g.a.leading, g.a.batch_stride, memory(g.b), g.b.offset,
+                                        g.b.leading, g.b.batch_stride, 0, memory(g.c), g.c.offset,
+                                        g.c.leading, g.c.batch_stride, g.batch, &queue);
 }
 
 class PlanRunner : public Executable {
@@ -48,12 +52,14 @@ class PlanRunner : public Executable {
   PlanRunner(Plan plan, Lane& lane) : plan_(std::move(plan)), lane_(lane) {
     for (const std::size_t bytes : plan_.temporaries) temporaries_.push_back(lane.allocate(bytes));
     for (const auto& step : plan_.steps) {
-      if (const auto* launch = std::get_if<Launch>(&step)) built_.push_back(&lane.kernel(launch->text));
+      if (const auto* launch = std::get_if<Launch>(&step))
+        built_.push_back(&lane.kernel(launch->text));
     }
     if (plan_.parameters.empty()) return;
     cl_int status = CL_SUCCESS;
-    parameters_ = cl::Buffer(lane.queue().getInfo<CL_QUEUE_CONTEXT>(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
-                             std::span(plan_.parameters).size_bytes(), plan_.parameters.data(), &status);
+    parameters_ = cl::Buffer(
+        lane.queue().getInfo<CL_QUEUE_CONTEXT>(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
+        std::span(plan_.parameters).size_bytes(), plan_.parameters.data(), &status);
     check(status, "clCreateBuffer");
   }
 
@@ -89,10 +95,12 @@ class PlanRunner : public Executable {
     cl_uint index = 0;
     check(kernel.setArg(index++, parameters_), "clSetKernelArg");
     check(kernel.setArg(index++, cl_long{step.first_parameter}), "clSetKernelArg");
-    for (const std::size_t buffer : step.buffers) check(kernel.setArg(index++, buffers[buffer]), "clSetKernelArg");
+    for (const std::size_t buffer : step.buffers)
+      check(kernel.setArg(index++, buffers[buffer]), "clSetKernelArg");
     // PoCL compiles a kernel once more for a grid of 65,535 work-items or more.
     const std::size_t groups = std::min<std::int64_t>(step.groups, 1023);
-    check(lane_.queue().enqueueNDRangeKernel(kernel, cl::NullRange, groups * kernels::lanes, kernels::lanes),
+    check(lane_.queue().enqueueNDRangeKernel(kernel, cl::NullRange, groups * kernels::lanes,
+                                             kernels::lanes),
           "clEnqueueNDRangeKernel");
   }
 
@@ -109,14 +117,18 @@ class OpenClBackend : public Backend {
     const std::vector<cl::Device> all = all_devices();
     if (all.empty()) throw Unavailable("the ICD loader finds no OpenCL device");
     if (options.device >= std::ssize(all)) {
-      throw Unavailable(fmt::format("it has no device {}, only {} of them", options.device, all.size()));
+      throw Unavailable(
+          fmt::format("it has no device {}, only {} of them", options.device, all.size()));
     }
     const cl::Device& device = all[options.device];
     const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
-    description_ = {.version = fmt::format("{} {}, CLBlast {}.{}.{}", platform.getInfo<CL_PLATFORM_NAME>(),
-                                           device.getInfo<CL_DRIVER_VERSION>(), CLBLAST_VERSION_MAJOR,
-                                           CLBLAST_VERSION_MINOR, CLBLAST_VERSION_PATCH),
-                    .isa = device.getInfo<CL_DEVICE_NAME>(), .devices = {}, .device = options.device};
+    description_ = {
+        .version = fmt::format("{} {}, CLBlast {}.{}.{}", platform.getInfo<CL_PLATFORM_NAME>(),
+                               device.getInfo<CL_DRIVER_VERSION>(), CLBLAST_VERSION_MAJOR,
+                               CLBLAST_VERSION_MINOR, CLBLAST_VERSION_PATCH),
+        .isa = device.getInfo<CL_DEVICE_NAME>(),
+        .devices = {},
+        .device = options.device};
     // Buffers move only within a context, and a context has one platform.
     std::vector<cl::Device> used{device};
     for (int i = 0; i < std::ssize(all); ++i) {
@@ -140,12 +152,14 @@ class OpenClBackend : public Backend {
   }
 
   void write(Buffer& to, std::size_t offset, std::span<const std::byte> bytes) override {
-    check(own(to).lane->queue().enqueueWriteBuffer(own(to).memory, CL_TRUE, offset, bytes.size(), bytes.data()),
+    check(own(to).lane->queue().enqueueWriteBuffer(own(to).memory, CL_TRUE, offset, bytes.size(),
+                                                   bytes.data()),
           "clEnqueueWriteBuffer");
   }
 
   void read(Buffer& from, std::size_t offset, std::span<std::byte> bytes) override {
-    check(own(from).lane->queue().enqueueReadBuffer(own(from).memory, CL_TRUE, offset, bytes.size(), bytes.data()),
+    check(own(from).lane->queue().enqueueReadBuffer(own(from).memory, CL_TRUE, offset, bytes.size(),
+                                                    bytes.data()),
           "clEnqueueReadBuffer");
   }
 
@@ -155,8 +169,10 @@ class OpenClBackend : public Backend {
     std::vector<cl::Event> made(1);
     check(source.enqueueMarkerWithWaitList(nullptr, made.data()), "clEnqueueMarkerWithWaitList");
     check(source.flush(), "clFlush");
-    check(target.enqueueMigrateMemObjects({own(from).memory}, 0, &made), "clEnqueueMigrateMemObjects");
-    check(target.enqueueCopyBuffer(own(from).memory, own(to).memory, 0, 0, own(from).bytes), "clEnqueueCopyBuffer");
+    check(target.enqueueMigrateMemObjects({own(from).memory}, 0, &made),
+          "clEnqueueMigrateMemObjects");
+    check(target.enqueueCopyBuffer(own(from).memory, own(to).memory, 0, 0, own(from).bytes),
+          "clEnqueueCopyBuffer");
   }
 
   std::optional<std::size_t> free_memory(int device) override {
@@ -174,8 +190,9 @@ class OpenClBackend : public Backend {
     const cl_ulong largest = lane.device().getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
     for (const auto& [id, tensor] : locate(program)) {
       if (tensor.extent_in_bytes() + tensor.offset_in_bytes() <= largest) continue;
-      return Declined{fmt::format("a tensor needs {} MiB, and the device's largest buffer has {} MiB",
-                                  tensor.extent_in_bytes() >> 20, largest >> 20)};
+      return Declined{
+          fmt::format("a tensor needs {} MiB, and the device's largest buffer has {} MiB",
+                      tensor.extent_in_bytes() >> 20, largest >> 20)};
     }
     auto plan = kernels::make_plan(program, {DType::f32, DType::f64});
     if (const auto* declined = std::get_if<Declined>(&plan)) return *declined;
@@ -191,6 +208,7 @@ class OpenClBackend : public Backend {
 }  // namespace opdiff::opencl
 
 const opdiff::Plugin* opdiff_plugin() {
-  static const opdiff::Plugin plugin{.name = "opencl", .make = opdiff::make_backend<opdiff::opencl::OpenClBackend>};
+  static const opdiff::Plugin plugin{.name = "opencl",
+                                     .make = opdiff::make_backend<opdiff::opencl::OpenClBackend>};
   return &plugin;
 }

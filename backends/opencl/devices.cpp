@@ -26,7 +26,8 @@ std::vector<cl::Device> all_devices() {
   return all;
 }
 
-Lane::Lane(cl::Context context, const cl::Device& device) : context_(std::move(context)), device_(device) {
+Lane::Lane(cl::Context context, const cl::Device& device)
+    : context_(std::move(context)), device_(device) {
   cl_int status = CL_SUCCESS;
   queue_ = cl::CommandQueue(context_, device, 0, &status);
   check(status, "clCreateCommandQueue");
@@ -48,7 +49,8 @@ Built& Lane::kernel(const std::string& text) {
   status = program.build({device_}, "-w");
   built.log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_);
   if (status != CL_SUCCESS) {
-    throw std::runtime_error(fmt::format("clBuildProgram returned {}:\n{}\n{}", status, built.log, text));
+    throw std::runtime_error(
+        fmt::format("clBuildProgram returned {}:\n{}\n{}", status, built.log, text));
   }
   built.kernel = cl::Kernel(program, kernels::kernel_name, &status);
   check(status, "clCreateKernel");

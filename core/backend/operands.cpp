@@ -10,7 +10,8 @@ std::map<ValueId, Located> locate(const Program& program) {
     located[id] = {program.graph.type(id).dtype, argument.layout, argument.buffer};
   };
   for (ValueId id = 0; id < program.inputs.size(); ++id) add(id, program.inputs[id]);
-  for (std::size_t i = 0; i < program.outputs.size(); ++i) add(program.graph.outputs()[i], program.outputs[i]);
+  for (std::size_t i = 0; i < program.outputs.size(); ++i)
+    add(program.graph.outputs()[i], program.outputs[i]);
   return located;
 }
 

@@ -70,7 +70,8 @@ Case& Case::keep_wide(std::size_t input) {
 Case& Case::indices(std::size_t input, std::int64_t axis, bool from_back) {
   data_.pins[input].fill = [=](const Shapes& shapes) {
     const Shape& indexed = shapes[0];
-    const std::int64_t size = std::max<std::int64_t>(indexed.at(axis < 0 ? axis + indexed.size() : axis), 1);
+    const std::int64_t size =
+        std::max<std::int64_t>(indexed.at(axis < 0 ? axis + indexed.size() : axis), 1);
     return Fill::integers(from_back ? -size : 0, size - 1);
   };
   return pin(input, DType::i32);
@@ -88,8 +89,10 @@ Case& Case::runs(int count) {
 
 Case& Cases::add(const std::string& name, const Attributes& attributes) {
   const Op& op = find_op(name);
-  CaseData data{.name = name, .build = [=](const Values& in) { return call_all(name, in, attributes); }};
-  data.least_inputs = std::ranges::count_if(op.operands, [](const auto& n) { return !n.ends_with('?'); });
+  CaseData data{.name = name,
+                .build = [=](const Values& in) { return call_all(name, in, attributes); }};
+  data.least_inputs =
+      std::ranges::count_if(op.operands, [](const auto& n) { return !n.ends_with('?'); });
   for (std::size_t i = 0; i < 16; ++i) data.operands.push_back(op.operand_name(i));
   return cases_.emplace_back(std::move(data));
 }

@@ -100,13 +100,15 @@ class Cases {
   Case& add_graph(const std::string& name, Build build, std::index_sequence<I...>) {
     static_assert(sizeof...(I) <= 8, "a case's function takes one to eight Values");
     if constexpr (std::is_invocable_v<Build, Input<I>...>) {
-      return add_graph(name, sizeof...(I), [build](const Values& in) { return Values{build(in[I]...)}; });
+      return add_graph(name, sizeof...(I),
+                       [build](const Values& in) { return Values{build(in[I]...)}; });
     } else {
       return add_graph(name, build, std::make_index_sequence<sizeof...(I) + 1>{});
     }
   }
 
-  Case& add_graph(const std::string& name, std::size_t inputs, std::function<Values(const Values&)> build);
+  Case& add_graph(const std::string& name, std::size_t inputs,
+                  std::function<Values(const Values&)> build);
 
   std::deque<Case> cases_;
 };

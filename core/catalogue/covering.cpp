@@ -14,7 +14,8 @@ std::int64_t elements_of(const Shapes& shapes) {
 
 ShapeList sized(const ShapeList& list, std::int64_t least, std::int64_t most) {
   ShapeList result = list;
-  std::erase_if(result, [&](const Shapes& s) { return elements_of(s) < least || elements_of(s) > most; });
+  std::erase_if(result,
+                [&](const Shapes& s) { return elements_of(s) < least || elements_of(s) > most; });
   return result;
 }
 
@@ -81,7 +82,8 @@ class Covering {
   template <class T>
   std::vector<T> some(const std::vector<T>& items, std::size_t few) {
     std::vector<T> chosen = thorough_ ? items : random_.shuffled(items);
-    if (!thorough_ && chosen.size() > few) chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(few), chosen.end());
+    if (!thorough_ && chosen.size() > few)
+      chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(few), chosen.end());
     return chosen;
   }
 
@@ -106,7 +108,8 @@ class Covering {
   void values() {
     for (const Shapes& shapes : data_.shapes) add(base_, {shapes});
     for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
-    if (thorough_ && data_.crossed) add(with([](Recipe& r) { r.fill = Fill::normal; }), {roomy_[0]});
+    if (thorough_ && data_.crossed)
+      add(with([](Recipe& r) { r.fill = Fill::normal; }), {roomy_[0]});
     // Each fill meets the largest small shape. Long rows and rare inputs need more than that.
     const Shapes largest = std::ranges::max(small_, {}, elements_of);
     const std::set<std::string> on_large{"wide", "positive", "ones"};
@@ -163,7 +166,8 @@ class Covering {
     add(with([](Recipe& r) { r.repeat = true; }));
     add(with([](Recipe& r) { r.twin = Recipe::Twin::layout; }));
     add(with([](Recipe& r) { r.twin = Recipe::Twin::dtype; }));
-    add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }), large_);
+    add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
+        large_);
     add(with([](Recipe& r) { r.remote = Recipe::Remote::inputs; }));
     for (int i = 0; i < 2; ++i) {
       add(with([&](Recipe& r) { r.remote = Recipe::Remote::inputs, r.view = any_view(); }));
@@ -182,7 +186,8 @@ class Covering {
     for (const Fill& fill : data_.fills) {
       const bool ties = fill.name() == "small_integers";
       const bool ordinary = !fill.is_special() && fill.name() != "whole_range";
-      if (ties || (thorough_ && ordinary && random_.below(4) == 0)) add_with([&](Recipe& r) { r.fill = fill; });
+      if (ties || (thorough_ && ordinary && random_.below(4) == 0))
+        add_with([&](Recipe& r) { r.fill = fill; });
     }
     const Graph& forward = *maker_.graph({roomy_[0], base_.dtype});
     const int upstream = static_cast<int>(forward.inputs().size());
@@ -195,7 +200,8 @@ class Covering {
     if (!thorough_) return;
     add(plain, small_);
     add(plain, sized(data_.shapes, 0, 0));
-    if (upstream > 1) add_with([&](Recipe& r) { r.wanted = static_cast<int>(random_.below(upstream)); });
+    if (upstream > 1)
+      add_with([&](Recipe& r) { r.wanted = static_cast<int>(random_.below(upstream)); });
     add_with([&](Recipe& r) { r.dtype = random_.pick(data_.dtypes); });
     add_with([](Recipe& r) { r.remote = Recipe::Remote::inputs; });
     add_with([&](Recipe& r) { r.remote = Recipe::Remote::upstream, r.view = any_view(); });
@@ -217,7 +223,8 @@ class Covering {
     for (const Shapes& shapes : small_) {
       add(with([](Recipe& r) { r.gradient = true; }), {shapes});
       if (std::ranges::max(shapes, {}, &Shape::size).size() < 3) continue;
-      for (const ViewKind& kind : view_kinds()) add(with([&](Recipe& r) { r.view = &kind; }), {shapes});
+      for (const ViewKind& kind : view_kinds())
+        add(with([&](Recipe& r) { r.view = &kind; }), {shapes});
     }
   }
 
@@ -235,7 +242,8 @@ class Covering {
 
 }  // namespace
 
-std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level, std::uint64_t seed) {
+std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level,
+                             std::uint64_t seed) {
   const CaseData& data = cases.all().at(index).data();
   const CaseData* sibling = nullptr;
   for (std::size_t i = 0; i < index; ++i) {

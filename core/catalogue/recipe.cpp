@@ -46,7 +46,8 @@ bool apply_in_place(const Recipe& recipe, Trial& trial) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (operands[i] >= node.inputs.size()) return false;
     const ValueId input = node.inputs[operands[i]];
-    if (graph.inputs()[input].constant || graph.type(input) != graph.type(graph.outputs()[i])) return false;
+    if (graph.inputs()[input].constant || graph.type(input) != graph.type(graph.outputs()[i]))
+      return false;
     trial.outputs[i] = {trial.inputs[input].layout, input};
   }
   return !operands.empty();
@@ -89,14 +90,16 @@ Shapes TrialMaker::all_shapes(const Recipe& recipe) const {
 }
 
 const Graph* TrialMaker::graph(const Recipe& recipe) {
-  const auto [entry, is_new] = graphs_.try_emplace({recipe.shapes, recipe.dtype, recipe.gradient, recipe.wanted});
+  const auto [entry, is_new] =
+      graphs_.try_emplace({recipe.shapes, recipe.dtype, recipe.gradient, recipe.wanted});
   std::optional<Graph>& graph = entry->second;
   if (is_new && !recipe.gradient) {
     Values inputs;
     for (const Shape& shape : all_shapes(recipe)) {
       const auto pin = data_.pins.find(inputs.size());
       const bool pinned = pin != data_.pins.end() && pin->second.dtype;
-      inputs.push_back(input(data_.operands.at(inputs.size()), pinned ? pin->second.dtype(recipe.dtype) : recipe.dtype, shape));
+      inputs.push_back(input(data_.operands.at(inputs.size()),
+                             pinned ? pin->second.dtype(recipe.dtype) : recipe.dtype, shape));
     }
     graph = Graph(inputs, data_.build(inputs));
   } else if (is_new) {
@@ -106,7 +109,8 @@ const Graph* TrialMaker::graph(const Recipe& recipe) {
     };
     std::vector<ValueId> wanted;
     for (ValueId id = 0; id < forward.inputs().size(); ++id) {
-      const bool asked = recipe.wanted == Recipe::every || static_cast<ValueId>(recipe.wanted) == id;
+      const bool asked =
+          recipe.wanted == Recipe::every || static_cast<ValueId>(recipe.wanted) == id;
       if (asked && computable(id) && !forward.inputs()[id].constant) wanted.push_back(id);
     }
     if (!wanted.empty() && std::ranges::any_of(forward.outputs(), computable)) {
@@ -128,11 +132,13 @@ std::string TrialMaker::id_of(const Recipe& recipe, const Graph& graph) const {
   if (recipe.view != nullptr) parts.push_back(one(recipe.viewed, "=") + recipe.view->name);
   add(recipe.in_place, one(recipe.overwrites, "=") + "inplace");
   add(recipe.same_operand, "alias");
-  add(recipe.remote != Recipe::Remote::none, recipe.remote == Recipe::Remote::inputs ? "device" : "upstream=device");
+  add(recipe.remote != Recipe::Remote::none,
+      recipe.remote == Recipe::Remote::inputs ? "device" : "upstream=device");
   add(recipe.repeat, "repeat");
   add(recipe.threads > 0, fmt::format("threads{}", recipe.threads));
   add(recipe.twin != Recipe::Twin::none,
-      std::array{"", "layout_twin", "dtype_twin", "attribute_twin"}[static_cast<std::size_t>(recipe.twin)]);
+      std::array{"", "layout_twin", "dtype_twin",
+                 "attribute_twin"}[static_cast<std::size_t>(recipe.twin)]);
   add(parts.empty(), "dense");
   if (!data_.label.empty()) parts.insert(parts.begin(), data_.label);
   std::vector<std::string> shapes;
@@ -174,9 +180,11 @@ std::optional<Trial> TrialMaker::make(const Recipe& recipe) {
     const bool upstream = id >= shapes.size();
     if (upstream) trial.fills[id] = Fill::normal;
     const auto pin = data_.pins.find(id);
-    if (!upstream && pin != data_.pins.end() && pin->second.fill) trial.fills[id] = pin->second.fill(shapes);
-    trial.inputs[id].remote = !made->inputs()[id].constant &&
-                              recipe.remote == (upstream ? Recipe::Remote::upstream : Recipe::Remote::inputs);
+    if (!upstream && pin != data_.pins.end() && pin->second.fill)
+      trial.fills[id] = pin->second.fill(shapes);
+    trial.inputs[id].remote =
+        !made->inputs()[id].constant &&
+        recipe.remote == (upstream ? Recipe::Remote::upstream : Recipe::Remote::inputs);
   }
   trial.runs = recipe.repeat ? 3 : data_.runs;
   trial.threads = recipe.threads;

@@ -19,7 +19,7 @@ struct Recipe {
   bool gradient = false;
   int wanted = every;  ///< the input whose gradient is asked for
   const ViewKind* view = nullptr;
-  int viewed = every;  ///< counts the inputs and then the outputs
+  int viewed = every;      ///< counts the inputs and then the outputs
   int overwrites = every;  ///< with `in_place`, the input that an elementwise op's result replaces
   bool in_place = false;
   bool same_operand = false;

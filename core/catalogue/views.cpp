@@ -24,7 +24,8 @@ MaybeLayout unless_dense(const Layout& layout) {
 
 /// With no gaps, and its axes in memory in `order`.
 Layout stored_in(const Shape& shape, const Shape& order) {
-  return Layout::dense(Layout::dense(shape).transposed(order).shape).transposed(inverse_order(order));
+  return Layout::dense(Layout::dense(shape).transposed(order).shape)
+      .transposed(inverse_order(order));
 }
 
 /// The first elements along `axis` of a parent that has `size` of them.
@@ -74,7 +75,8 @@ MaybeLayout sliced(const Shape& shape, Random& random) {
   axes.erase(axes.begin());
   const std::int64_t axis = random.below(2) == 0 ? axes[0] : random.pick(axes);
   const std::int64_t length = shape[axis];
-  const std::int64_t size = random.pick<std::int64_t>({length + 1, 2 * length, 2 * length, 3 * length});
+  const std::int64_t size =
+      random.pick<std::int64_t>({length + 1, 2 * length, 2 * length, 3 * length});
   Layout layout = inside_parent(shape, axis, size);
   layout.offset = random.between(0, size - length) * layout.strides[axis];
   return unless_dense(layout);
@@ -114,7 +116,8 @@ MaybeLayout unit_strides(const Shape& shape, Random& random) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != 1) continue;
     const std::int64_t usual = layout.strides[axis];
-    layout.strides[axis] = random.pick<std::int64_t>({usual == 1 ? 2 : 1, usual + 1, usual + 97, 3 * usual});
+    layout.strides[axis] =
+        random.pick<std::int64_t>({usual == 1 ? 2 : 1, usual + 1, usual + 97, 3 * usual});
   }
   return layout;
 }
@@ -122,10 +125,15 @@ MaybeLayout unit_strides(const Shape& shape, Random& random) {
 }  // namespace
 
 const std::vector<ViewKind>& view_kinds() {
-  static const std::vector<ViewKind> kinds{
-      {"transposed", transposed}, {"channels_last", channels_last}, {"padded", padded},
-      {"stepped", stepped},       {"sliced", sliced},               {"offset", offset},
-      {"expanded", expanded, false}, {"reversed", reversed},        {"unit_strides", unit_strides}};
+  static const std::vector<ViewKind> kinds{{"transposed", transposed},
+                                           {"channels_last", channels_last},
+                                           {"padded", padded},
+                                           {"stepped", stepped},
+                                           {"sliced", sliced},
+                                           {"offset", offset},
+                                           {"expanded", expanded, false},
+                                           {"reversed", reversed},
+                                           {"unit_strides", unit_strides}};
   return kinds;
 }
 

@@ -8,12 +8,14 @@ namespace {
 /// Runs the same values dense and from the host, and notes how far the results are apart.
 void add_control(Reference& reference, const Subject& subject, Result& result) {
   const Trial& trial = reference.trial();
-  const Result control =
-      run_trial(plain_trial(trial.id, trial.graph, Fill::zeros), reference, subject, Effort::outputs_only);
+  const Result control = run_trial(plain_trial(trial.id, trial.graph, Fill::zeros), reference,
+                                   subject, Effort::outputs_only);
   if (control.values.empty() || result.values.empty()) return;
   result.control = distance_between(result.values, control.values);
   if (result.status == Status::fail && control.status == Status::pass) {
-    result.message += "\nThe same values pass when they are dense, in buffers of their own, and fed from the host.";
+    result.message +=
+        "\nThe same values pass when they are dense, in buffers of their own, and fed from the "
+        "host.";
   }
 }
 
@@ -29,7 +31,8 @@ void add_twin(Reference& reference, const Subject& subject, Result& result) {
       continue;
     }
     const Trial& before = next == &other ? reference.trial() : twin;
-    later.message = "In " + next->trial().id + ", run just after " + before.id + ":\n" + later.message;
+    later.message =
+        "In " + next->trial().id + ", run just after " + before.id + ":\n" + later.message;
     result = std::move(later);
     return;
   }

@@ -10,7 +10,8 @@ namespace {
 std::size_t digest(const std::vector<Tensor>& tensors) {
   std::size_t result = 0;
   for (const Tensor& tensor : tensors) {
-    const std::string_view bytes(reinterpret_cast<const char*>(tensor.storage().data()), tensor.storage().size());
+    const std::string_view bytes(reinterpret_cast<const char*>(tensor.storage().data()),
+                                 tensor.storage().size());
     result = (result * 31) + std::hash<std::string_view>{}(bytes);
   }
   return result;
@@ -48,7 +49,8 @@ class Collector {
 
 class Executor {
  public:
-  Executor(const Step& step, const Subject& subject, const Tiling& tiling, const TileJudge& judge_tile)
+  Executor(const Step& step, const Subject& subject, const Tiling& tiling,
+           const TileJudge& judge_tile)
       : step_(step),
         tiling_(tiling),
         judge_tile_(judge_tile),
@@ -95,14 +97,16 @@ void run_all(const Step& step, const Subject& subject, const Reference& referenc
   Collector collector(step.program.graph, reference.tiling());
   Verdict& verdict = execution.verdict;
   std::vector<std::size_t> first;
-  verdict = executor.run(Memory::Gaps::poison, runs > 1 ? &first : nullptr, keep_outputs ? &collector : nullptr);
+  verdict = executor.run(Memory::Gaps::poison, runs > 1 ? &first : nullptr,
+                         keep_outputs ? &collector : nullptr);
   if (keep_outputs) execution.outputs = collector.finish();
   if (verdict.fault) return executor.look_for_poison(*verdict.fault);
   for (int run = 2; run <= runs && !verdict.fault; ++run) {
     std::vector<std::size_t> later;
     const Verdict again = executor.run(Memory::Gaps::poison, &later, nullptr);
     if (later != first && subject.description.contract.deterministic) {
-      verdict.fault = {"runs differ", fmt::format("Run {} gave other bits than run 1, on the same inputs.", run)};
+      verdict.fault = {"runs differ",
+                       fmt::format("Run {} gave other bits than run 1, on the same inputs.", run)};
     }
     verdict.add_findings(again);
   }
@@ -126,7 +130,7 @@ Execution execute(const Step& step, const Subject& subject, const Reference& ref
     execution.verdict.fault = {"error", error.what()};
   }
   Verdict& verdict = execution.verdict;
-  for (const KnownIssue* issue : issues_about(subject.known, step.program)) {
+  for (const KnownIssue* issue : step.issues) {
     if (issue->causes.empty()) continue;
     verdict.reached.insert(issue->name);
     if (!verdict.fault || std::ranges::count(issue->causes, verdict.fault->cause) == 0) continue;

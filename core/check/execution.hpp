@@ -12,6 +12,7 @@ struct Step {
   std::unique_ptr<Executable> executable;
   std::vector<Source> inputs;
   std::vector<bool> remote;
+  std::vector<const KnownIssue*> issues;  ///< those that are about it
 };
 
 /// Judges one tile, given its inputs and outputs.

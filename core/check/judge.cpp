@@ -27,21 +27,26 @@ void note_blindness(Verdict::Blindness& blindness, const Ranges& want, const Ten
   const auto test = [&](std::size_t way, const auto& stand_in) {
     for (std::size_t i = 0; i < want.elements.size() && blindness.accepted[way]; ++i) {
       blindness.accepted[way] = want.elements[i].accepts(stand_in(i));
-      blindness.right[way] = blindness.right[way] && is_right(want.elements[i], stand_in(i), format);
+      blindness.right[way] =
+          blindness.right[way] && is_right(want.elements[i], stand_in(i), format);
     }
   };
   test(0, [](std::size_t) { return 0.0; });
   test(1, [](std::size_t) { return not_a_number; });
-  if (replaced != nullptr) test(2, [&](std::size_t i) { return replaced->at(static_cast<std::int64_t>(i)); });
+  if (replaced != nullptr)
+    test(2, [&](std::size_t i) { return replaced->at(static_cast<std::int64_t>(i)); });
 }
 
-Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double got, double ratio) {
+Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double got,
+               double ratio) {
   Worst worst{Shape(want.shape.size()), {}, got, want.elements[index], ratio};
-  for (std::int64_t axis = std::ssize(want.shape), rest = index; axis-- > 0; rest /= want.shape[axis]) {
+  for (std::int64_t axis = std::ssize(want.shape), rest = index; axis-- > 0;
+       rest /= want.shape[axis]) {
     worst.index[axis] = (rest % want.shape[axis]) + (axis == 0 ? e.first_row : 0);
   }
   const auto elementwise = [&](const Node& node) {
-    return node.op->kind == Op::Kind::elementwise && e.graph.type(node.outputs[0]).shape == want.shape;
+    return node.op->kind == Op::Kind::elementwise &&
+           e.graph.type(node.outputs[0]).shape == want.shape;
   };
   if (!std::ranges::all_of(e.graph.nodes(), elementwise)) return worst;
   for (ValueId id = 0; id < e.graph.inputs().size(); ++id) {
@@ -52,8 +57,8 @@ Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double
   return worst;
 }
 
-void compare_output(const Evidence& e, std::size_t output, const Ranges& want, const std::string& basis,
-                    Verdict& verdict) {
+void compare_output(const Evidence& e, std::size_t output, const Ranges& want,
+                    const std::string& basis, Verdict& verdict) {
   const Tensor& tensor = e.outputs[output];
   const std::vector<double> got = tensor.values();
   const std::int64_t size = size_of(want.dtype);
@@ -109,7 +114,8 @@ std::optional<Fault> check_balance(const Evidence& e, const Contract& contract) 
   }
   const Value residue = node.op->balance(values, node.attributes);
   if (!residue) return std::nullopt;
-  const auto results = evaluate(Graph(values, {residue}), std::move(ranges), contract, Sums::proven);
+  const auto results =
+      evaluate(Graph(values, {residue}), std::move(ranges), contract, Sums::proven);
   for (const Range& r : results[0].elements) {
     if (r.is_finite() && (r.low > 0 || r.high < 0)) return imbalance(r);
   }
@@ -119,17 +125,20 @@ std::optional<Fault> check_balance(const Evidence& e, const Contract& contract) 
 Verdict judge_under(const Evidence& e, const Contract& contract, const std::vector<Ranges>& quick) {
   Verdict verdict = compare(e, quick, contract.name);
   const auto sums = [&](const char* op) { return uses_op(e.graph, op); };
-  if (verdict.fault && std::ranges::any_of(std::array{"sum", "cumsum", "matmul", "scatter_add"}, sums)) {
+  if (verdict.fault &&
+      std::ranges::any_of(std::array{"sum", "cumsum", "matmul", "scatter_add"}, sums)) {
     verdict = compare(e, evaluate(e.graph, e.inputs, contract, Sums::rehearsed), contract.name);
   }
   if (!verdict.fault) verdict.fault = check_balance(e, contract);
   return verdict;
 }
 
-Verdict judge_with(const Evidence& e, Contract contract, const std::vector<const KnownIssue*>& issues) {
+Verdict judge_with(const Evidence& e, Contract contract,
+                   const std::vector<const KnownIssue*>& issues) {
   contract.name += ", with its known issues";
   for (const KnownIssue* issue : issues) {
-    contract.allowances.insert(contract.allowances.end(), issue->allowances.begin(), issue->allowances.end());
+    contract.allowances.insert(contract.allowances.end(), issue->allowances.begin(),
+                               issue->allowances.end());
   }
   Evidence plain = e;
   plain.with_statistics = false;
@@ -145,15 +154,18 @@ bool reaches(const KnownIssue& issue, const Evidence& e, const std::vector<Range
   };
   const std::vector<ValueId>& operands = e.graph.nodes()[0].inputs;
   if (allowance.operand >= operands.size()) return false;
-  return (!allowance.input || std::ranges::any_of(e.inputs[operands[allowance.operand]].values(), inside(*allowance.input))) &&
-         (!allowance.result || std::ranges::any_of(quick[0].elements, inside(*allowance.result), &Range::value));
+  return (!allowance.input || std::ranges::any_of(e.inputs[operands[allowance.operand]].values(),
+                                                  inside(*allowance.input))) &&
+         (!allowance.result ||
+          std::ranges::any_of(quick[0].elements, inside(*allowance.result), &Range::value));
 }
 
 }  // namespace
 
 bool Verdict::conclusive() const {
   return std::ranges::none_of(blindness, [](const Blindness& b) {
-    return (b.accepted[0] && !b.right[0]) || (b.accepted[1] && !b.right[1]) || (b.accepted[2] && !b.right[2]);
+    return (b.accepted[0] && !b.right[0]) || (b.accepted[1] && !b.right[1]) ||
+           (b.accepted[2] && !b.right[2]);
   });
 }
 
@@ -177,9 +189,11 @@ void Verdict::add_tile(const Verdict& other) {
   }
 }
 
-Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges, const std::string& basis) {
+Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
+                const std::string& basis) {
   Verdict verdict;
-  for (std::size_t i = 0; i < ranges.size(); ++i) compare_output(evidence, i, ranges[i], basis, verdict);
+  for (std::size_t i = 0; i < ranges.size(); ++i)
+    compare_output(evidence, i, ranges[i], basis, verdict);
   return verdict;
 }
 

@@ -49,6 +49,7 @@ Verdict judge(const Evidence& evidence, const std::vector<Ranges>& quick, const 
               const std::vector<const KnownIssue*>& issues = {});
 
 /// Judges by `ranges` alone. `basis` says where they come from.
-Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges, const std::string& basis);
+Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
+                const std::string& basis);
 
 }  // namespace opdiff

@@ -52,8 +52,9 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   if (entry.has("isa")) issue.isa = entry["isa"].text();
   if (entry.has("call")) {
     const JsonPlace call = entry["call"];
-    issue.call = [pattern = call.checked([&] { return std::regex(call.text()); })](
-                     const std::string& signature) { return std::regex_search(signature, pattern); };
+    issue.call = [pattern = call.checked([&] {
+      return std::regex(call.text());
+    })](const std::string& signature) { return std::regex_search(signature, pattern); };
   }
   for (const JsonPlace& cause : entry.optional_items("fails")) {
     if (std::ranges::count(failure_causes(), cause.text()) == 0) {
@@ -62,7 +63,8 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
     issue.causes.push_back(cause.text());
   }
   Allowance allowance = allowance_of(entry);
-  const bool widens = allowance.anything || allowance.ulps + allowance.ulps_per_input + allowance.absolute > 0;
+  const bool widens =
+      allowance.anything || allowance.ulps + allowance.ulps_per_input + allowance.absolute > 0;
   if (widens == !issue.causes.empty()) {
     entry.refuse("it needs either 'fails', or else 'ulps', 'absolute' or 'anything'");
   }
@@ -83,10 +85,17 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
 }  // namespace
 
 const std::vector<std::string>& failure_causes() {
-  static const std::vector<std::string> causes{
-      "beyond the bound", "wrong special value", "unwritten output", "poison read",
-      "write out of bounds", "input changed", "input not copied", "gradient does not add up",
-      "runs differ", "error"};
+  static const std::vector<std::string> causes{"beyond the bound",
+                                               "wrong special value",
+                                               "unwritten output",
+                                               "poison read",
+                                               "write out of bounds",
+                                               "input changed",
+                                               "input not copied",
+                                               "gradient does not add up",
+                                               "runs differ",
+                                               "error",
+                                               "crash"};
   return causes;
 }
 
@@ -116,7 +125,7 @@ std::vector<KnownIssue> issues_for(const std::vector<KnownIssue>& all, const std
 }
 
 std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issues,
-                                            const Program& program) {
+                                            const Program& program, const Executable& executable) {
   std::vector<const KnownIssue*> found;
   for (const KnownIssue& issue : issues) {
     const bool about = std::ranges::any_of(issue.allowances, [&](const Allowance& allowance) {
@@ -124,7 +133,8 @@ std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issue
         return concerns(allowance, program.graph, node);
       });
     });
-    if (about && (!issue.call || issue.call(signature_of(program)))) found.push_back(&issue);
+    if (about && (!issue.call || issue.call(signature_of(program, executable))))
+      found.push_back(&issue);
   }
   return found;
 }

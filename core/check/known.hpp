@@ -35,6 +35,6 @@ std::vector<KnownIssue> issues_for(const std::vector<KnownIssue>& all, const std
 
 /// The entries that are about an op of `program`, and about a call like it.
 std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issues,
-                                            const Program& program);
+                                            const Program& program, const Executable& executable);
 
 }  // namespace opdiff

@@ -13,13 +13,19 @@ namespace {
 /// Quiet NaNs that no arithmetic makes by itself, and for integers, unlikely values.
 std::uint64_t poison_of(DType dtype, bool output) {
   switch (dtype) {
-    case DType::f64: return output ? 0x7ffbeef0beef0002 : 0x7ffdead0dead0001;
-    case DType::f32: return output ? 0x7febeef2 : 0x7fdadea1;
-    case DType::f16: return output ? 0x7ebe : 0x7fad;
-    case DType::bf16: return output ? 0x7feb : 0x7fda;
+    case DType::f64:
+      return output ? 0x7ffbeef0beef0002 : 0x7ffdead0dead0001;
+    case DType::f32:
+      return output ? 0x7febeef2 : 0x7fdadea1;
+    case DType::f16:
+      return output ? 0x7ebe : 0x7fad;
+    case DType::bf16:
+      return output ? 0x7feb : 0x7fda;
     case DType::e4m3:
-    case DType::e5m2: return output ? 0xff : 0x7f;
-    default: return output ? 0x6b6b6b6b6b6b6b6b : 0x5a5a5a5a5a5a5a5a;
+    case DType::e5m2:
+      return output ? 0xff : 0x7f;
+    default:
+      return output ? 0x6b6b6b6b6b6b6b6b : 0x5a5a5a5a5a5a5a5a;
   }
 }
 
@@ -38,15 +44,16 @@ std::size_t buffer_bytes(DType dtype, const Layout& layout) {
 }
 
 /// The first element at which two images differ.
-std::optional<std::int64_t> first_change(const std::vector<std::byte>& a, const std::vector<std::byte>& b,
-                                         DType dtype) {
+std::optional<std::int64_t> first_change(const std::vector<std::byte>& a,
+                                         const std::vector<std::byte>& b, DType dtype) {
   if (std::memcmp(a.data(), b.data(), a.size()) == 0) return std::nullopt;
   return (std::ranges::mismatch(a, b).in1 - a.begin()) / size_of(dtype);
 }
 
 Fault stray_write(const std::string& name, const Layout& layout, std::int64_t position) {
   std::string place = "in a gap between the elements of";
-  if (position < guard_elements) place = fmt::format("{} elements before", guard_elements - position);
+  if (position < guard_elements)
+    place = fmt::format("{} elements before", guard_elements - position);
   if (position >= layout.extent()) {
     place = fmt::format("{} elements past the end of", position - layout.extent() + 1);
   }
@@ -54,9 +61,10 @@ Fault stray_write(const std::string& name, const Layout& layout, std::int64_t po
 }
 
 /// A program from one buffer to another, if the backend takes it.
-std::unique_ptr<Executable> compile_one(Backend& backend, const Value& x, const Value& y, Layout from,
-                                        Layout to, int device) {
-  Compiled compiled = backend.compile({Graph({x}, {y}), {{std::move(from), 0}}, {{std::move(to), 1}}, device});
+std::unique_ptr<Executable> compile_one(Backend& backend, const Value& x, const Value& y,
+                                        Layout from, Layout to, int device) {
+  Compiled compiled =
+      backend.compile({Graph({x}, {y}), {{std::move(from), 0}}, {{std::move(to), 1}}, device});
   auto* executable = std::get_if<std::unique_ptr<Executable>>(&compiled);
   return executable != nullptr ? std::move(*executable) : nullptr;
 }
@@ -74,7 +82,8 @@ std::size_t bytes_needed(const Program& program) {
     sizes[argument.buffer] = buffer_bytes(program.graph.type(id).dtype, argument.layout);
   };
   for (ValueId id = 0; id < program.inputs.size(); ++id) add(id, program.inputs[id]);
-  for (std::size_t i = 0; i < program.outputs.size(); ++i) add(program.graph.outputs()[i], program.outputs[i]);
+  for (std::size_t i = 0; i < program.outputs.size(); ++i)
+    add(program.graph.outputs()[i], program.outputs[i]);
   std::size_t total = 0;
   for (const auto& entry : sizes) total += entry.second;
   return total;
@@ -92,7 +101,8 @@ Memory::Memory(Backend& backend, const Program& program, const Tiling& tiling,
   for (std::size_t i = 0; i < program.outputs.size(); ++i) {
     const Argument& output = program.outputs[i];
     if (output.buffer == slots_.size()) {
-      slots_.push_back({fmt::format("output {}", i), graph.type(graph.outputs()[i]).dtype, output.layout});
+      slots_.push_back(
+          {fmt::format("output {}", i), graph.type(graph.outputs()[i]).dtype, output.layout});
     }
     slots_[output.buffer].written = true;
   }
@@ -107,7 +117,9 @@ Memory::Region Memory::region(const Slot& slot, const Tile& tile) const {
   std::int64_t begin = 0;
   std::int64_t end = layout.extent() + guard_elements;
   if (tiling_.splits(layout.shape)) {
-    const auto start_of = [&](std::int64_t row) { return slot.layout.offset + (row * layout.strides[0]); };
+    const auto start_of = [&](std::int64_t row) {
+      return slot.layout.offset + (row * layout.strides[0]);
+    };
     if (tile.first > 0) begin = start_of(tile.first);
     if (tile.first + tile.rows < layout.shape[0]) end = start_of(tile.first + tile.rows);
     layout.shape[0] = tile.rows;
@@ -117,10 +129,12 @@ Memory::Region Memory::region(const Slot& slot, const Tile& tile) const {
   return {begin * size, (end - begin) * size, layout};
 }
 
-std::vector<std::byte> Memory::image(const Slot& slot, const Region& region, const Tensor* values) const {
+std::vector<std::byte> Memory::image(const Slot& slot, const Region& region,
+                                     const Tensor* values) const {
   const std::int64_t size = size_of(slot.dtype);
   const bool zeros = slot.input && gaps_ == Gaps::zeros;
-  std::vector<std::byte> bytes = repeated(zeros ? 0 : poison_of(slot.dtype, !slot.input), size, region.bytes);
+  std::vector<std::byte> bytes =
+      repeated(zeros ? 0 : poison_of(slot.dtype, !slot.input), size, region.bytes);
   if (values != nullptr) scatter_bytes(values->storage(), region.layout, size, bytes.data());
   return bytes;
 }
@@ -128,7 +142,8 @@ std::vector<std::byte> Memory::image(const Slot& slot, const Region& region, con
 void Memory::write(const Slot& slot, Buffer& buffer, const Source* source) {
   for (const Tile& tile : tiling_.tiles()) {
     const Region part = region(slot, tile);
-    const std::optional<Tensor> values = source != nullptr ? std::optional((*source)(tile)) : std::nullopt;
+    const std::optional<Tensor> values =
+        source != nullptr ? std::optional((*source)(tile)) : std::nullopt;
     backend_.write(buffer, part.offset, image(slot, part, values ? &*values : nullptr));
     if (!tiling_.splits(slot.layout.shape)) break;
   }
@@ -155,7 +170,8 @@ void Memory::fetch_remote(const std::vector<Source>& inputs) {
   };
 
   const Value row = input("ballast", DType::f32, {1 << 17});
-  if (auto slow = compile_one(backend_, row, sum(row, {0}), Layout::dense(row.shape()), {}, peer_)) {
+  if (auto slow =
+          compile_one(backend_, row, sum(row, {0}), Layout::dense(row.shape()), {}, peer_)) {
     const std::vector<std::byte> zeros(row.shape()[0] * sizeof(float));
     Buffer* from = stage(zeros.size());
     backend_.write(*from, 0, zeros);
@@ -167,7 +183,8 @@ void Memory::fetch_remote(const std::vector<Source>& inputs) {
     if (!slot.remote || !slot.input) continue;
     Layout stored = slot.layout;
     for (std::size_t axis = 0; axis < stored.shape.size(); ++axis) {
-      if (stored.strides[axis] == 0) stored.shape[axis] = std::min<std::int64_t>(stored.shape[axis], 1);
+      if (stored.strides[axis] == 0)
+        stored.shape[axis] = std::min<std::int64_t>(stored.shape[axis], 1);
     }
     const Value x = input("x", slot.dtype, stored.shape);
     auto producer = compile_one(backend_, x, x, stored, stored, peer_);
@@ -210,10 +227,12 @@ void Memory::check_inputs(const Tile& tile, const std::vector<Tensor>& inputs,
     if (!change) continue;
     bool inside = false;
     for_each_position(part.layout, [&](std::int64_t position) { inside |= position == *change; });
-    const std::int64_t position = (static_cast<std::int64_t>(part.offset) / size_of(slot.dtype)) + *change;
+    const std::int64_t position =
+        (static_cast<std::int64_t>(part.offset) / size_of(slot.dtype)) + *change;
     fault = !inside ? stray_write(slot.name, slot.layout, position)
                     : Fault{slot.remote ? "input not copied" : "input changed",
-                            fmt::format("After the run, {} does not hold what it was given, at position {} of its buffer.",
+                            fmt::format("After the run, {} does not hold what it was given, at "
+                                        "position {} of its buffer.",
                                         slot.name, position - guard_elements)};
   }
 }

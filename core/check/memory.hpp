@@ -35,7 +35,8 @@ class Memory {
   /// Reads one tile of each output, dense.
   std::vector<Tensor> outputs(const Tile& tile, std::optional<Fault>& fault);
   /// Compares one tile of each input's buffer with what was written there.
-  void check_inputs(const Tile& tile, const std::vector<Tensor>& inputs, std::optional<Fault>& fault);
+  void check_inputs(const Tile& tile, const std::vector<Tensor>& inputs,
+                    std::optional<Fault>& fault);
 
  private:
   struct Slot {

@@ -20,7 +20,8 @@ std::string range_text(const Range& want, DType dtype) {
   if (want.is_finite() && std::max(below, above) <= 2.5 * std::min(below, above)) {
     return text + fmt::format(" +- {:.2g}", want.radius());
   }
-  return text + fmt::format(", or from {} to {}", number_text(want.low, dtype), number_text(want.high, dtype));
+  return text + fmt::format(", or from {} to {}", number_text(want.low, dtype),
+                            number_text(want.high, dtype));
 }
 
 }  // namespace
@@ -33,20 +34,23 @@ Fault rejection(const Graph& graph, std::size_t output, const Statistics& statis
   const bool special = !std::isfinite(worst.got) || !std::isfinite(worst.want.value) ||
                        worst.got == worst.want.value;
   Fault fault{special ? "wrong special value" : "beyond the bound",
-              fmt::format("{} of {} elements{} are beyond their bound.", statistics.rejected, statistics.count, of)};
+              fmt::format("{} of {} elements{} are beyond their bound.", statistics.rejected,
+                          statistics.count, of)};
   if (unwritten > 0 && (is_float(dtype) || 2 * unwritten > statistics.rejected)) {
-    fault = {"unwritten output",
-             fmt::format("{} of {} elements{} were never written, or were computed from what the output held before.",
-                         unwritten, statistics.count, of)};
+    fault = {"unwritten output", fmt::format("{} of {} elements{} were never written, or were "
+                                             "computed from what the output held before.",
+                                             unwritten, statistics.count, of)};
   }
   fault.message += fmt::format(" The worst, at {}:", list_text(worst.index));
   for (ValueId id = 0; id < worst.inputs.size(); ++id) {
-    fault.message += fmt::format("\n  input  {}", number_text(worst.inputs[id], graph.type(id).dtype));
+    fault.message +=
+        fmt::format("\n  input  {}", number_text(worst.inputs[id], graph.type(id).dtype));
     if (worst.inputs.size() > 1) fault.message += fmt::format("   ({})", graph.inputs()[id].name);
   }
   std::string width;
   if (worst.want.is_finite() && worst.want.low < worst.want.high) {
-    width = fmt::format("{:.3g} ULP, ", worst.want.radius() / format_of(dtype).ulp(worst.want.value));
+    width =
+        fmt::format("{:.3g} ULP, ", worst.want.radius() / format_of(dtype).ulp(worst.want.value));
   }
   fault.message += fmt::format("\n  got    {}\n  want   {}   ({}{})", number_text(worst.got, dtype),
                                range_text(worst.want, dtype), width, basis);

@@ -5,19 +5,22 @@
 #include <algorithm>
 
 #include "graph/rebuild.hpp"
+#include "tensor/walk.hpp"
 
 namespace opdiff {
 namespace {
 
 /// Gives each value a buffer, the same one where values are the same or share.
-Program assemble(Graph graph, const std::vector<Placement>& places, const std::vector<ValueId>& inputs,
-                 const std::vector<ValueId>& outputs, int device) {
+Program assemble(Graph graph, const std::vector<Placement>& places,
+                 const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
+                 int device) {
   Program program{.graph = std::move(graph), .device = device};
   std::map<ValueId, std::size_t> buffers;
   const auto argument = [&](ValueId id) {
     Layout layout = places[id].layout;
     layout.offset += guard_elements;
-    return Argument{layout, buffers.try_emplace(places[id].shares.value_or(id), buffers.size()).first->second};
+    return Argument{
+        layout, buffers.try_emplace(places[id].shares.value_or(id), buffers.size()).first->second};
   };
   for (const ValueId id : inputs) program.inputs.push_back(argument(id));
   for (const ValueId id : outputs) program.outputs.push_back(argument(id));
@@ -37,12 +40,13 @@ class Lowerer {
   bool replaced() const { return replaced_; }
 
   Values lower(const Placed& placed, const Values& inputs) {
-    const Values values = replay(placed.graph, inputs, [&](const Node& node, const Values& operands) {
-      if (node.name() == "either") return Values{operands[0]};
-      if (!node.definition || takes(placed, node)) return same_node(node, operands);
-      replaced_ = true;
-      return lower(definition_of(placed, node), operands);
-    });
+    const Values values =
+        replay(placed.graph, inputs, [&](const Node& node, const Values& operands) {
+          if (node.name() == "either") return Values{operands[0]};
+          if (!node.definition || takes(placed, node)) return same_node(node, operands);
+          replaced_ = true;
+          return lower(definition_of(placed, node), operands);
+        });
     return picked(values, placed.graph.outputs());
   }
 
@@ -54,7 +58,8 @@ class Lowerer {
   /// The definition's inputs and outputs lie where the node's do.
   static Placed definition_of(const Placed& outer, const Node& node) {
     Placed inner{*node.definition, {}};
-    for (const Type& type : inner.graph.types()) inner.values.push_back({Layout::dense(type.shape)});
+    for (const Type& type : inner.graph.types())
+      inner.values.push_back({Layout::dense(type.shape)});
     for (ValueId i = 0; i < node.inputs.size(); ++i) {
       inner.values[i].layout = outer.values[node.inputs[i]].layout;
     }
@@ -70,8 +75,22 @@ class Lowerer {
 };
 
 std::string attribute_text(const Attributes::Attribute& attribute) {
-  if (const auto* list = std::get_if<Shape>(&attribute)) return fmt::format("{}", fmt::join(*list, ","));
+  if (const auto* list = std::get_if<Shape>(&attribute))
+    return fmt::format("{}", fmt::join(*list, ","));
   return std::visit([](const auto& value) { return fmt::format("{}", value); }, attribute);
+}
+
+/// One word for a layout, so that a known issue can name the kind that it is about.
+std::string layout_class(const Layout& layout) {
+  if (layout.is_dense()) return "dense";
+  Shape order = axis_range(0, std::ssize(layout.shape));
+  std::erase_if(order, [&](std::int64_t axis) { return layout.shape[axis] == 1; });
+  std::ranges::stable_sort(order, std::greater<>{},
+                           [&](std::int64_t axis) { return layout.strides[axis]; });
+  const std::int64_t least = layout.strides[order.back()];
+  if (least <= 0) return least < 0 ? "reversed" : "expanded";
+  return layout.transposed(order).is_dense() ? fmt::format("order{}", fmt::join(order, ""))
+                                             : "gapped";
 }
 
 }  // namespace
@@ -115,7 +134,7 @@ std::optional<Graph> lower(const Trial& trial, Backend& backend, int device) {
   return Graph(inputs, outputs);
 }
 
-std::string signature_of(const Program& program) {
+std::string signature_of(const Program& program, const Executable& executable) {
   const Graph& graph = program.graph;
   std::string text;
   for (const Node& node : graph.nodes()) {
@@ -127,12 +146,15 @@ std::string signature_of(const Program& program) {
     if (!settings.empty()) text += fmt::format("({})", fmt::join(settings, " "));
   }
   const auto add = [&](ValueId id, const Argument& argument) {
-    text += fmt::format(" {}{{{}}}", to_string(graph.type(id)), fmt::join(argument.layout.strides, ","));
+    text += fmt::format(" {}{{{}}}:{}", to_string(graph.type(id)),
+                        fmt::join(argument.layout.strides, ","), layout_class(argument.layout));
   };
   for (ValueId id = 0; id < program.inputs.size(); ++id) add(id, program.inputs[id]);
   text += " ->";
-  for (std::size_t i = 0; i < program.outputs.size(); ++i) add(graph.outputs()[i], program.outputs[i]);
-  return text;
+  for (std::size_t i = 0; i < program.outputs.size(); ++i)
+    add(graph.outputs()[i], program.outputs[i]);
+  const std::string library = executable.library();
+  return library.empty() ? text : text + " by " + library;
 }
 
 }  // namespace opdiff

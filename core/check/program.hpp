@@ -33,7 +33,7 @@ bool overwrites_too_soon(const Placed& placed);
 std::optional<Graph> lower(const Trial& trial, Backend& backend, int device);
 
 /// One line that names a program's ops, attributes, dtypes, shapes and strides, such as
-/// "add f32[2x3]{1,2} f32[]{} -> f32[2x3]{3,1}".
-std::string signature_of(const Program& program);
+/// "add f32[2x3]{1,2}:order10 f32[]{}:dense -> f32[2x3]{4,1}:gapped by oneDNN ref:any".
+std::string signature_of(const Program& program, const Executable& executable);
 
 }  // namespace opdiff

@@ -10,7 +10,8 @@ Reference::Reference(Trial trial, std::optional<Tolerance> tolerance)
     : trial_(std::move(trial)), tiling_(trial_), tolerance_(tolerance) {
   for (ValueId id = 0; id < trial_.inputs.size(); ++id) {
     if (tiling_.splits(trial_.graph.type(id).shape)) {
-      inputs_.emplace_back([this, id](const Tile& tile) { return input_of(trial_, id, tile.first, tile.rows); });
+      inputs_.emplace_back(
+          [this, id](const Tile& tile) { return input_of(trial_, id, tile.first, tile.rows); });
     } else {
       inputs_.emplace_back([values = input_of(trial_, id)](const Tile&) { return values; });
     }
@@ -27,7 +28,8 @@ Verdict Reference::judge(const Evidence& evidence, const Tile& tile, const Contr
   if (!tiling_.is_whole()) evaluated_.clear();
   auto entry = std::ranges::find_if(evaluated_, [&](const auto& e) { return e.first == contract; });
   if (entry == evaluated_.end()) {
-    entry = evaluated_.emplace(entry, contract, evaluate(evidence.graph, evidence.inputs, contract, Sums::quick));
+    entry = evaluated_.emplace(entry, contract,
+                               evaluate(evidence.graph, evidence.inputs, contract, Sums::quick));
   }
   if (is_derived()) return opdiff::judge(evidence, entry->second, contract, issues);
   return judge_by_distance(evidence, tile, entry->second);
@@ -45,11 +47,13 @@ Verdict Reference::judge_by_distance(const Evidence& evidence, const Tile& tile,
       const double centre = followed_ ? centres[i] : format.round(range.value);
       const double width = range.low < range.high ? range.high - range.low : 0;
       range = Range::exactly(centre);
-      range.widen(tolerance_ ? tolerance_->absolute + (tolerance_->relative * std::abs(centre)) : width);
+      range.widen(tolerance_ ? tolerance_->absolute + (tolerance_->relative * std::abs(centre))
+                             : width);
       range.free_sign = true;
     }
   }
-  std::string basis = tolerance_ ? fmt::format("rtol {:g} and atol {:g}", tolerance_->relative, tolerance_->absolute)
+  std::string basis = tolerance_ ? fmt::format("rtol {:g} and atol {:g}", tolerance_->relative,
+                                               tolerance_->absolute)
                                  : "the derived range's width";
   if (followed_) basis += " around " + followed_name_;
   return compare(evidence, ranges, basis);

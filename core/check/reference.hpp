@@ -35,7 +35,8 @@ class Reference {
                 const std::vector<const KnownIssue*>& issues);
 
  private:
-  Verdict judge_by_distance(const Evidence& evidence, const Tile& tile, std::vector<Ranges> ranges) const;
+  Verdict judge_by_distance(const Evidence& evidence, const Tile& tile,
+                            std::vector<Ranges> ranges) const;
 
   Trial trial_;
   Tiling tiling_;

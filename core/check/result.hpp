@@ -12,7 +12,9 @@ enum class Route : std::uint8_t { native, lowered };
 
 inline constexpr std::array<const char*, 7> status_names{"pass", "known", "inconclusive", "skip",
                                                          "fail", "crash", "timeout"};
-inline const char* to_string(Status status) { return status_names[static_cast<std::size_t>(status)]; }
+inline const char* to_string(Status status) {
+  return status_names[static_cast<std::size_t>(status)];
+}
 inline const char* to_string(Route route) { return route == Route::native ? "native" : "lowered"; }
 inline bool is_failure(Status status) { return status >= Status::fail; }
 

@@ -18,14 +18,18 @@ constexpr std::size_t largest_kept = std::size_t{256} << 20;
 std::size_t free_host_memory() {
   std::ifstream info("/proc/meminfo");
   std::size_t kibibytes = 0;
-  for (std::string word; info >> word && word != "MemAvailable:";) {}
+  for (std::string word; info >> word && word != "MemAvailable:";) {
+  }
   return info >> kibibytes ? kibibytes << 10 : SIZE_MAX;
 }
 
 class Router {
  public:
   Router(const Trial& trial, Reference& reference, const Subject& subject, Effort effort)
-      : trial_(trial), reference_(reference), subject_(subject), effort_(effort),
+      : trial_(trial),
+        reference_(reference),
+        subject_(subject),
+        effort_(effort),
         placed_(place(trial, trial.graph)) {}
 
   Result run() {
@@ -44,17 +48,20 @@ class Router {
 
  private:
   bool lower_graph() {
-    const std::optional<Graph> lowered = lower(trial_, *subject_.backend, subject_.description.device);
+    const std::optional<Graph> lowered =
+        lower(trial_, *subject_.backend, subject_.description.device);
     if (lowered) placed_ = place(trial_, *lowered);
     return lowered.has_value();
   }
 
   std::optional<Step> compile(Program program, const std::vector<ValueId>& inputs) {
     if (const std::size_t needed = bytes_needed(program); needed > largest_kept) {
-      const std::size_t free = subject_.backend->free_memory(program.device).value_or(free_host_memory());
+      const std::size_t free =
+          subject_.backend->free_memory(program.device).value_or(free_host_memory());
       if (needed + largest_kept > free) {
         declined_ = fmt::format("it needs {:.1f} GiB, and {:.1f} GiB is free",
-                                static_cast<double>(needed + largest_kept) * 0x1p-30, static_cast<double>(free) * 0x1p-30);
+                                static_cast<double>(needed + largest_kept) * 0x1p-30,
+                                static_cast<double>(free) * 0x1p-30);
         return std::nullopt;
       }
     }
@@ -64,6 +71,13 @@ class Router {
       return std::nullopt;
     }
     Step step{std::move(program), std::move(std::get<0>(compiled))};
+    step.issues = issues_about(subject_.known, step.program, *step.executable);
+    for (const KnownIssue* issue : step.issues) {
+      if (std::ranges::count(issue->causes, "crash") == 0) continue;
+      declined_ = "the known issue '" + issue->name + "' says that it would crash";
+      avoided_.insert(issue->name);
+      return std::nullopt;
+    }
     for (const ValueId id : inputs) step.remote.push_back(placed_.values[id].remote);
     return step;
   }
@@ -85,11 +99,14 @@ class Router {
   }
 
   Source source_of(const Tensor& tensor) const {
-    return [&tiling = reference_.tiling(), tensor](const Tile& tile) { return tiling.part(tensor, tile); };
+    return [&tiling = reference_.tiling(), tensor](const Tile& tile) {
+      return tiling.part(tensor, tile);
+    };
   }
 
   TileJudge end_to_end(std::vector<const KnownIssue*> issues) {
-    return [this, issues = std::move(issues)](const Tile& tile, const auto& inputs, const auto& outputs) {
+    return [this, issues = std::move(issues)](const Tile& tile, const auto& inputs,
+                                              const auto& outputs) {
       const Graph graph = reference_.tiling().part(trial_.graph, tile);
       Evidence evidence{graph, inputs, outputs, {}, tile.first, effort_ == Effort::every_node};
       for (const Placement& output : trial_.outputs) evidence.replaces.push_back(output.shares);
@@ -97,13 +114,13 @@ class Router {
     };
   }
 
-  TileJudge one_node(const Program& program) const {
-    return [this, &program](const Tile& tile, const auto& inputs, const auto& outputs) {
+  TileJudge one_node(const Step& step) const {
+    return [this, &step](const Tile& tile, const auto& inputs, const auto& outputs) {
       if (!reference_.is_derived() || effort_ == Effort::outputs_only) return Verdict{};
       const Contract& contract = subject_.description.contract;
-      const Graph graph = reference_.tiling().part(program.graph, tile);
-      return judge({graph, inputs, outputs, {}, tile.first, false}, evaluate(graph, inputs, contract, Sums::quick),
-                   contract, issues_about(subject_.known, program));
+      const Graph graph = reference_.tiling().part(step.program.graph, tile);
+      return judge({graph, inputs, outputs, {}, tile.first, false},
+                   evaluate(graph, inputs, contract, Sums::quick), contract, step.issues);
     };
   }
 
@@ -115,7 +132,8 @@ class Router {
     if (auto& fault = execution.verdict.fault) {
       const auto& nodes = step.program.graph.nodes();
       if (nodes.size() == 1) result_.op = nodes[0].name();
-      if (nodes.size() <= 4) fault->message += "\ncall: " + signature_of(step.program);
+      if (nodes.size() <= 4)
+        fault->message += "\ncall: " + signature_of(step.program, *step.executable);
       result_.artifacts = step.executable->artifacts();
     }
     return execution;
@@ -123,8 +141,8 @@ class Router {
 
   void run_whole(Step& step) {
     step.inputs = graph_inputs();
-    Execution fused = run_step(step, end_to_end(issues_about(subject_.known, step.program)),
-                               bytes_needed(step.program) <= largest_kept);
+    Execution fused =
+        run_step(step, end_to_end(step.issues), bytes_needed(step.program) <= largest_kept);
     result_.values = std::move(fused.outputs);
     Verdict& verdict = verdict_.emplace(std::move(fused.verdict));
     conclusive_ = verdict.conclusive();
@@ -140,7 +158,8 @@ class Router {
     if (nodes->verdict.fault) {
       verdict.fault = nodes->verdict.fault;
     } else if (verdict.fault) {
-      verdict.fault->message += "\nNode by node it is right, so the fault is in running them together.";
+      verdict.fault->message +=
+          "\nNode by node it is right, so the fault is in running them together.";
     }
     verdict.add_findings(nodes->verdict);
   }
@@ -156,7 +175,8 @@ class Router {
     const Graph& graph = placed_.graph;
     std::vector<Step> steps;
     for (const Node& node : graph.nodes()) {
-      std::optional<Step> step = compile(program_of(placed_, node, subject_.description.device), node.inputs);
+      std::optional<Step> step =
+          compile(program_of(placed_, node, subject_.description.device), node.inputs);
       if (!step) return std::nullopt;
       steps.push_back(std::move(*step));
     }
@@ -166,12 +186,13 @@ class Router {
     for (std::size_t n = 0; n < steps.size(); ++n) {
       const Node& node = graph.nodes()[n];
       steps[n].inputs = picked(values, node.inputs);
-      const Execution execution = run_step(steps[n], one_node(steps[n].program), true);
+      const Execution execution = run_step(steps[n], one_node(steps[n]), true);
       steps[n] = {};
       nodes.verdict.add_findings(execution.verdict);
       nodes.conclusive = nodes.conclusive && execution.verdict.conclusive();
       if (auto& fault = nodes.verdict.fault) {
-        fault->message = fmt::format("The first wrong node is {} of {}, {}.\n{}", n + 1, steps.size(), node.name(), fault->message);
+        fault->message = fmt::format("The first wrong node is {} of {}, {}.\n{}", n + 1,
+                                     steps.size(), node.name(), fault->message);
       }
       if (nodes.verdict.fault || execution.outputs.empty()) return nodes;
       for (const Tensor& output : execution.outputs) {
@@ -191,7 +212,8 @@ class Router {
     for (const Tensor& output : nodes->outputs) outputs.push_back(source_of(output));
     const TileJudge judge_tile = end_to_end({});
     for (const Tile& tile : outputs.empty() ? std::vector<Tile>{} : reference_.tiling().tiles()) {
-      verdict.add_tile(judge_tile(tile, tile_of(reference_.inputs(), tile), tile_of(outputs, tile)));
+      verdict.add_tile(
+          judge_tile(tile, tile_of(reference_.inputs(), tile), tile_of(outputs, tile)));
     }
     // What a known issue excused in a node carries on to the end.
     if (!nodes->verdict.needed.empty()) verdict.fault.reset();
@@ -201,8 +223,11 @@ class Router {
   }
 
   Result finish() {
-    if (!verdict_) return {.status = Status::skip, .route = result_.route, .message = declined_};
-    result_.status = verdict_->fault              ? Status::fail
+    if (!verdict_)
+      return {
+          .status = Status::skip, .route = result_.route, .message = declined_, .known = avoided_};
+    verdict_->needed.merge(avoided_);
+    result_.status = verdict_->fault             ? Status::fail
                      : !verdict_->needed.empty() ? Status::known
                      : conclusive_               ? Status::pass
                                                  : Status::inconclusive;
@@ -225,6 +250,7 @@ class Router {
   Effort effort_;
   Placed placed_;
   std::string declined_;
+  std::set<std::string> avoided_;   ///< the known crashes that it went round
   std::optional<Verdict> verdict_;  ///< none while nothing has run
   bool conclusive_ = false;
   Result result_;

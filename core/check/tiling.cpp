@@ -20,13 +20,16 @@ Tiling::Tiling(const Trial& trial, std::int64_t elements_per_tile) {
   const Type largest = std::ranges::max(trial.graph.types(), {}, elements);
   if (elements(largest) <= 16 * elements_per_tile || largest.shape[0] == 1) return;
   const std::int64_t rows = rows_ = largest.shape[0];
-  const auto fits = [&](const Placement& p) { return !splits(p.layout.shape) || rows_in_order(p.layout); };
+  const auto fits = [&](const Placement& p) {
+    return !splits(p.layout.shape) || rows_in_order(p.layout);
+  };
   if (!separable(trial.graph) || !std::ranges::all_of(trial.inputs, fits) ||
       !std::ranges::all_of(trial.outputs, fits)) {
     rows_ = 0;
     return;
   }
-  const std::int64_t step = std::max<std::int64_t>(elements_per_tile / (elements(largest) / rows), 1);
+  const std::int64_t step =
+      std::max<std::int64_t>(elements_per_tile / (elements(largest) / rows), 1);
   tiles_.clear();
   for (std::int64_t first = 0; first < rows; first += step) {
     tiles_.push_back({first, std::min(step, rows - first)});
@@ -75,7 +78,8 @@ Graph Tiling::part(const Graph& graph, const Tile& tile) const {
   }
   const Values values = replay(graph, inputs, [&](const Node& node, const Values& operands) {
     if (!node.attributes.entries().contains("shape")) return same_node(node, operands);
-    return call_all(node.name(), operands, {{"shape", part(graph.type(node.outputs[0]).shape, tile)}});
+    return call_all(node.name(), operands,
+                    {{"shape", part(graph.type(node.outputs[0]).shape, tile)}});
   });
   return {inputs, picked(values, graph.outputs())};
 }

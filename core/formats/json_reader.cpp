@@ -20,7 +20,8 @@ class Watcher {
     require(depth < JsonFile::max_depth, "it is nested more than {} deep", JsonFile::max_depth);
     if (event == Json::parse_event_t::object_start) open_.emplace_back();
     if (event == Json::parse_event_t::object_end) open_.pop_back();
-    if (event == Json::parse_event_t::key && !open_.back().insert(parsed.get<std::string>()).second) {
+    if (event == Json::parse_event_t::key &&
+        !open_.back().insert(parsed.get<std::string>()).second) {
       throw Error(fmt::format("the key {} is given twice", parsed.dump()));
     }
     return true;
@@ -63,7 +64,8 @@ bool JsonPlace::is_text() const { return value_->is_string(); }
 std::vector<JsonPlace> JsonPlace::items() const {
   if (!is_list()) refuse("it must be a list");
   std::vector<JsonPlace> result;
-  for (const Json& item : *value_) result.emplace_back(item, fmt::format("{}[{}]", place_, result.size()));
+  for (const Json& item : *value_)
+    result.emplace_back(item, fmt::format("{}[{}]", place_, result.size()));
   return result;
 }
 
@@ -92,7 +94,8 @@ double JsonPlace::number() const {
 std::int64_t JsonPlace::integer() const {
   if (value_->is_boolean()) return flag() ? 1 : 0;
   const double value = value_->is_number() ? number() : 0.5;
-  if (value != std::rint(value) || std::abs(value) > 0x1p53) refuse("it must be an integer, up to 2^53");
+  if (value != std::rint(value) || std::abs(value) > 0x1p53)
+    refuse("it must be an integer, up to 2^53");
   return static_cast<std::int64_t>(value);
 }
 
@@ -116,8 +119,8 @@ JsonFile::JsonFile(const std::filesystem::path& file, int newest_format) : name_
   }
   const std::int64_t format = top()["format"].integer();
   if (format < 1 || format > newest_format) {
-    top()["format"].refuse(fmt::format("version {} is not known here; this opdiff reads up to version {}",
-                                       format, newest_format));
+    top()["format"].refuse(fmt::format(
+        "version {} is not known here; this opdiff reads up to version {}", format, newest_format));
   }
 }
 

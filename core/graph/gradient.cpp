@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/idioms.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "opdiff/ops.hpp"
-#include "graph/idioms.hpp"
 
 namespace opdiff {
 namespace {
@@ -27,8 +27,8 @@ Values propagate(const Graph& graph, const Values& values, const Values& upstrea
     if (node.op->gradient) {
       terms = node.op->gradient(backward);
     } else if (node.definition) {
-      terms = propagate(*node.definition, replay(*node.definition, backward.inputs),
-                        backward.upstream);
+      terms =
+          propagate(*node.definition, replay(*node.definition, backward.inputs), backward.upstream);
     }
     for (std::size_t i = 0; i < std::min(terms.size(), node.inputs.size()); ++i) {
       const Type& type = graph.type(node.inputs[i]);

@@ -41,8 +41,9 @@ Graph::Graph(const Values& inputs, const Values& outputs) {
 
   std::unordered_set<const Expression*> seen;
   for (const Value& value : inputs) {
-    require(value && value.expression_->op == nullptr && seen.insert(value.expression_.get()).second,
-            "a graph's inputs must be made by input() or constant(), and listed once");
+    require(
+        value && value.expression_->op == nullptr && seen.insert(value.expression_.get()).second,
+        "a graph's inputs must be made by input() or constant(), and listed once");
     number(value.expression_.get());
   }
 

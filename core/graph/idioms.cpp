@@ -14,7 +14,9 @@ Value iota(std::int64_t count, std::int64_t rank) {
   return indices(shape, axis_range(0, count));
 }
 
-Value positions(const Value& x, std::int64_t axis) { return iota(x.shape()[axis], x.rank() - axis); }
+Value positions(const Value& x, std::int64_t axis) {
+  return iota(x.shape()[axis], x.rank() - axis);
+}
 
 Value sum_to(const Value& x, const Shape& shape) {
   const std::int64_t added = x.rank() - std::ssize(shape);

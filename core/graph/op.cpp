@@ -18,7 +18,8 @@ std::map<std::string, Op, std::less<>>& registry() {
 void check_operand_count(const Op& op, std::size_t count) {
   const std::size_t named = op.operands.size();
   const auto optional = std::ranges::count(op.operands, '?', [](auto& n) { return n.back(); });
-  const bool fits = count + optional >= named && (count <= named || op.operands.back().back() == '.');
+  const bool fits =
+      count + optional >= named && (count <= named || op.operands.back().back() == '.');
   require(fits, "it takes {} operands, not {}", named, count);
 }
 
@@ -36,7 +37,8 @@ Attributes completed(const Op& op, const Attributes& given, std::int64_t rank) {
       throw unknown_name("attribute", name, keys_of(op.attributes.entries()));
     }
     const Attributes::Attribute& model = known->second;
-    if (std::holds_alternative<std::int64_t>(model)) result = result.with(name, given.integer(name));
+    if (std::holds_alternative<std::int64_t>(model))
+      result = result.with(name, given.integer(name));
     if (std::holds_alternative<double>(model)) result = result.with(name, given.real(name));
     if (std::holds_alternative<Shape>(model)) result = result.with(name, given.integers(name));
     if (std::holds_alternative<std::string>(model)) result = result.with(name, given.text(name));

@@ -21,7 +21,8 @@ struct Activation {
 
 /// `left` below `kink` and `right` above it. On it, any subgradient.
 Value kinked(const Value& x, double kink, const Value& left, const Value& right) {
-  return select(x > kink, right, either(broadcast(left, x.shape()), {select(x < kink, left, right)}));
+  return select(x > kink, right,
+                either(broadcast(left, x.shape()), {select(x < kink, left, right)}));
 }
 
 /// For `x * gate(x)`: at -inf the formula gives NaN and the limit is 0. Both are right.
@@ -50,15 +51,18 @@ Value logistic(const Value& x) { return reciprocal(1 + exp(-x)); }
 const std::vector<Activation> activations{
     {"relu", [](auto& x, auto&) { return maximum(x, 0); },
      [](auto& x, auto& dy, auto&) { return kinked(x, 0, number(0, dy), dy); }},
-    {"leaky_relu", [](auto& x, auto& a) { return select(x > 0, x, a.real("alpha") * x); },
+    {"leaky_relu",
+     [](auto& x, auto& a) { return select(x > 0, x, a.real("alpha") * x); },
      [](auto& x, auto& dy, auto& a) { return kinked(x, 0, a.real("alpha") * dy, dy); },
      {{"alpha", 0.01}}},
-    {"elu", [](auto& x, auto& a) { return select(x > 0, x, a.real("alpha") * expm1(x)); },
+    {"elu",
+     [](auto& x, auto& a) { return select(x > 0, x, a.real("alpha") * expm1(x)); },
      [](auto& x, auto& dy, auto& a) {
        return kinked(x, 0, a.real("alpha") * exp(minimum(x, 0)) * dy, dy);
      },
      {{"alpha", 1.0}}},
-    {"clamp", [](auto& x, auto& a) { return minimum(maximum(x, a.real("min")), a.real("max")); },
+    {"clamp",
+     [](auto& x, auto& a) { return minimum(maximum(x, a.real("min")), a.real("max")); },
      [](auto& x, auto& dy, auto& a) {
        const Value zero = number(0, dy);
        return kinked(x, a.real("min"), zero, kinked(x, a.real("max"), dy, zero));
@@ -68,8 +72,11 @@ const std::vector<Activation> activations{
      [](auto& x, auto& dy, auto&) {
        return kinked(x, -3, number(0, dy), kinked(x, 3, dy * ((x / 3) + 0.5), dy));
      }},
-    {"sigmoid", [](auto& x, auto&) { return logistic(x); },
-     [](auto& y, auto& dy, auto&) { return dy * y * (1 - y); }, {}, "y"},
+    {"sigmoid",
+     [](auto& x, auto&) { return logistic(x); },
+     [](auto& y, auto& dy, auto&) { return dy * y * (1 - y); },
+     {},
+     "y"},
     {"silu", [](auto& x, auto&) { return gated(x, logistic(x)); },
      [](auto& x, auto& dy, auto&) {
        const Value s = logistic(x);
@@ -105,14 +112,16 @@ std::vector<Op> activation_ops() {
                      return Values{f.reverse(in[0], in[1], a)};
                    }});
     if (f.forward == nullptr) continue;
-    ops.push_back(
-        {.name = f.name,
-         .kind = Kind::elementwise,
-         .attributes = f.attributes,
-         .define = [&f](const Values& in, const Attributes& a) { return Values{f.forward(in[0], a)}; },
-         .gradient = [&f, backward](const Backward& b) {
-           return call_all(backward, {f.from == "x" ? b.x() : b.y(), b.dy()}, b.attributes);
-         }});
+    ops.push_back({.name = f.name,
+                   .kind = Kind::elementwise,
+                   .attributes = f.attributes,
+                   .define = [&f](const Values& in,
+                                  const Attributes& a) { return Values{f.forward(in[0], a)}; },
+                   .gradient =
+                       [&f, backward](const Backward& b) {
+                         return call_all(backward, {f.from == "x" ? b.x() : b.y(), b.dy()},
+                                         b.attributes);
+                       }});
   }
   return ops;
 }

@@ -6,8 +6,11 @@
 namespace opdiff {
 namespace {
 
-const Attributes sliding{{"stride", Shape{1, 1}}, {"padding", Shape{0, 0, 0, 0}},
-                         {"dilation", Shape{1, 1}}, {"mode", "explicit"}, {"groups", 1}};
+const Attributes sliding{{"stride", Shape{1, 1}},
+                         {"padding", Shape{0, 0, 0, 0}},
+                         {"dilation", Shape{1, 1}},
+                         {"mode", "explicit"},
+                         {"groups", 1}};
 
 /// The size of `axis` of `x` in one group.
 std::int64_t per_group(const Value& x, std::int64_t axis, const Attributes& a) {
@@ -21,7 +24,8 @@ std::int64_t per_group(const Value& x, std::int64_t axis, const Attributes& a) {
 // weights [O, K], patches [K, P] and results [O, P], with K = C KH KW and P = N OH OW.
 
 Value weight_matrix(const Value& w, const Attributes& a) {
-  return reshape(w, {a.integer("groups"), per_group(w, 0, a), element_count(sizes_of(w.shape(), 1))});
+  return reshape(w,
+                 {a.integer("groups"), per_group(w, 0, a), element_count(sizes_of(w.shape(), 1))});
 }
 
 /// From [N, C, OH, KH, OW, KW] to [C, KH, KW, N, OH, OW].
@@ -51,8 +55,12 @@ Values conv2d(const Values& in, const Attributes& a) {
 Values conv2d_grad_data(const Values& in, const Attributes& a) {
   const Window w = window_of(a, a.integers("image"), plane_of(in[1].shape()));
   const Value patches = matmul(swap_last(weight_matrix(in[1], a)), result_matrix(in[0], w, a));
-  const Shape shape{in[1].shape()[1] * a.integer("groups"), w[0].kernel, w[1].kernel,
-                    in[0].shape()[0], w[0].output, w[1].output};
+  const Shape shape{in[1].shape()[1] * a.integer("groups"),
+                    w[0].kernel,
+                    w[1].kernel,
+                    in[0].shape()[0],
+                    w[0].output,
+                    w[1].output};
   return {fold(transpose(reshape(patches, shape), inverse_order(patch_order)), w)};
 }
 
@@ -64,17 +72,26 @@ Values conv2d_grad_weights(const Values& in, const Attributes& a) {
 
 Values conv2d_gradient(const Backward& b) {
   const Value& w = b.inputs[1];
-  return {call("conv2d_grad_data", {b.dy(), w}, b.attributes.with("image", plane_of(b.x().shape()))),
-          call("conv2d_grad_weights", {b.x(), b.dy()}, b.attributes.with("kernel", plane_of(w.shape())))};
+  return {
+      call("conv2d_grad_data", {b.dy(), w}, b.attributes.with("image", plane_of(b.x().shape()))),
+      call("conv2d_grad_weights", {b.x(), b.dy()},
+           b.attributes.with("kernel", plane_of(w.shape())))};
 }
 
 const Ops ops{
-    {.name = "conv2d", .operands = {"x", "weights"}, .attributes = sliding, .define = conv2d,
+    {.name = "conv2d",
+     .operands = {"x", "weights"},
+     .attributes = sliding,
+     .define = conv2d,
      .gradient = conv2d_gradient},
-    {.name = "conv2d_grad_data", .operands = {"dy", "weights"},
-     .attributes = sliding.with("image", Shape{}), .define = conv2d_grad_data},
-    {.name = "conv2d_grad_weights", .operands = {"x", "dy"},
-     .attributes = sliding.with("kernel", Shape{}), .define = conv2d_grad_weights},
+    {.name = "conv2d_grad_data",
+     .operands = {"dy", "weights"},
+     .attributes = sliding.with("image", Shape{}),
+     .define = conv2d_grad_data},
+    {.name = "conv2d_grad_weights",
+     .operands = {"x", "dy"},
+     .attributes = sliding.with("kernel", Shape{}),
+     .define = conv2d_grad_weights},
 };
 
 }  // namespace

@@ -12,12 +12,13 @@ Values sign(const Values& in, const Attributes&) {
 }
 
 Op logical(const char* name, const char* primitive) {
-  return {.name = name,
-          .kind = Kind::elementwise,
-          .operands = {"x", "y"},
-          .define = [=](const Values& in, const Attributes&) {
-            return Values{call(primitive, {cast(in[0], DType::boolean), cast(in[1], DType::boolean)})};
-          }};
+  return {
+      .name = name,
+      .kind = Kind::elementwise,
+      .operands = {"x", "y"},
+      .define = [=](const Values& in, const Attributes&) {
+        return Values{call(primitive, {cast(in[0], DType::boolean), cast(in[1], DType::boolean)})};
+      }};
 }
 
 /// A chain of additions, with the bound of a sum, which holds in any order.
@@ -61,7 +62,9 @@ Op extremum_grad(const char* name, const char* wins) {
 }
 
 const Ops ops{
-    {.name = "sign", .kind = Kind::elementwise, .define = sign,
+    {.name = "sign",
+     .kind = Kind::elementwise,
+     .define = sign,
      .gradient = [](const Backward&) { return Values{}; }},
     logical("logical_and", "minimum"),
     logical("logical_or", "maximum"),

@@ -12,7 +12,8 @@ Type product_type(const Types& in, const Attributes&) {
   require(a.back() == b[b.size() - 2], "the inner sizes differ");
   const DType dtype = common_dtype(in);
   require(size_of(dtype) > 1, "it does not take one-byte dtypes; gemm sums i8 and u8 in i32");
-  Shape shape = broadcast_shapes(sizes_of(a, 0, std::ssize(a) - 2), sizes_of(b, 0, std::ssize(b) - 2));
+  Shape shape =
+      broadcast_shapes(sizes_of(a, 0, std::ssize(a) - 2), sizes_of(b, 0, std::ssize(b) - 2));
   shape.insert(shape.end(), {a[a.size() - 2], b.back()});
   return {dtype, shape};
 }
@@ -92,7 +93,8 @@ const Ops ops{
     {.name = "to_fractal",
      .kind = Kind::movement,
      .attributes = {{"format", "zN"}},
-     .define = [](const Values& in, const Attributes& a) { return Values{tiled(in[0], a.text("format"))}; }},
+     .define = [](const Values& in,
+                  const Attributes& a) { return Values{tiled(in[0], a.text("format"))}; }},
     {.name = "from_fractal",
      .kind = Kind::movement,
      .attributes = {{"format", "zN"}, {"rows", tile}, {"columns", tile}},

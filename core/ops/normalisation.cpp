@@ -72,7 +72,8 @@ Op forward(const std::string& name, AxesOf axes_of, const Attributes& attributes
 }
 
 Op backward(const std::string& name, AxesOf axes_of, const Attributes& attributes) {
-  Op op{.name = name, .operands = {"x", "gamma", "mean", "variance", "dy"}, .attributes = attributes};
+  Op op{
+      .name = name, .operands = {"x", "gamma", "mean", "variance", "dy"}, .attributes = attributes};
   op.define = [=](const Values& in, const Attributes& a) {
     const Value& x = in[0];
     const Value& dy = in[4];
@@ -104,7 +105,8 @@ Values rms_norm(const Values& in, const Attributes& a) {
   const Value& x = in[0];
   const std::int64_t axis = a.integer("axis");
   require_shape(in[1], sizes_of(x.shape(), axis), "gamma");
-  return {x * rsqrt(mean(x * x, axis_range(axis, x.rank()), keep_dims) + a.real("epsilon")) * in[1]};
+  return {x * rsqrt(mean(x * x, axis_range(axis, x.rank()), keep_dims) + a.real("epsilon")) *
+          in[1]};
 }
 
 const Attributes layer{{"axis", -1}, {"parameter_axis", -1}, {"epsilon", 1e-5}};

@@ -6,8 +6,11 @@
 namespace opdiff {
 namespace {
 
-const Attributes pooling{{"kernel", Shape{2, 2}}, {"stride", Shape{2, 2}},
-                         {"padding", Shape{0, 0, 0, 0}}, {"mode", "explicit"}, {"ceil_mode", 0}};
+const Attributes pooling{{"kernel", Shape{2, 2}},
+                         {"stride", Shape{2, 2}},
+                         {"padding", Shape{0, 0, 0, 0}},
+                         {"mode", "explicit"},
+                         {"ceil_mode", 0}};
 const Attributes averaging = pooling.with("count_padding", 0);
 
 /// The axes of `unfold`'s result that lie within a window.
@@ -53,7 +56,8 @@ Value per_window(const Value& dy, const Window& w) {
 
 Values max_pool_grad(const Values& in, const Attributes& a) {
   const Window w = pool_window(a, plane_of(in[0].shape()));
-  return {fold(call("max_grad", {max_windows(in[0], a), per_window(in[1], w)}, {{"axes", within}}), w)};
+  return {
+      fold(call("max_grad", {max_windows(in[0], a), per_window(in[1], w)}, {{"axes", within}}), w)};
 }
 
 Values avg_pool(const Values& in, const Attributes& a) {
@@ -90,19 +94,25 @@ Values quantized_max_pool(const Values& in, const Attributes& a) {
 const Ops ops{
     {.name = "max_pool",
      .attributes = pooling,
-     .define = [](const Values& in, const Attributes& a) { return Values{max(max_windows(in[0], a), within)}; },
-     .gradient = [](const Backward& b) { return call_all("max_pool_grad", {b.x(), b.dy()}, b.attributes); }},
+     .define = [](const Values& in,
+                  const Attributes& a) { return Values{max(max_windows(in[0], a), within)}; },
+     .gradient =
+         [](const Backward& b) {
+           return call_all("max_pool_grad", {b.x(), b.dy()}, b.attributes);
+         }},
     {.name = "max_pool_grad",
      .operands = {"x", "dy"},
      .attributes = pooling,
      .define = max_pool_grad,
-     .balance = [](const Values& v, const Attributes&) { return sum(v[2], {2, 3}) - sum(v[1], {2, 3}); }},
+     .balance = [](const Values& v,
+                   const Attributes&) { return sum(v[2], {2, 3}) - sum(v[1], {2, 3}); }},
     {.name = "avg_pool",
      .attributes = averaging,
      .define = avg_pool,
      .gradient =
          [](const Backward& b) {
-           return call_all("avg_pool_grad", {b.dy()}, b.attributes.with("image", plane_of(b.x().shape())));
+           return call_all("avg_pool_grad", {b.dy()},
+                           b.attributes.with("image", plane_of(b.x().shape())));
          }},
     {.name = "avg_pool_grad",
      .operands = {"dy"},

@@ -14,7 +14,8 @@ Type reduced_type(const Types& in, const Attributes& a) {
 using Rule = Value (*)(const Value& x, const Value& dy, const Shape& axes);
 
 Op reduction(const char* name, Rule rule, decltype(Op::define) define = nullptr) {
-  Op op{.name = name, .kind = Kind::reduction, .attributes = over_axes, .define = std::move(define)};
+  Op op{
+      .name = name, .kind = Kind::reduction, .attributes = over_axes, .define = std::move(define)};
   if (!op.define) op.infer = reduced_type;
   op.gradient = [rule](const Backward& b) {
     const Shape& axes = b.attributes.integers("axes");
@@ -46,10 +47,11 @@ Op extremum_grad(const char* name, const char* forward) {
                 const Value share = dy / maximum(ties, 1);
                 return Values{select(hit, either(share, {dy, select(ties > 1.5, 0, dy)}), 0)};
               },
-          .balance = [](const Values& v,
-                        const Attributes& a) { 
-            if (element_count(v[0].shape()) == 0) return Value{};
-            return sum(v[2], a.integers("axes"), keep_dims) - v[1]; }};
+          .balance =
+              [](const Values& v, const Attributes& a) {
+                if (element_count(v[0].shape()) == 0) return Value{};
+                return sum(v[2], a.integers("axes"), keep_dims) - v[1];
+              }};
 }
 
 /// The index of the first extreme element, where a NaN is the most extreme.
@@ -76,8 +78,10 @@ Value reversed(const Value& x, std::int64_t axis) {
 const Ops ops{
     reduction("sum", [](auto& x, auto& dy, auto&) { return broadcast(dy, x.shape()); }),
     reduction("prod", prod_gradient),
-    reduction("max", [](auto& x, auto& dy, auto& axes) { return call("max_grad", {x, dy}, {{"axes", axes}}); }),
-    reduction("min", [](auto& x, auto& dy, auto& axes) { return call("min_grad", {x, dy}, {{"axes", axes}}); }),
+    reduction("max", [](auto& x, auto& dy,
+                        auto& axes) { return call("max_grad", {x, dy}, {{"axes", axes}}); }),
+    reduction("min", [](auto& x, auto& dy,
+                        auto& axes) { return call("min_grad", {x, dy}, {{"axes", axes}}); }),
     reduction(
         "mean",
         [](auto& x, auto& dy, auto& axes) {

@@ -54,19 +54,17 @@ const Ops ops{
                  const Value e = exp(in[0] - max(in[0], axis, keep_dims));
                  return e / sum(e, axis, keep_dims);
                }),
-    along_axis("softmax_grad", {"y", "dy"},
-               [](auto& in, auto& axis) {
-                 return in[0] * (in[1] - sum(in[1] * in[0], axis, keep_dims));
-               }),
+    along_axis(
+        "softmax_grad", {"y", "dy"},
+        [](auto& in, auto& axis) { return in[0] * (in[1] - sum(in[1] * in[0], axis, keep_dims)); }),
     along_axis("log_softmax", {"x"},
                [](auto& in, auto& axis) {
                  const Value top = max(in[0], axis, keep_dims);
                  return in[0] - (top + log(sum(exp(in[0] - top), axis, keep_dims)));
                }),
-    along_axis("log_softmax_grad", {"y", "dy"},
-               [](auto& in, auto& axis) {
-                 return in[1] - (exp(in[0]) * sum(in[1], axis, keep_dims));
-               }),
+    along_axis(
+        "log_softmax_grad", {"y", "dy"},
+        [](auto& in, auto& axis) { return in[1] - (exp(in[0]) * sum(in[1], axis, keep_dims)); }),
     {.name = "attention",
      .operands = {"q", "k", "v", "mask?"},
      .attributes = {{"scale", 0.0}, {"causal", 0}},

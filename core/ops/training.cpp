@@ -63,9 +63,10 @@ const Ops ops{
      .operands = {"var", "ms", "mom", "grad", "lr", "rho", "momentum"},
      .attributes = {{"epsilon", 1e-7}, {"f16_copy", 0}},
      .define = apply_rms_prop,
-     .stored_as = [](const Types& in, const Attributes&) {
-       return std::vector{in[0].dtype, in[1].dtype, in[2].dtype, DType::f16};
-     },
+     .stored_as =
+         [](const Types& in, const Attributes&) {
+           return std::vector{in[0].dtype, in[1].dtype, in[2].dtype, DType::f16};
+         },
      .in_place = {0, 1, 2}},
     {.name = "apply_adam",
      .operands = {"var", "m", "v", "grad", "lr", "beta1_power", "beta2_power"},

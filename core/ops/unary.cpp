@@ -31,8 +31,10 @@ Op saturating(const char* name, Derivative derivative) {
 constexpr bool integers_too = true;
 
 const Ops ops{
-    unary("neg", [](const Backward& b) { return -b.dy(); }, integers_too),
-    unary("abs", [](const Backward& b) { return call("abs_grad", {b.x(), b.dy()}); }, integers_too),
+    unary(
+        "neg", [](const Backward& b) { return -b.dy(); }, integers_too),
+    unary(
+        "abs", [](const Backward& b) { return call("abs_grad", {b.x(), b.dy()}); }, integers_too),
     unary("exp", [](const Backward& b) { return b.dy() * b.y(); }),
     unary("expm1", [](const Backward& b) { return b.dy() * exp(b.x()); }),
     unary("log", [](const Backward& b) { return b.dy() / b.x(); }),

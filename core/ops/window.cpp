@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::int64_t largest_setting = 1 << 20;
 
-const Shape& checked(const Shape& numbers, const char* name, std::size_t count, std::int64_t least) {
+const Shape& checked(const Shape& numbers, const char* name, std::size_t count,
+                     std::int64_t least) {
   require(numbers.size() == count && std::ranges::min(numbers) >= least &&
               std::ranges::max(numbers) <= largest_setting,
           "'{}' needs {} numbers, each from {} to {}", name, count, least, largest_setting);

@@ -70,7 +70,8 @@ class Finish {
     const Format& f64 = output_.format();
     if (y.low == infinity) y.low = f64.largest;
     if (y.high == -infinity) y.high = f64.lowest;
-    if (y.low == 0 && y.high == 0) (std::signbit(y.low) ? y.low : y.high) = std::copysign(f64.ulp(0), y.low);
+    if (y.low == 0 && y.high == 0)
+      (std::signbit(y.low) ? y.low : y.high) = std::copysign(f64.ulp(0), y.low);
   }
 
   Arithmetic output_;
@@ -242,7 +243,8 @@ void either_rule(const Evaluation& e) {
   e.result.elements = e.operands[0]->elements;
   for (const Ranges* operand : std::span(e.operands).subspan(1)) {
     const Broadcast other(*operand, e.result.shape);
-    for (std::size_t i = 0; i < e.result.elements.size(); ++i) e.result.elements[i].include(other[i]);
+    for (std::size_t i = 0; i < e.result.elements.size(); ++i)
+      e.result.elements[i].include(other[i]);
   }
 }
 
@@ -262,11 +264,18 @@ Rules elementwise_rules() {
       {"ceil", unary(exact, [](double x) { return std::ceil(x); })},
       {"round", unary(exact, [](double x) { return std::rint(x); })},
       {"exp", unary(rounded, exponential)},
-      {"expm1", unary(rounded, [](double x) { return x > 709 ? exponential(x) : Sleef_expm1_u10(x); })},
+      {"expm1",
+       unary(rounded, [](double x) { return x > 709 ? exponential(x) : Sleef_expm1_u10(x); })},
       {"log", unary(rounded, Sleef_log_u10)},
-      {"log1p", unary(rounded, [](double x) { return x > 0x1p60 ? Sleef_log_u10(x) : Sleef_log1p_u10(x); }, log1p_pole)},
+      {"log1p",
+       unary(
+           rounded, [](double x) { return x > 0x1p60 ? Sleef_log_u10(x) : Sleef_log1p_u10(x); },
+           log1p_pole)},
       {"sqrt", unary(rounded, [](double x) { return std::sqrt(x); })},
-      {"rsqrt", unary(rounded, [](double x) { return static_cast<double>(1 / std::sqrt(static_cast<long double>(x))); })},
+      {"rsqrt", unary(rounded,
+                      [](double x) {
+                        return static_cast<double>(1 / std::sqrt(static_cast<long double>(x)));
+                      })},
       {"reciprocal", unary(rounded, [](double x) { return 1 / x; })},
       {"sin", unary(rounded, Sleef_sin_u10, crests(0.5))},
       {"cos", unary(rounded, Sleef_cos_u10, crests(0))},
@@ -277,7 +286,9 @@ Rules elementwise_rules() {
       {"mul", binary(rounded, std::multiplies<>{})},
       {"div", binary(rounded, std::divides<>{})},
       {"pow", binary(rounded, Sleef_pow_u10, negative_base)},
-      {"truncate_mod", binary(exact, [](double a, double b) { return std::fmod(a, b); }, remainder_jump)},
+      {"truncate_mod",
+       binary(
+           exact, [](double a, double b) { return std::fmod(a, b); }, remainder_jump)},
       {"minimum", binary(exact, smaller, any_zero)},
       {"maximum", binary(exact, larger, any_zero)},
       {"equal", binary(exact, std::equal_to<>{}, overlap_gives(1))},

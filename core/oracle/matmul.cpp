@@ -16,7 +16,11 @@ struct Factor {
   /// `bits` is how many bits of each significand the multiplier keeps.
   Factor(std::vector<Range> ranges, Eigen::Index rows, Eigen::Index length,
          const Arithmetic& arithmetic, int bits)
-      : elements(std::move(ranges)), value(rows, length), radius(rows, length), whole(rows, true), tame(rows, true) {
+      : elements(std::move(ranges)),
+        value(rows, length),
+        radius(rows, length),
+        whole(rows, true),
+        tame(rows, true) {
     const double lost = std::ldexp(1.0, 24 - bits);
     for (Eigen::Index i = 0; i < value.size(); ++i) {
       Range& x = elements[i];
@@ -74,9 +78,11 @@ void multiply(const Factor& a, const Factor& b, const Summation& summation, Rang
   for (Eigen::Index i = 0; i < value.rows(); ++i) {
     for (Eigen::Index j = 0; j < value.cols(); ++j) {
       const double reach = carried(i, j);
-      if (!rehearsed && a.tame[i] && b.tame[j] && 2 * (magnitude(i, j) + reach) < arithmetic.format().largest) {
-        *out++ = summation.bound({static_cast<double>(length), value(i, j), reach, reach, magnitude(i, j),
-                                  std::sqrt(squares(i, j)), a.whole[i] && b.whole[j]});
+      if (!rehearsed && a.tame[i] && b.tame[j] &&
+          2 * (magnitude(i, j) + reach) < arithmetic.format().largest) {
+        *out++ =
+            summation.bound({static_cast<double>(length), value(i, j), reach, reach,
+                             magnitude(i, j), std::sqrt(squares(i, j)), a.whole[i] && b.whole[j]});
         continue;
       }
       for (Eigen::Index k = 0; k < length; ++k) {
@@ -92,7 +98,8 @@ void matmul_rule(const Evaluation& e) {
   const Contract& contract = *e.setting.contract;
   const DType dtype = e.result.dtype;
   const DType given = dtype == DType::f32 ? e.setting.f32_means : dtype;
-  const Summation summation(e.setting, dtype, std::ranges::count(contract.truncating_matmul, given) > 0);
+  const Summation summation(e.setting, dtype,
+                            std::ranges::count(contract.truncating_matmul, given) > 0);
   const int bits = given == DType::f32 ? contract.matmul_bits : 24;
   const Shape batch = sizes_of(e.result.shape, 0, std::ssize(e.result.shape) - 2);
 

@@ -5,7 +5,8 @@ namespace {
 
 void transpose_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
-  e.result.elements = viewed(x, Layout::dense(x.shape).transposed(e.node.attributes.integers("order")));
+  e.result.elements =
+      viewed(x, Layout::dense(x.shape).transposed(e.node.attributes.integers("order")));
 }
 
 void broadcast_rule(const Evaluation& e) {
@@ -23,8 +24,9 @@ void gather_rule(const Evaluation& e) {
   for (std::int64_t block = 0; block < outer; ++block) {
     for (const Range& index : e.operands[1]->elements) {
       const std::int64_t place = place_of(index, size);
-      out = place < 0 ? std::fill_n(out, inner, Range::anything(not_a_number))
-                      : std::copy_n(x.elements.begin() + (((block * size) + place) * inner), inner, out);
+      out = place < 0
+                ? std::fill_n(out, inner, Range::anything(not_a_number))
+                : std::copy_n(x.elements.begin() + (((block * size) + place) * inner), inner, out);
     }
   }
 }

@@ -30,7 +30,8 @@ std::vector<Ranges> evaluate_node(const Graph& graph, const Node& node, const Op
     rules().at(node.name())({setting, node, operands, results[0]});
     return results;
   }
-  if (node.op->kind == Op::Kind::movement) return evaluate_graph(*node.definition, operands, setting);
+  if (node.op->kind == Op::Kind::movement)
+    return evaluate_graph(*node.definition, operands, setting);
   Setting inner = setting;
   inner.in_definition = true;
   if (const DType first = operands[0]->dtype; size_of(first) == 2) inner.f32_means = first;
@@ -65,14 +66,18 @@ void allow(const Allowance& allowance, const Graph& graph, const Node& node,
   if (allowance.input && !elementwise) marks = dependants(allowance, graph, node, operands);
   for (std::size_t r = 0; r < results.size(); ++r) {
     const Format& format = format_of(compute_type(results[r].dtype));
-    const Broadcast inputs(elementwise ? *operands[allowance.operand] : results[r], results[r].shape);
+    const Broadcast inputs(elementwise ? *operands[allowance.operand] : results[r],
+                           results[r].shape);
     for (std::size_t i = 0; i < results[r].elements.size(); ++i) {
       Range& y = results[r].elements[i];
-      const bool reached = marks.empty() ? within(allowance.input, inputs[i]) : marks[r].elements[i].may_be_nan;
+      const bool reached =
+          marks.empty() ? within(allowance.input, inputs[i]) : marks[r].elements[i].may_be_nan;
       if (!reached || !within(allowance.result, Range::exactly(y.value))) continue;
-      const double input = elementwise && std::isfinite(inputs[i].value) ? std::abs(inputs[i].value) : 0;
+      const double input =
+          elementwise && std::isfinite(inputs[i].value) ? std::abs(inputs[i].value) : 0;
       const double ulps = allowance.ulps + (allowance.ulps_per_input * input);
-      const double extra = allowance.absolute + (std::isnan(y.value) ? 0 : ulps * format.ulp(y.value));
+      const double extra =
+          allowance.absolute + (std::isnan(y.value) ? 0 : ulps * format.ulp(y.value));
       // A narrower dtype may round the wider result to its next number.
       const Format& stored = format_of(results[r].dtype);
       const bool narrow = stored.precision < format.precision && extra > 0 && y.is_finite();
@@ -85,7 +90,8 @@ void allow(const Allowance& allowance, const Graph& graph, const Node& node,
 
 void snap_to_grid(Ranges& x, const Contract& contract) {
   if (contract.absolute_step == 0 || !is_float(x.dtype)) return;
-  for (Range& y : x.elements) y.widen(contract.absolute_step / (contract.rounds_to_nearest ? 2 : 1));
+  for (Range& y : x.elements)
+    y.widen(contract.absolute_step / (contract.rounds_to_nearest ? 2 : 1));
 }
 
 std::vector<Ranges> evaluate_graph(const Graph& graph, Operands values, const Setting& setting) {

@@ -56,7 +56,8 @@ struct Range {
 
   bool accepts(double x) const {
     if (std::isnan(x)) return may_be_nan;
-    if (x == 0 && low == high && !free_sign) return low == 0 && std::signbit(x) == std::signbit(low);
+    if (x == 0 && low == high && !free_sign)
+      return low == 0 && std::signbit(x) == std::signbit(low);
     return low <= x && x <= high;
   }
 };

@@ -24,7 +24,9 @@ void reduce(const Evaluation& e, Join join) {
 /// The largest of the terms times `sign`, times `sign`.
 Range extremum(Terms terms, double sign, const Arithmetic& arithmetic) {
   const Format& format = arithmetic.format();
-  const double start = !arithmetic.is_integer() ? -infinity : sign > 0 ? format.lowest : -format.largest;
+  const double start = !arithmetic.is_integer() ? -infinity
+                       : sign > 0               ? format.lowest
+                                                : -format.largest;
   Range y{start, start, start, false, true};
   bool only_nan = false;
   for (const Range& operand : terms) {
@@ -78,7 +80,8 @@ Range product(Terms terms, const Arithmetic& arithmetic) {
 void cumsum_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
   const std::int64_t axis = e.node.attributes.integer("axis");
-  const Layout view = Layout::dense(x.shape).transposed(order_with_last(std::ssize(x.shape), {axis}));
+  const Layout view =
+      Layout::dense(x.shape).transposed(order_with_last(std::ssize(x.shape), {axis}));
   const std::vector<Range> rows = viewed(x, view);
   const Summation summation(e.setting, e.result.dtype);
   const std::int64_t length = x.shape[axis];

@@ -31,7 +31,8 @@ std::vector<Range> viewed(const Ranges& x, const Layout& view);
 class Broadcast {
  public:
   Broadcast(const Ranges& x, const Shape& shape) : step_(x.elements.size() == 1 ? 0 : 1) {
-    if (step_ == 1 && x.shape != shape) copy_ = viewed(x, Layout::dense(x.shape).broadcast_to(shape));
+    if (step_ == 1 && x.shape != shape)
+      copy_ = viewed(x, Layout::dense(x.shape).broadcast_to(shape));
     first_ = copy_.empty() ? x.elements.data() : copy_.data();
   }
 

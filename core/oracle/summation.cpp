@@ -58,7 +58,9 @@ std::vector<Rehearsal> rehearsals(const Arithmetic& arithmetic) {
 class Summation::Running {
  public:
   explicit Running(const Summation& summation)
-      : summation_(summation), arithmetic_(summation.arithmetic_), rehearsals_(rehearsals(arithmetic_)) {}
+      : summation_(summation),
+        arithmetic_(summation.arithmetic_),
+        rehearsals_(rehearsals(arithmetic_)) {}
 
   void add(const Range& operand) {
     const Range term = arithmetic_.read(operand);
@@ -73,7 +75,9 @@ class Summation::Running {
     up_ = std::max(up_, term.low == infinity ? must : term.high == infinity ? may : cannot);
     down_ = std::max(down_, term.high == -infinity ? must : term.low == -infinity ? may : cannot);
     // The finite part of the term, as far as it goes.
-    const double low = std::isfinite(term.low) ? term.low : std::isfinite(term.high) ? term.high : 0;
+    const double low = std::isfinite(term.low)    ? term.low
+                       : std::isfinite(term.high) ? term.high
+                                                  : 0;
     const double high = std::isfinite(term.high) ? term.high : low;
     const double value = std::isfinite(term.value) ? term.value : low;
     add_finite({value, std::min(low, value), std::max(high, value)});
@@ -96,7 +100,8 @@ class Summation::Running {
     if (spoilt_) return Range::anything(value);
     if (only_nan_ || (up_ == must && down_ == must)) return Range::exactly(not_a_number);
     // Partial sums may overflow in one order and not in another.
-    const long double room = arithmetic_.format().largest / (1 + (tally_.count * arithmetic_.roundoff()));
+    const long double room =
+        arithmetic_.format().largest / (1 + (tally_.count * arithmetic_.roundoff()));
     const bool up = up_ != cannot || positive_ + tally_.above > room;
     const bool down = down_ != cannot || negative_ + tally_.below > room;
     Range y = summation_.bound(tally_);
@@ -147,17 +152,21 @@ Summation::Summation(const Setting& setting, DType stored, bool truncates)
       truncates_(truncates || !setting.contract->rounds_to_nearest) {}
 
 Range Summation::bound(const Tally& t) const {
-  const double u = arithmetic_.roundoff() * (truncates_ && arithmetic_.contract().rounds_to_nearest ? 2 : 1);
+  const double u =
+      arithmetic_.roundoff() * (truncates_ && arithmetic_.contract().rounds_to_nearest ? 2 : 1);
   const double carried = std::max(t.below, t.above);
   const bool in_definition = arithmetic_.setting().in_definition;
-  const bool exact = arithmetic_.is_integer() || t.magnitude + carried == 0 ||
-                     (t.whole && !in_definition && t.magnitude * arithmetic_.format().unit_roundoff <= 1);
+  const bool exact =
+      arithmetic_.is_integer() || t.magnitude + carried == 0 ||
+      (t.whole && !in_definition && t.magnitude * arithmetic_.format().unit_roundoff <= 1);
   double error = 0;
   if (!exact) {
     const double proven = (t.count + 1) * u * (t.magnitude + carried);
     const double peak = std::max(t.peak, std::abs(t.value)) + carried;
-    const double likely = (3 * std::sqrt(t.count) * u * (peak + t.norm)) + ((in_definition ? 4 : 2) * t.drift);
-    error = truncates_ || arithmetic_.setting().sums == Sums::proven ? proven : std::min(proven, likely);
+    const double likely =
+        (3 * std::sqrt(t.count) * u * (peak + t.norm)) + ((in_definition ? 4 : 2) * t.drift);
+    error = truncates_ || arithmetic_.setting().sums == Sums::proven ? proven
+                                                                     : std::min(proven, likely);
     error += t.count * arithmetic_.underflow();
   }
   Range y{t.value, t.value - t.below - error, t.value + t.above + error, false, true};

@@ -12,7 +12,7 @@ namespace opdiff {
 struct Tally {
   double count = 0;
   double value = 0;
-  double below = 0;      ///< how far the terms' own ranges reach down, added up
+  double below = 0;  ///< how far the terms' own ranges reach down, added up
   double above = 0;
   double magnitude = 0;  ///< the sum of |t|
   double norm = 0;       ///< the root of the sum of t^2

@@ -85,7 +85,7 @@ double special_value(const Element& e) {
   const Format& format = format_of(e.dtype);
   if (!is_float(e.dtype)) return std::array{format.lowest, format.largest, 0., 1.}[more(e, 1) % 4];
   const double subnormal = format.least_normal * unit_interval(e.bits);
-  const std::array values{not_a_number, infinity,       0.,        1.,
+  const std::array values{not_a_number,  infinity,       0.,        1.,
                           format.ulp(0), format.largest, subnormal, format.least_normal};
   return with_sign(e, values[more(e, 1) % values.size()]);
 }

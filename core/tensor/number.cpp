@@ -105,8 +105,7 @@ struct Runs {
 };
 
 template <class... Codecs>
-constexpr std::array<Runs, formats.size()> runs_of{
-    Runs{decode_run<Codecs>, encode_run<Codecs>}...};
+constexpr std::array<Runs, formats.size()> runs_of{Runs{decode_run<Codecs>, encode_run<Codecs>}...};
 
 constexpr auto runs =
     runs_of<Native<double>, Native<float>, Narrow<std::uint16_t, 5>, Narrow<std::uint16_t, 8>,

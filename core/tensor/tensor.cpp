@@ -11,8 +11,8 @@ namespace {
 
 std::vector<std::byte> encoded(DType dtype, const Shape& shape, std::span<const double> values) {
   if (element_count(shape) != std::ssize(values)) {
-    throw Error(fmt::format("a tensor of shape {} cannot hold {} values", to_string(shape),
-                            values.size()));
+    throw Error(
+        fmt::format("a tensor of shape {} cannot hold {} values", to_string(shape), values.size()));
   }
   std::vector<std::byte> bytes(values.size() * size_of(dtype));
   encode_all(dtype, values, bytes.data());
@@ -25,7 +25,8 @@ std::int64_t element_count(const Shape& shape) {
   std::int64_t count = 1;
   for (const std::int64_t size : shape) {
     if (size < 0 || __builtin_mul_overflow(count, size, &count)) {
-      throw Error(fmt::format("shape {} has a negative size or too many elements", to_string(shape)));
+      throw Error(
+          fmt::format("shape {} has a negative size or too many elements", to_string(shape)));
     }
   }
   return count;

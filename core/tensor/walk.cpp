@@ -10,8 +10,8 @@ namespace {
 
 /// Calls `copy(position in bytes, index in bytes, bytes)` with a constant size where it can.
 template <class Copy>
-void for_each_piece(const Layout& layout, std::int64_t size, std::int64_t first,
-                    std::int64_t bytes, Copy copy) {
+void for_each_piece(const Layout& layout, std::int64_t size, std::int64_t first, std::int64_t bytes,
+                    Copy copy) {
   if (bytes == 0) return;
   if (layout.is_dense()) return copy((layout.offset + first) * size, 0, bytes);
   const auto each = [&](auto fixed) {

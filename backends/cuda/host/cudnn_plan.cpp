@@ -53,10 +53,12 @@ void activation(CudnnPlan& plan, Tensors& t) {
 void softmax(CudnnPlan& plan, Tensors& t) {
   const std::int64_t axis = plan.attributes.integer("axis");
   const Shape shape = t[0].shape();
-  const Shape folded{element_count(sizes_of(shape, 0, axis)), shape[axis], element_count(sizes_of(shape, axis + 1))};
+  const Shape folded{element_count(sizes_of(shape, 0, axis)), shape[axis],
+                     element_count(sizes_of(shape, axis + 1))};
   for (Located& x : t) {
     const std::optional<Layout> layout = reshaped(x.layout, folded);
-    need(layout.has_value(), "one stride for the axes before the softmax's, and one for those after");
+    need(layout.has_value(),
+         "one stride for the axes before the softmax's, and one for those after");
     x.layout = layout.value_or(x.layout);
   }
   if (t.size() == 3) need_alike(t[0], t[1]);
@@ -67,7 +69,8 @@ void set_window(CudnnPlan& plan, const Located& image, const Shape& kernel) {
   const Window window = window_of(plan.attributes, plane_of(image.shape()), kernel);
   for (std::size_t i = 0; i < window.size(); ++i) {
     const Slide& s = window[i];
-    need(s.before == s.after && s.overhang == 0, "the same padding on both sides, and no ceil mode");
+    need(s.before == s.after && s.overhang == 0,
+         "the same padding on both sides, and no ceil mode");
     plan.kernel[i] = static_cast<int>(s.kernel);
     plan.padding[i] = static_cast<int>(s.before);
     plan.stride[i] = static_cast<int>(s.stride);
@@ -81,22 +84,26 @@ void convolution(CudnnPlan& plan, Tensors& t) {
   if (plan.op == "conv2d_grad_weights") plan.roles = {0, 2, 1};
   const Layout& weights = t[plan.roles[1]].layout;
   plan.weights_channels_last = !weights.is_dense();
-  need(weights.is_dense() || weights.transposed({0, 2, 3, 1}).is_dense(), "weights packed as KCRS or KRSC");
+  need(weights.is_dense() || weights.transposed({0, 2, 3, 1}).is_dense(),
+       "weights packed as KCRS or KRSC");
   set_window(plan, t[plan.roles[0]], plane_of(weights.shape));
 }
 
 void pooling(CudnnPlan& plan, Tensors& t) {
-  set_window(plan, plan.op.ends_with("_grad") ? t.back() : t[0], plan.attributes.integers("kernel"));
+  set_window(plan, plan.op.ends_with("_grad") ? t.back() : t[0],
+             plan.attributes.integers("kernel"));
   if (plan.op == "max_pool_grad") need_alike(t[0], t[2]);
 }
 
 void batch_norm(CudnnPlan& plan, Tensors& t) {
   need(plan.attributes.integers("channel_axes") == Shape{1}, "the channels on axis 1");
-  need(t[0].count() > t[0].shape()[1] || plan.op == "batch_norm_inference", "more than one value in each channel");
+  need(t[0].count() > t[0].shape()[1] || plan.op == "batch_norm_inference",
+       "more than one value in each channel");
   const DType statistics = compute_type(t[0].dtype);
   for (Located& x : t) {
     if (x.rank() != 1) continue;
-    need(x.layout.is_dense() && x.dtype == statistics, "dense parameters, in f32 or for f64 data in f64");
+    need(x.layout.is_dense() && x.dtype == statistics,
+         "dense parameters, in f32 or for f64 data in f64");
     x.layout = {{1, x.count()}, {x.count(), 1}, x.layout.offset};
   }
 }
@@ -108,7 +115,10 @@ struct Entry {
 };
 
 const std::vector<Entry> entries{
-    {Family::activation, activation, {"relu", "sigmoid", "tanh", "elu", "silu", "relu_grad", "sigmoid_grad", "tanh_grad", "silu_grad"}},
+    {Family::activation,
+     activation,
+     {"relu", "sigmoid", "tanh", "elu", "silu", "relu_grad", "sigmoid_grad", "tanh_grad",
+      "silu_grad"}},
     {Family::softmax, softmax, {"softmax", "log_softmax", "softmax_grad", "log_softmax_grad"}},
     {Family::convolution, convolution, {"conv2d", "conv2d_grad_data", "conv2d_grad_weights"}},
     {Family::pooling, pooling, {"max_pool", "avg_pool", "max_pool_grad", "avg_pool_grad"}},
@@ -118,7 +128,8 @@ const std::vector<Entry> entries{
 
 std::variant<CudnnPlan, Declined> plan_cudnn(const Program& program) {
   const Node& node = program.graph.nodes().at(0);
-  const auto entry = std::ranges::find_if(entries, [&](const Entry& e) { return std::ranges::count(e.ops, node.name()) > 0; });
+  const auto entry = std::ranges::find_if(
+      entries, [&](const Entry& e) { return std::ranges::count(e.ops, node.name()) > 0; });
   Tensors tensors = tensors_of_node(program);
   if (program.graph.nodes().size() > 1 || entry == entries.end() || tensors.empty()) {
     return Declined{"cuDNN has no call for this graph"};
@@ -128,7 +139,8 @@ std::variant<CudnnPlan, Declined> plan_cudnn(const Program& program) {
     for (const Located& x : tensors) {
       need(is_float(x.dtype) && size_of(x.dtype) > 1, "f64, f32, f16 or bf16");
       need(x.count() > 0, "tensors that are not empty");
-      need(x.dtype == tensors[0].dtype || (entry->family == Family::batch_norm && x.rank() == 1), "one dtype");
+      need(x.dtype == tensors[0].dtype || (entry->family == Family::batch_norm && x.rank() == 1),
+           "one dtype");
     }
     entry->prepare(plan, tensors);
     for (const Located& x : tensors) plan.tensors.push_back(described(x));

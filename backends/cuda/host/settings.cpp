@@ -24,7 +24,8 @@ void allow_fast_math(Contract& contract) {
   };
   contract.name += ", with fast math";
   contract.flushes_subnormals = true;
-  for (const auto& [op, ulps] : from_exact({{"div", 2}, {"reciprocal", 1}, {"sqrt", 1}, {"log", 3}})) {
+  for (const auto& [op, ulps] :
+       from_exact({{"div", 2}, {"reciprocal", 1}, {"sqrt", 1}, {"log", 3}})) {
     contract.ulps_f32[op] = ulps;
   }
   contract.ulps_f32["tanh"] = 0x1p13;  // a relative error of 2^-11
@@ -33,7 +34,9 @@ void allow_fast_math(Contract& contract) {
   allow({.op = "sin", .input = Interval{-pi, pi}, .absolute = std::exp2(-21.41)});
   allow({.op = "cos", .input = Interval{-pi, pi}, .absolute = std::exp2(-21.19)});
   for (const double sign : {-1.0, 1.0}) {
-    const auto beyond = [&](double limit) { return sign > 0 ? Interval{limit, infinity} : Interval{-infinity, -limit}; };
+    const auto beyond = [&](double limit) {
+      return sign > 0 ? Interval{limit, infinity} : Interval{-infinity, -limit};
+    };
     allow({.op = "div", .operand = 1, .input = beyond(0x1p126), .anything = true});
     allow({.op = "sin", .input = beyond(pi), .anything = true});
     allow({.op = "cos", .input = beyond(pi), .anything = true});
@@ -43,20 +46,39 @@ void allow_fast_math(Contract& contract) {
 }  // namespace
 
 std::map<std::string, std::vector<std::string>> Settings::choices() {
-  return {{"tf32", {"off", "on", "undeclared"}}, {"fast_math", {"off", "on"}}, {"cudnn", {"on", "off"}}};
+  return {{"tf32", {"off", "on", "undeclared"}},
+          {"fast_math", {"off", "on"}},
+          {"cudnn", {"on", "off"}}};
 }
 
 Settings Settings::from(const BackendOptions& options) {
   const auto& given = options.settings;
-  return {given.at("tf32") != "off", given.at("tf32") == "on", given.at("fast_math") == "on", given.at("cudnn") == "on"};
+  return {given.at("tf32") != "off", given.at("tf32") == "on", given.at("fast_math") == "on",
+          given.at("cudnn") == "on"};
 }
 
 Contract contract_of(const Settings& settings) {
   Contract contract{.name = "the CUDA guide's contract"};
-  contract.ulps_f32 = from_exact({{"rsqrt", 2}, {"exp", 2}, {"expm1", 1}, {"log", 1}, {"log1p", 1},
-                                  {"sin", 2}, {"cos", 2}, {"tanh", 2}, {"erf", 2}, {"pow", 4}});
-  contract.ulps_f64 = from_exact({{"rsqrt", 1}, {"exp", 1}, {"expm1", 1}, {"log", 1}, {"log1p", 1},
-                                  {"sin", 2}, {"cos", 2}, {"tanh", 1}, {"erf", 2}, {"pow", 2}});
+  contract.ulps_f32 = from_exact({{"rsqrt", 2},
+                                  {"exp", 2},
+                                  {"expm1", 1},
+                                  {"log", 1},
+                                  {"log1p", 1},
+                                  {"sin", 2},
+                                  {"cos", 2},
+                                  {"tanh", 2},
+                                  {"erf", 2},
+                                  {"pow", 4}});
+  contract.ulps_f64 = from_exact({{"rsqrt", 1},
+                                  {"exp", 1},
+                                  {"expm1", 1},
+                                  {"log", 1},
+                                  {"log1p", 1},
+                                  {"sin", 2},
+                                  {"cos", 2},
+                                  {"tanh", 1},
+                                  {"erf", 2},
+                                  {"pow", 2}});
   contract.flushes_subnormals = false;
   contract.truncating_matmul = {DType::f16, DType::bf16};
   if (settings.tf32_in_contract) {
@@ -69,7 +91,8 @@ Contract contract_of(const Settings& settings) {
 }
 
 std::vector<std::string> nvrtc_options(const Settings& settings, int architecture) {
-  std::vector<std::string> options{"--gpu-architecture=sm_" + std::to_string(architecture), "--disable-warnings"};
+  std::vector<std::string> options{"--gpu-architecture=sm_" + std::to_string(architecture),
+                                   "--disable-warnings"};
   if (settings.fast_math) options.insert(options.end(), {"--use_fast_math", "-DFAST_MATH"});
   return options;
 }

@@ -7,7 +7,7 @@
 namespace opdiff::cuda {
 
 struct Settings {
-  bool tf32 = false;             ///< cuBLAS and cuDNN may use it
+  bool tf32 = false;  ///< cuBLAS and cuDNN may use it
   bool tf32_in_contract = false;
   bool fast_math = false;
   bool cudnn = true;

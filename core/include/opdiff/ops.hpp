@@ -78,7 +78,7 @@ inline Value log_softmax(const Value& x, std::int64_t axis) {
 inline Values layer_norm(const Value& x, const Value& gamma, const Value& beta,
                          std::int64_t axis = -1, std::int64_t parameter_axis = -1) {
   return call_all("layer_norm", {x, gamma, beta},
-                   {{"axis", axis}, {"parameter_axis", parameter_axis}});
+                  {{"axis", axis}, {"parameter_axis", parameter_axis}});
 }
 
 }  // namespace opdiff
