@@ -19,7 +19,7 @@ add_subdirectory(core)
 add_subdirectory(backends)
 add_subdirectory(cases)
 add_subdirectory(runner)
-include(cmake/Bundle.cmake OPTIONAL)
+include(cmake/Bundle.cmake)
 
 if(OPDIFF_TESTS)
   enable_testing()

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "formats/json_reader.hpp"
 #include "runner/console.hpp"
 #include "tensor/text.hpp"
 
@@ -20,10 +21,7 @@ std::string dumped(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-/// An element's value. JSON has no NaN or infinity, so those are text.
-Json value_json(double x) {
-  return std::isfinite(x) ? Json(x) : Json(std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf");
-}
+Json value_json(double x) { return std::isfinite(x) ? Json(x) : Json(non_finite_text(x)); }
 /// An error or a ratio stays a number: an infinite one is the largest that there is.
 Json size_json(double x) { return std::min(x, std::numeric_limits<double>::max()); }
 

@@ -2,6 +2,7 @@
 
 #include "cases/catalogue.hpp"
 #include "catalogue/covering.hpp"
+#include "catalogue/file_case.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -20,8 +21,9 @@ bool may_match(const std::string& pattern, const std::string& name) {
 }  // namespace
 
 Cases cases_for(const Options& options) {
-  require(options.operands.empty() || options.command == "list", "graph files are not read yet");
-  return catalogue();
+  Cases cases = options.operands.empty() ? catalogue() : Cases{};
+  add_graph_files(cases, {options.operands.begin(), options.operands.end()}, options.dims);
+  return cases;
 }
 
 std::vector<Entry> select_trials(const Cases& cases, const Options& options) {

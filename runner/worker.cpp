@@ -1,6 +1,7 @@
 #include "runner/worker.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -116,6 +117,9 @@ void serve(const Options& options) {
   fcntl(Channel::worker_descriptor, F_SETFD, FD_CLOEXEC);
   // Workers share the cores, so OpenMP threads that spin only get in each other's way.
   setenv("OMP_WAIT_POLICY", "passive", 0);
+  // Trials free and take the same few sizes again and again. Given back, they cost page faults.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 96 << 20);
   const Channel channel(Channel::worker_descriptor);
   std::optional<Worker> worker;
   try {

@@ -21,6 +21,11 @@ class Interpreter : public Executable {
  public:
   explicit Interpreter(Program program) : program_(std::move(program)) {}
 
+  bool resize(const Program& program) override {
+    program_ = program;
+    return true;
+  }
+
   void run(std::span<Buffer* const> buffers) override {
     const Graph& graph = program_.graph;
     std::vector<View> views(graph.types().size());

@@ -97,9 +97,7 @@ class PlanRunner : public Executable {
     check(kernel.setArg(index++, cl_long{step.first_parameter}), "clSetKernelArg");
     for (const std::size_t buffer : step.buffers)
       check(kernel.setArg(index++, buffers[buffer]), "clSetKernelArg");
-    // PoCL compiles a kernel once more for a grid of 65,535 work-items or more.
-    const std::size_t groups = std::min<std::int64_t>(step.groups, 1023);
-    check(lane_.queue().enqueueNDRangeKernel(kernel, cl::NullRange, groups * kernels::lanes,
+    check(lane_.queue().enqueueNDRangeKernel(kernel, cl::NullRange, step.groups * kernels::lanes,
                                              kernels::lanes),
           "clEnqueueNDRangeKernel");
   }

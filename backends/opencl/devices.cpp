@@ -8,13 +8,16 @@
 
 namespace opdiff::opencl {
 
+constexpr const char* build_options = "-w";
+
 void check(cl_int status, const char* call) {
   if (status != CL_SUCCESS) throw std::runtime_error(fmt::format("{} returned {}", call, status));
 }
 
 std::vector<cl::Device> all_devices() {
-  // Two PoCL devices give a machine with one CPU something to cross.
-  setenv("POCL_DEVICES", "cpu cpu", 0);
+  // Two PoCL devices give a machine with one CPU something to cross. The first works in the
+  // calling thread, which suits small trials. The second has threads, so it runs on its own.
+  setenv("POCL_DEVICES", "basic pthread", 0);
   std::vector<cl::Platform> platforms;
   std::vector<cl::Device> all;
   if (cl::Platform::get(&platforms) != CL_SUCCESS) return all;
@@ -31,6 +34,11 @@ Lane::Lane(cl::Context context, const cl::Device& device)
   cl_int status = CL_SUCCESS;
   queue_ = cl::CommandQueue(context_, device, 0, &status);
   check(status, "clCreateCommandQueue");
+  const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+  if (platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language") return;
+  cache_.emplace(fmt::format("{}\n{}\n{}\n{}", platform.getInfo<CL_PLATFORM_VERSION>(),
+                             device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(),
+                             build_options));
 }
 
 cl::Buffer Lane::allocate(std::size_t bytes) const {
@@ -40,19 +48,43 @@ cl::Buffer Lane::allocate(std::size_t bytes) const {
   return buffer;
 }
 
+cl::Program Lane::from_source(Built& built) const {
+  cl_int status = CL_SUCCESS;
+  cl::Program program(context_, built.source, false, &status);
+  check(status, "clCreateProgramWithSource");
+  status = program.build({device_}, build_options);
+  built.log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_);
+  if (status != CL_SUCCESS) {
+    throw std::runtime_error(fmt::format("clBuildProgram returned {}:\n{}", status, built.log));
+  }
+  return program;
+}
+
+// A fresh build is also loaded from its binary, so that a cold run and a warm one run the same
+// code.
+cl::Program Lane::through_cache(Built& built) const {
+  std::optional<std::string> binary = cache_->find(built.source);
+  if (binary) {
+    built.log = "It was loaded from the cache. With POCL_KERNEL_CACHE=0 it is built afresh.\n";
+  } else {
+    for (const auto& bytes : from_source(built).getInfo<CL_PROGRAM_BINARIES>()) {
+      if (!bytes.empty()) binary.emplace(bytes.begin(), bytes.end());
+    }
+    cache_->keep(built.source, binary.value());
+  }
+  cl_int status = CL_SUCCESS;
+  cl::Program program(context_, {device_}, {{binary->begin(), binary->end()}}, nullptr, &status);
+  check(status, "clCreateProgramWithBinary");
+  check(program.build({device_}, build_options), "clBuildProgram");
+  return program;
+}
+
 Built& Lane::kernel(const std::string& text) {
   if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
   Built built{.source = kernels::prelude(kernels::Language::opencl) + text};
   cl_int status = CL_SUCCESS;
-  const cl::Program program(context_, built.source, false, &status);
-  check(status, "clCreateProgramWithSource");
-  status = program.build({device_}, "-w");
-  built.log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_);
-  if (status != CL_SUCCESS) {
-    throw std::runtime_error(
-        fmt::format("clBuildProgram returned {}:\n{}\n{}", status, built.log, text));
-  }
-  built.kernel = cl::Kernel(program, kernels::kernel_name, &status);
+  built.kernel =
+      cl::Kernel(cache_ ? through_cache(built) : from_source(built), kernels::kernel_name, &status);
   check(status, "clCreateKernel");
   return kernels_[text] = std::move(built);
 }

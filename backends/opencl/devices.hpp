@@ -6,6 +6,8 @@
 #include <map>
 #include <string>
 
+#include "backends/opencl/binary_cache.hpp"
+
 namespace opdiff::opencl {
 
 /// Throws unless `status` is CL_SUCCESS.
@@ -28,12 +30,15 @@ class Lane {
   const cl::Device& device() const { return device_; }
   cl::CommandQueue& queue() { return queue_; }
   cl::Buffer allocate(std::size_t bytes) const;
-  /// Built once for each text. The prelude and the options are the same throughout a process,
-  /// and opdiff keeps nothing on disk, so no cache of ours can be stale.
+  /// Built once for each text: the prelude and the options are the same throughout a process.
   Built& kernel(const std::string& text);
 
  private:
+  cl::Program from_source(Built& built) const;
+  cl::Program through_cache(Built& built) const;
+
   cl::Context context_;
+  std::optional<BinaryCache> cache_;
   cl::Device device_;
   cl::CommandQueue queue_;
   std::map<std::string, Built> kernels_;

@@ -35,6 +35,7 @@ struct CaseData {
   std::vector<DType> dtypes{DType::f32, DType::f64, DType::f16, DType::bf16};
   std::map<std::size_t, Pin> pins;
   bool crossed = true;
+  bool every_size = false;  ///< whether each shape, and not just one, is run after another
   int runs = 1;
 };
 
@@ -89,6 +90,8 @@ class Cases {
   Case& add(const std::string& name, Build build) {
     return add_graph(name, build, std::make_index_sequence<1>{});
   }
+
+  Case& add(CaseData data) { return cases_.emplace_back(std::move(data)); }
 
   const std::deque<Case>& all() const { return cases_; }
 

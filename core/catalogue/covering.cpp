@@ -166,6 +166,10 @@ class Covering {
     add(with([](Recipe& r) { r.repeat = true; }));
     add(with([](Recipe& r) { r.twin = Recipe::Twin::layout; }));
     add(with([](Recipe& r) { r.twin = Recipe::Twin::dtype; }));
+    const Recipe resized = with([](Recipe& r) { r.twin = Recipe::Twin::size; });
+    add(resized);
+    for (const Shapes& shapes : data_.every_size ? data_.shapes : ShapeList{})
+      add(resized, {shapes});
     add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
         large_);
     add(with([](Recipe& r) { r.remote = Recipe::Remote::inputs; }));

@@ -54,13 +54,29 @@ bool apply_in_place(const Recipe& recipe, Trial& trial) {
 }
 
 bool apply_same_operand(const CaseData& data, Trial& trial) {
+  const auto has_own_fill = [&](std::size_t i) {
+    return data.pins.contains(i) && data.pins.at(i).fill;
+  };
   const Graph& graph = trial.graph;
   if (graph.inputs().size() < 2 || graph.type(0) != graph.type(1) || graph.inputs()[1].constant ||
-      data.pins.contains(0) || data.pins.contains(1)) {
+      has_own_fill(0) || has_own_fill(1)) {
     return false;
   }
   trial.inputs[1] = {trial.inputs[0].layout, 0};
   return true;
+}
+
+/// The next shapes in the case's list that have the same ranks and are not far larger.
+Shapes nearest_shapes(const CaseData& data, const Shapes& shapes) {
+  ShapeList list = data.shapes;
+  std::ranges::rotate(list, std::ranges::find(list, shapes));
+  const auto near = [&](const Shape& a, const Shape& b) {
+    return a.size() == b.size() && (data.every_size || element_count(a) <= 4 * element_count(b));
+  };
+  for (const Shapes& other : list) {
+    if (other != shapes && std::ranges::equal(other, shapes, near)) return other;
+  }
+  return shapes;
 }
 
 std::vector<std::string> tags_of(const Recipe& recipe, const Trial& trial) {
@@ -137,8 +153,8 @@ std::string TrialMaker::id_of(const Recipe& recipe, const Graph& graph) const {
   add(recipe.repeat, "repeat");
   add(recipe.threads > 0, fmt::format("threads{}", recipe.threads));
   add(recipe.twin != Recipe::Twin::none,
-      std::array{"", "layout_twin", "dtype_twin",
-                 "attribute_twin"}[static_cast<std::size_t>(recipe.twin)]);
+      std::array{"", "layout_twin", "dtype_twin", "attribute_twin",
+                 "size_twin"}[static_cast<std::size_t>(recipe.twin)]);
   add(parts.empty(), "dense");
   if (!data_.label.empty()) parts.insert(parts.begin(), data_.label);
   std::vector<std::string> shapes;
@@ -157,6 +173,9 @@ bool TrialMaker::add_twin(const Recipe& recipe, Trial& trial) {
   } else if (recipe.twin == Recipe::Twin::dtype && data_.dtypes.size() > 1) {
     other.dtype = data_.dtypes.back();
     twin = make(other);
+  } else if (recipe.twin == Recipe::Twin::size) {
+    other.shapes = nearest_shapes(data_, recipe.shapes);
+    if (other.shapes != recipe.shapes) twin = make(other);
   } else if (recipe.twin == Recipe::Twin::attribute && sibling_ != nullptr &&
              sibling_->least_inputs == data_.least_inputs) {
     try {
@@ -188,6 +207,7 @@ std::optional<Trial> TrialMaker::make(const Recipe& recipe) {
   }
   trial.runs = recipe.repeat ? 3 : data_.runs;
   trial.threads = recipe.threads;
+  trial.twin_is_resized = recipe.twin == Recipe::Twin::size;
   if ((recipe.view != nullptr && !apply_view(recipe, trial)) ||
       (recipe.in_place && !apply_in_place(recipe, trial)) ||
       (recipe.same_operand && !apply_same_operand(data_, trial)) ||

@@ -10,7 +10,7 @@ namespace opdiff {
 
 struct Recipe {
   static constexpr int every = -1;
-  enum class Twin : std::uint8_t { none, layout, dtype, attribute };
+  enum class Twin : std::uint8_t { none, layout, dtype, attribute, size };
   enum class Remote : std::uint8_t { none, inputs, upstream };
 
   Shapes shapes;

@@ -20,11 +20,11 @@ void add_control(Reference& reference, const Subject& subject, Result& result) {
 }
 
 /// Runs the twin and then the trial again, so that each follows the other.
-void add_twin(Reference& reference, const Subject& subject, Result& result) {
+void add_twin(Reference& reference, const Subject& subject, Compilation* kept, Result& result) {
   const Trial& twin = *reference.trial().twin;
   Reference other(twin, reference.tolerance());
   for (Reference* next : {&other, &reference}) {
-    Result later = run_trial(next->trial(), *next, subject, Effort::every_node);
+    Result later = run_trial(next->trial(), *next, subject, Effort::every_node, kept);
     if (later.status != Status::fail) {
       result.known.merge(later.known);
       if (later.status == Status::known) result.status = Status::known;
@@ -48,11 +48,13 @@ Result check(Reference& reference, const Subject& subject) {
   if (trial.threads > 0 && !subject.backend->set_threads(trial.threads)) {
     return {.message = "it has no thread count to vary"};
   }
-  Result result = run_trial(trial, reference, subject, Effort::every_node);
+  Compilation compilation;
+  Compilation* kept = trial.twin_is_resized ? &compilation : nullptr;
+  Result result = run_trial(trial, reference, subject, Effort::every_node, kept);
   if (result.status != Status::skip && subject.backend->healthy()) {
     if (crosses && peer) result.crossed = peer->note;
     if (!is_plain(trial) && !result.values.empty()) add_control(reference, subject, result);
-    if (trial.twin && result.status != Status::fail) add_twin(reference, subject, result);
+    if (trial.twin && result.status != Status::fail) add_twin(reference, subject, kept, result);
   }
   if (trial.threads > 0) subject.backend->set_threads(0);
   return result;

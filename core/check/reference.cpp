@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "oracle/oracle.hpp"
-
 namespace opdiff {
 
 Reference::Reference(Trial trial, std::optional<Tolerance> tolerance)
@@ -26,13 +24,15 @@ void Reference::follow(std::vector<Tensor> outputs, const std::string& backend) 
 Verdict Reference::judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
                          const std::vector<const KnownIssue*>& issues) {
   if (!tiling_.is_whole()) evaluated_.clear();
-  auto entry = std::ranges::find_if(evaluated_, [&](const auto& e) { return e.first == contract; });
+  auto entry = std::ranges::find_if(
+      evaluated_, [&](const Evaluated& e) { return e.met.alike(e.contract, contract); });
   if (entry == evaluated_.end()) {
-    entry = evaluated_.emplace(entry, contract,
-                               evaluate(evidence.graph, evidence.inputs, contract, Sums::quick));
+    Evaluated fresh{contract};
+    fresh.ranges = evaluate(evidence.graph, evidence.inputs, contract, Sums::quick, &fresh.met);
+    entry = evaluated_.insert(entry, std::move(fresh));
   }
-  if (is_derived()) return opdiff::judge(evidence, entry->second, contract, issues);
-  return judge_by_distance(evidence, tile, entry->second);
+  if (is_derived()) return opdiff::judge(evidence, entry->ranges, contract, issues);
+  return judge_by_distance(evidence, tile, entry->ranges);
 }
 
 // With no tolerance given, two backends may be as far apart as the derived range is wide.

@@ -4,6 +4,7 @@
 
 #include "check/judge.hpp"
 #include "check/tiling.hpp"
+#include "oracle/oracle.hpp"
 
 namespace opdiff {
 
@@ -35,6 +36,12 @@ class Reference {
                 const std::vector<const KnownIssue*>& issues);
 
  private:
+  struct Evaluated {
+    Contract contract;
+    Encounters met;
+    std::vector<Ranges> ranges;
+  };
+
   Verdict judge_by_distance(const Evidence& evidence, const Tile& tile,
                             std::vector<Ranges> ranges) const;
 
@@ -44,7 +51,7 @@ class Reference {
   std::vector<Source> inputs_;
   std::optional<std::vector<Tensor>> followed_;
   std::string followed_name_;
-  std::list<std::pair<Contract, std::vector<Ranges>>> evaluated_;
+  std::list<Evaluated> evaluated_;
 };
 
 }  // namespace opdiff

@@ -25,11 +25,13 @@ std::size_t free_host_memory() {
 
 class Router {
  public:
-  Router(const Trial& trial, Reference& reference, const Subject& subject, Effort effort)
+  Router(const Trial& trial, Reference& reference, const Subject& subject, Effort effort,
+         Compilation* kept)
       : trial_(trial),
         reference_(reference),
         subject_(subject),
         effort_(effort),
+        kept_(kept),
         placed_(place(trial, trial.graph)) {}
 
   Result run() {
@@ -40,6 +42,7 @@ class Router {
     }
     if (whole) {
       run_whole(*whole);
+      if (kept_ != nullptr) *kept_ = {whole->program.graph, std::move(whole->executable)};
     } else if (placed_.graph.nodes().size() > 1) {
       run_unfused();
     }
@@ -54,6 +57,15 @@ class Router {
     return lowered.has_value();
   }
 
+  bool fits_kept(const Program& program) const {
+    const auto same = [](const Node& a, const Node& b) {
+      return a.op == b.op && a.inputs == b.inputs;
+    };
+    return kept_ != nullptr && kept_->executable &&
+           std::ranges::equal(kept_->graph.nodes(), program.graph.nodes(), same) &&
+           kept_->executable->resize(program);
+  }
+
   std::optional<Step> compile(Program program, const std::vector<ValueId>& inputs) {
     if (const std::size_t needed = bytes_needed(program); needed > largest_kept) {
       const std::size_t free =
@@ -65,7 +77,8 @@ class Router {
         return std::nullopt;
       }
     }
-    Compiled compiled = subject_.backend->compile(program);
+    Compiled compiled =
+        fits_kept(program) ? std::move(kept_->executable) : subject_.backend->compile(program);
     if (const auto* declined = std::get_if<Declined>(&compiled)) {
       declined_ = declined->reason;
       return std::nullopt;
@@ -146,7 +159,10 @@ class Router {
     result_.values = std::move(fused.outputs);
     Verdict& verdict = verdict_.emplace(std::move(fused.verdict));
     conclusive_ = verdict.conclusive();
-    const bool more_to_learn = trial_.graph.nodes().size() > 1 || verdict.fault || !conclusive_;
+    // A tiled trial is large and shallow, so its nodes are only looked at to explain a failure.
+    const bool more_to_learn =
+        (trial_.graph.nodes().size() > 1 && reference_.tiling().is_whole()) || verdict.fault ||
+        !conclusive_;
     if (effort_ == Effort::outputs_only || !reference_.is_derived() || !more_to_learn ||
         placed_.graph.nodes().size() == 1 || !subject_.backend->healthy()) {
       return;
@@ -248,6 +264,7 @@ class Router {
   Reference& reference_;
   const Subject& subject_;
   Effort effort_;
+  Compilation* kept_;
   Placed placed_;
   std::string declined_;
   std::set<std::string> avoided_;   ///< the known crashes that it went round
@@ -258,9 +275,10 @@ class Router {
 
 }  // namespace
 
-Result run_trial(const Trial& trial, Reference& reference, const Subject& subject, Effort effort) {
+Result run_trial(const Trial& trial, Reference& reference, const Subject& subject, Effort effort,
+                 Compilation* kept) {
   try {
-    return Router(trial, reference, subject, effort).run();
+    return Router(trial, reference, subject, effort, kept).run();
   } catch (const std::exception& error) {
     return {.status = Status::fail, .cause = "error", .message = error.what()};
   }

@@ -28,6 +28,8 @@ struct Trial {
   int threads = 0;   ///< 0 for the backend's default
   /// A nearly identical trial. It runs after this one, and then this one runs again.
   std::shared_ptr<const Trial> twin;
+  bool twin_is_resized =
+      false;  ///< it differs in its sizes alone, so one compilation may serve both
 };
 
 /// The trial of `graph` with every tensor dense and on the host, and every input filled by `fill`.

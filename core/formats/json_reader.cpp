@@ -33,6 +33,8 @@ class Watcher {
 
 }  // namespace
 
+const char* non_finite_text(double x) { return std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"; }
+
 void JsonPlace::refuse(const std::string& cause) const {
   throw Error(fmt::format("{}{} {}", place_, place_.ends_with(':') ? "" : ":", cause));
 }
@@ -60,6 +62,8 @@ void JsonPlace::allow_keys(const std::vector<std::string>& allowed) const {
 
 bool JsonPlace::is_list() const { return value_->is_array(); }
 bool JsonPlace::is_text() const { return value_->is_string(); }
+
+bool JsonPlace::is_number() const { return value_->is_number(); }
 
 std::vector<JsonPlace> JsonPlace::items() const {
   if (!is_list()) refuse("it must be a list");

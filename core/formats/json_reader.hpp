@@ -24,8 +24,8 @@ class JsonPlace {
     try {
       return make();
     } catch (const std::exception& error) {
-      const std::string cause = error.what();
-      refuse(cause.starts_with(place_) ? cause.substr(place_.size() + 2) : cause);
+      if (std::string_view(error.what()).starts_with(place_)) throw;
+      refuse(error.what());
     }
   }
 
@@ -37,6 +37,7 @@ class JsonPlace {
 
   bool is_list() const;
   bool is_text() const;
+  bool is_number() const;
   std::vector<JsonPlace> items() const;
   /// Of the list under `key`, or none if there is no such key.
   std::vector<JsonPlace> optional_items(const std::string& key) const;
@@ -53,6 +54,9 @@ class JsonPlace {
   const nlohmann::ordered_json* value_;
   std::string place_;
 };
+
+/// JSON has no NaN or infinity, so those are text.
+const char* non_finite_text(double x);
 
 class JsonFile {
  public:

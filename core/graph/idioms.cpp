@@ -4,6 +4,12 @@ namespace opdiff {
 
 Value zeros_like(const Value& x) { return broadcast(number(0, x), x.shape()); }
 
+std::int64_t index_count(std::int64_t count) {
+  constexpr std::int64_t limit = 1 << 24;
+  require(count <= limit, "its definition needs {} indices, and the limit is {}", count, limit);
+  return count;
+}
+
 Value indices(const Shape& shape, const Shape& values) {
   return constant(Tensor(DType::i32, shape, std::vector<double>(values.begin(), values.end())));
 }
@@ -11,7 +17,7 @@ Value indices(const Shape& shape, const Shape& values) {
 Value iota(std::int64_t count, std::int64_t rank) {
   Shape shape{count};
   shape.resize(rank, 1);
-  return indices(shape, axis_range(0, count));
+  return indices(shape, axis_range(0, index_count(count)));
 }
 
 Value positions(const Value& x, std::int64_t axis) {

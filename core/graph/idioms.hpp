@@ -16,6 +16,8 @@ using Kind = Op::Kind;
 /// A constant of rank 0 in the dtype of `like`.
 inline Value number(double value, const Value& like) { return constant(value, like.dtype()); }
 Value zeros_like(const Value& x);
+/// `count`, once it is known to be few enough for a constant with that many elements.
+std::int64_t index_count(std::int64_t count);
 /// 0, 1, ..., `count` - 1 in i32, along the first of `rank` axes.
 Value iota(std::int64_t count, std::int64_t rank = 1);
 Value indices(const Shape& shape, const Shape& values);

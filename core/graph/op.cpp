@@ -153,6 +153,11 @@ Value call(std::string_view op, Values operands, const Attributes& attributes) {
   return call_all(op, std::move(operands), attributes)[0];
 }
 
+std::optional<std::int64_t> index_limit(const Graph& graph, const Node& node) {
+  if (!node.op->indexes) return std::nullopt;
+  return node.op->indexes(graph.type(node.inputs[0]).shape, node.attributes);
+}
+
 Value either(const Value& preferred, const Values& others) {
   Values operands{preferred};
   operands.insert(operands.end(), others.begin(), others.end());

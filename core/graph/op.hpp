@@ -53,6 +53,9 @@ struct Op {
   /// The operand that each result may overwrite. An elementwise op may overwrite any.
   std::vector<std::size_t> in_place;
 
+  /// For an op whose second operand holds indices: the size of the axis that they index.
+  std::function<std::int64_t(const Shape& first, const Attributes&)> indexes;
+
   /// The name of the operand at `index`.
   std::string operand_name(std::size_t index) const;
 };
@@ -66,6 +69,9 @@ struct Ops {
 const std::map<std::string, Op, std::less<>>& all_ops();
 /// Throws `Error` with the nearest name if there is no such op.
 const Op& find_op(std::string_view name);
+
+/// What `Op::indexes` says of a node. Nothing if it takes no indices.
+std::optional<std::int64_t> index_limit(const Graph& graph, const Node& node);
 
 /// `preferred`, with the note that anything from it to one of `others` is as right. The oracle
 /// reads the note, and lowering drops it.

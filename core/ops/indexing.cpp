@@ -25,7 +25,7 @@ Type scattered_type(const Types& in, const Attributes& a) {
 Value take(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count,
            std::int64_t step = 1) {
   if (start == 0 && step == 1 && count == x.shape()[axis]) return x;
-  Shape places(count);
+  Shape places(index_count(count));
   for (std::int64_t i = 0; i < count; ++i) {
     places[i] = std::clamp<std::int64_t>(start + (i * step), 0, x.shape()[axis] - 1);
   }
@@ -107,6 +107,8 @@ Values unsorted_segment_sum(const Values& in, const Attributes& a) {
   return {scatter_add(broadcast(number(0, in[0]), shape), in[1], in[0], 0)};
 }
 
+std::int64_t axis_size(const Shape& shape, const Attributes& a) { return shape[a.integer("axis")]; }
+
 const Ops ops{
     {.name = "gather",
      .kind = Kind::movement,
@@ -116,7 +118,8 @@ const Ops ops{
      .gradient =
          [](const Backward& b) {
            return call_all("scatter_add", {zeros_like(b.x()), b.inputs[1], b.dy()}, b.attributes);
-         }},
+         },
+     .indexes = axis_size},
     {.name = "scatter_add",
      .operands = {"x", "indices", "updates"},
      .attributes = {{"axis", 0}},
@@ -125,11 +128,13 @@ const Ops ops{
          [](const Backward& b) {
            return Values{b.dy(), {}, call("gather", {b.dy(), b.inputs[1]}, b.attributes)};
          },
-     .in_place = {0}},
+     .in_place = {0},
+     .indexes = axis_size},
     {.name = "unsorted_segment_sum",
      .operands = {"data", "ids"},
      .attributes = {{"segments", 1}},
-     .define = unsorted_segment_sum},
+     .define = unsorted_segment_sum,
+     .indexes = [](const Shape&, const Attributes& a) { return a.integer("segments"); }},
     {.name = "concat",
      .kind = Kind::movement,
      .operands = {"x..."},

@@ -36,7 +36,7 @@ Value divisors(const Window& w, const Attributes& a, const Value& like) {
     const std::int64_t first = std::max(s.place(i, 0), padding ? -s.before : 0);
     return std::min(s.place(i, s.kernel), padding ? s.input + s.after : s.input) - first;
   };
-  std::vector<double> counts(w[0].output * w[1].output);
+  std::vector<double> counts(index_count(w[0].output * w[1].output));
   for (std::int64_t i = 0; i < std::ssize(counts); ++i) {
     counts[i] = static_cast<double>(count(w[0], i / w[1].output) * count(w[1], i % w[1].output));
   }

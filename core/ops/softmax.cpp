@@ -69,7 +69,10 @@ const Ops ops{
      .operands = {"q", "k", "v", "mask?"},
      .attributes = {{"scale", 0.0}, {"causal", 0}},
      .define = attention},
-    {.name = "cross_entropy", .operands = {"logits", "labels"}, .define = cross_entropy},
+    {.name = "cross_entropy",
+     .operands = {"logits", "labels"},
+     .define = cross_entropy,
+     .indexes = [](const Shape& logits, const Attributes&) { return logits.back(); }},
 };
 
 }  // namespace

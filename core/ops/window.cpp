@@ -35,7 +35,7 @@ void set_output(Slide& s, const std::string& mode, bool ceil_mode) {
 /// For each window and element, its place clamped to the input.
 Value places(const Slide& s) {
   Shape result;
-  for (std::int64_t i = 0; i < s.output * s.kernel; ++i) {
+  for (std::int64_t i = 0; i < index_count(s.output * s.kernel); ++i) {
     result.push_back(std::clamp<std::int64_t>(s.place(i / s.kernel, i % s.kernel), 0, s.input - 1));
   }
   return indices({s.output, s.kernel}, result);
@@ -43,7 +43,7 @@ Value places(const Slide& s) {
 
 /// Puts `filler` in the padding of `windows`, whose axes `axis` and the next are those of `s`.
 Value padded(const Value& windows, const Slide& s, std::int64_t axis, double filler) {
-  std::vector<double> inside(s.output * s.kernel);
+  std::vector<double> inside(index_count(s.output * s.kernel));
   for (std::int64_t i = 0; i < std::ssize(inside); ++i) {
     inside[i] = s.inside(i / s.kernel, i % s.kernel) ? 1 : 0;
   }

@@ -24,7 +24,10 @@ Arithmetic::Arithmetic(const Setting& setting, DType stored, bool narrow)
   roundoff_ = (slack_ * directed * format_.unit_roundoff) + (is_integer() ? 0 : 0x1p-52);
   oracle_ulps_ = f64 ? 1.5 : 0x1p-28;
   least_error_ = is_integer() ? 0 : format_.ulp(0) * (f64 ? slack_ : slack_ * directed / 2);
-  underflow_ = flushes_ ? format_.least_normal : least_error_;
+  const bool stored_as_is =
+      !is_integer() && stored == computed_in_ && contract().keeps_sign_of_zero;
+  least_ordinary_ = stored_as_is ? 4 * format_.least_normal : infinity;
+  largest_ordinary_ = format_.largest / 4;
 }
 
 double Arithmetic::ulps_of(std::string_view function) const {

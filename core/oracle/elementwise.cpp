@@ -54,6 +54,17 @@ class Finish {
 
   /// `ordinary` says that the operands are finite and not zero.
   void operator()(Range& y, bool ordinary) const {
+    if (ulps_ == 0 && output_.is_ordinary(y)) {
+      if (rounds_) output_.round_ordinary(y);
+      return;
+    }
+    in_general(y, ordinary);
+  }
+
+  Arithmetic arithmetic;
+
+ private:
+  void in_general(Range& y, bool ordinary) const {
     if (rounds_ && y.has_numbers()) {
       if (ordinary && output_.computed_in() == DType::f64) past_f64(y);
       if (absolute_ > 0) y.widen(absolute_);
@@ -62,9 +73,6 @@ class Finish {
     output_.store(y);
   }
 
-  Arithmetic arithmetic;
-
- private:
   /// Where the oracle itself overflowed or underflowed, the right value is not known so well.
   void past_f64(Range& y) const {
     const Format& f64 = output_.format();

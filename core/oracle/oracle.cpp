@@ -56,7 +56,8 @@ std::vector<Ranges> dependants(const Allowance& allowance, const Graph& graph, c
   }
   operands[allowance.operand] = &marked;
   const Contract plain;
-  return evaluate_node(graph, node, operands, {&plain});
+  Encounters unasked;
+  return evaluate_node(graph, node, operands, {&plain, &unasked});
 }
 
 void allow(const Allowance& allowance, const Graph& graph, const Node& node,
@@ -147,23 +148,24 @@ Ranges exactly(const Tensor& tensor) {
 }
 
 std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
-                             const Contract& contract, Sums sums) {
+                             const Contract& contract, Sums sums, Encounters* met) {
   Operands values;
   for (Ranges& input : inputs) {
     if (values.size() == graph.inputs().size()) break;
     snap_to_grid(input, contract);
     values.push_back(&input);
   }
-  return evaluate_graph(graph, values, {&contract, sums});
+  Encounters unasked;
+  return evaluate_graph(graph, values, {&contract, met != nullptr ? met : &unasked, sums});
 }
 
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
-                             const Contract& contract, Sums sums) {
+                             const Contract& contract, Sums sums, Encounters* met) {
   std::vector<Ranges> ranges;
   for (std::size_t i = 0; i < std::min(inputs.size(), graph.inputs().size()); ++i) {
     ranges.push_back(exactly(inputs[i]));
   }
-  return evaluate(graph, std::move(ranges), contract, sums);
+  return evaluate(graph, std::move(ranges), contract, sums, met);
 }
 
 }  // namespace opdiff

@@ -13,14 +13,28 @@ enum class Sums : std::uint8_t {
   proven
 };
 
+/// What an evaluation met. If it met neither, it holds whatever a contract says of them.
+struct Encounters {
+  bool subnormal = false;
+  bool nan = false;
+
+  /// Whether the evaluation under `used` is also that under `other`.
+  bool alike(const Contract& used, Contract other) const {
+    if (!subnormal) other.flushes_subnormals = used.flushes_subnormals;
+    if (!nan) other.propagates_nan = used.propagates_nan;
+    other.name = used.name;
+    return other == used;
+  }
+};
+
 Ranges exactly(const Tensor& tensor);
 
 /// The right value and the honest range of each element of each output. `inputs` may leave out
 /// the graph's trailing constants.
 std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
-                             const Contract& contract, Sums sums);
+                             const Contract& contract, Sums sums, Encounters* met = nullptr);
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
-                             const Contract& contract, Sums sums);
+                             const Contract& contract, Sums sums, Encounters* met = nullptr);
 
 /// Whether `allowance` is about a node of this op with operands of these dtypes.
 bool concerns(const Allowance& allowance, const Graph& graph, const Node& node);

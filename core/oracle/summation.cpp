@@ -167,7 +167,7 @@ Range Summation::bound(const Tally& t) const {
         (3 * std::sqrt(t.count) * u * (peak + t.norm)) + ((in_definition ? 4 : 2) * t.drift);
     error = truncates_ || arithmetic_.setting().sums == Sums::proven ? proven
                                                                      : std::min(proven, likely);
-    error += t.count * arithmetic_.underflow();
+    error += arithmetic_.underflow(t.count, error);
   }
   Range y{t.value, t.value - t.below - error, t.value + t.above + error, false, true};
   arithmetic_.store(y);

@@ -40,6 +40,9 @@ class Executable {
 
   /// Starts the work. It may return before the work is done.
   virtual void run(std::span<Buffer* const> buffers) = 0;
+  /// For one that is compiled once for many sizes: takes the same ops at other sizes, for later
+  /// runs. If it returns false, the program is compiled afresh.
+  virtual bool resize(const Program& /*program*/) { return false; }
   /// The library or libraries that do the work, for the report.
   virtual std::string library() const { return {}; }
   /// Files to save if the result is wrong, by name: kernel source, build logs.

@@ -1,0 +1,46 @@
+# Run by the target `bundle`, with BUNDLE, RUNNER and MODULES set.
+cmake_minimum_required(VERSION 3.25)
+cmake_policy(VERSION 3.25...4.4)
+
+# The C library and NVIDIA's are the machine's own.
+file(GET_RUNTIME_DEPENDENCIES
+  EXECUTABLES ${RUNNER}
+  MODULES ${MODULES}
+  RESOLVED_DEPENDENCIES_VAR libraries
+  CONFLICTING_DEPENDENCIES_PREFIX conflicting
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so" "^lib(cu|nv)")
+foreach(name IN LISTS conflicting_FILENAMES)
+  list(GET conflicting_${name} 0 library)
+  list(APPEND libraries ${library})
+endforeach()
+
+file(REMOVE_RECURSE ${BUNDLE})
+file(MAKE_DIRECTORY ${BUNDLE}/bin ${BUNDLE}/lib/opdiff)
+function(add_stripped folder)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file FILENAME name)
+    execute_process(COMMAND ${CMAKE_STRIP} -o ${BUNDLE}/${folder}/${name} ${file} COMMAND_ERROR_IS_FATAL ANY)
+  endforeach()
+endfunction()
+add_stripped(bin ${RUNNER})
+add_stripped(lib ${libraries})
+add_stripped(lib/opdiff ${MODULES})
+foreach(module IN LISTS MODULES)
+  string(REGEX REPLACE "so$" "known.json" known ${module})
+  if(EXISTS ${known})
+    file(COPY ${known} DESTINATION ${BUNDLE}/lib/opdiff)
+  endif()
+endforeach()
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/check-gpu DESTINATION ${BUNDLE})
+
+file(GLOB_RECURSE files ${BUNDLE}/*)
+set(total 0)
+foreach(file IN LISTS files)
+  file(SIZE ${file} size)
+  math(EXPR total "${total} + ${size}")
+endforeach()
+math(EXPR mebibytes "(${total} + 1048575) / 1048576")
+if(mebibytes GREATER 40)
+  message(FATAL_ERROR "The bundle takes ${mebibytes} MiB, and its limit is 40")
+endif()
+message(STATUS "The bundle is in ${BUNDLE}, and takes ${mebibytes} MiB")
