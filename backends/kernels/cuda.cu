@@ -3,7 +3,9 @@
 typedef long long i64;
 typedef unsigned long long u64;
 #define KERNEL extern "C" __global__
-#define FUNCTION static __device__ __noinline__
+// Inlined: CUDA 13.0 miscompiles a product of two calls' results (see docs/findings.md).
+#define FUNCTION static __device__ __forceinline__
+#define CALLED_FUNCTION static __device__ __noinline__
 #define GLOBAL
 #define SHARED __shared__
 #define BARRIER() __syncthreads()

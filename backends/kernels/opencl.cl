@@ -7,6 +7,7 @@ typedef long i64;
 typedef ulong u64;
 #define KERNEL kernel
 #define FUNCTION static __attribute__((noinline))
+#define CALLED_FUNCTION FUNCTION
 #define GLOBAL global
 #define SHARED local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)

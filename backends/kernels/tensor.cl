@@ -10,7 +10,7 @@ typedef GLOBAL unsigned char* Memory;
 #define AT(type) ((GLOBAL type*)memory)[position(t, index)]
 #define EACH(i, count) for (i64 i = GROUP * LANES + LANE; i < (count); i += GROUPS * LANES)
 
-FUNCTION i64 position(Tensor t, i64 index) {
+CALLED_FUNCTION i64 position(Tensor t, i64 index) {
   i64 result = t[1];
   for (int axis = (int)t[2] - 1; axis > 0; --axis) {
     const i64 rest = index / t[3 + 2 * axis];
@@ -34,7 +34,7 @@ FUNCTION float widen(unsigned bits, i64 dtype) {
   return FLOAT_OF(wide | (bits > all ? 0x80000000u : 0));
 }
 
-FUNCTION unsigned narrow(float x, i64 dtype) {
+CALLED_FUNCTION unsigned narrow(float x, i64 dtype) {
   const int fraction = CODE_BITS(dtype) - EXPONENT_BITS(dtype);
   const unsigned all = (1u << CODE_BITS(dtype)) - 1, sign = BITS_OF(x) >> 31 << CODE_BITS(dtype);
   const unsigned overflow = dtype == E4M3 ? all : all >> fraction << fraction;

@@ -22,6 +22,12 @@ Op along_axis(const std::string& name, std::vector<std::string> operands, Defini
   return op;
 }
 
+/// A row that is all -inf has no softmax. The formula gives NaN, and some libraries choose to give
+/// it no weight at all. Both are right.
+Value or_if_masked(const Value& y, const Value& top, double weightless) {
+  return either(y, {select(equal(top, -infinity), weightless, y)});
+}
+
 /// softmax(scale q k^T + mask) v. A bool mask keeps the places that are true; a float one is added.
 Values attention(const Values& in, const Attributes& a) {
   Value scores = matmul(in[0], swap_last(in[1]));
@@ -51,8 +57,9 @@ Values cross_entropy(const Values& in, const Attributes&) {
 const Ops ops{
     along_axis("softmax", {"x"},
                [](auto& in, auto& axis) {
-                 const Value e = exp(in[0] - max(in[0], axis, keep_dims));
-                 return e / sum(e, axis, keep_dims);
+                 const Value top = max(in[0], axis, keep_dims);
+                 const Value e = exp(in[0] - top);
+                 return or_if_masked(e / sum(e, axis, keep_dims), top, 0);
                }),
     along_axis(
         "softmax_grad", {"y", "dy"},
@@ -60,7 +67,8 @@ const Ops ops{
     along_axis("log_softmax", {"x"},
                [](auto& in, auto& axis) {
                  const Value top = max(in[0], axis, keep_dims);
-                 return in[0] - (top + log(sum(exp(in[0] - top), axis, keep_dims)));
+                 return or_if_masked(in[0] - (top + log(sum(exp(in[0] - top), axis, keep_dims))),
+                                     top, -infinity);
                }),
     along_axis(
         "log_softmax_grad", {"y", "dy"},
