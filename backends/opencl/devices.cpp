@@ -15,9 +15,8 @@ void check(cl_int status, const char* call) {
 }
 
 std::vector<cl::Device> all_devices() {
-  // Two PoCL devices give a machine with one CPU something to cross. The first works in the
-  // calling thread, which suits small trials. The second has threads, so it runs on its own.
-  setenv("POCL_DEVICES", "basic pthread", 0);
+  // Two PoCL devices give a machine with one CPU something to cross.
+  setenv("POCL_DEVICES", "cpu cpu", 0);
   std::vector<cl::Platform> platforms;
   std::vector<cl::Device> all;
   if (cl::Platform::get(&platforms) != CL_SUCCESS) return all;
