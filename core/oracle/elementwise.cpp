@@ -261,6 +261,12 @@ double exponential(double x) {
   return x > 709 ? static_cast<double>(std::exp(static_cast<long double>(x))) : Sleef_exp_u10(x);
 }
 
+/// SLEEF's own overflows for large arguments, and loses the last bit of a subnormal.
+double log_one_plus(double x) {
+  if (std::abs(x) < 0x1p-60) return x;
+  return x > 0x1p60 ? Sleef_log_u10(x) : Sleef_log1p_u10(x);
+}
+
 }  // namespace
 
 Rules elementwise_rules() {
@@ -275,10 +281,7 @@ Rules elementwise_rules() {
       {"expm1",
        unary(rounded, [](double x) { return x > 709 ? exponential(x) : Sleef_expm1_u10(x); })},
       {"log", unary(rounded, Sleef_log_u10)},
-      {"log1p",
-       unary(
-           rounded, [](double x) { return x > 0x1p60 ? Sleef_log_u10(x) : Sleef_log1p_u10(x); },
-           log1p_pole)},
+      {"log1p", unary(rounded, log_one_plus, log1p_pole)},
       {"sqrt", unary(rounded, [](double x) { return std::sqrt(x); })},
       {"rsqrt", unary(rounded,
                       [](double x) {
