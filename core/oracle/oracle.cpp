@@ -84,6 +84,7 @@ void allow(const Allowance& allowance, const Graph& graph, const Node& node,
       const bool narrow = stored.precision < format.precision && extra > 0 && y.is_finite();
       y.widen(extra + (narrow ? stored.ulp(std::abs(y.value) + extra) / 2 : 0));
       if (y.has_numbers() && stored.round(y.high) == infinity) y.high = infinity;
+      if (y.has_numbers() && stored.round(y.low) == -infinity) y.low = -infinity;
       if (allowance.anything) y = Range::anything(y.value);
     }
   }
