@@ -6,6 +6,7 @@ namespace {
 Value round_half_up(const Value& x) { return call("floor", {x + 0.5}); }
 
 /// Channels lie on the last axis. The range is nudged so that zero is one of its levels.
+/// A range from 0 to 0 gives zeros, as in TensorFlow.
 Values fake_quant_per_channel(const Values& in, const Attributes& a) {
   const std::int64_t bits = a.integer("bits");
   require(bits >= 2 && bits <= 16, "'bits' must lie between 2 and 16");
@@ -18,7 +19,8 @@ Values fake_quant_per_channel(const Values& in, const Attributes& a) {
   const Value zero = round_half_up(minimum(maximum(lowest - (in[1] / scale), lowest), highest));
   const Value low = (lowest - zero) * scale;
   const Value clamped = minimum(maximum(in[0], low), (highest - zero) * scale);
-  return {(round_half_up((clamped - low) / scale) * scale) + low};
+  const Value unset = minimum(equal(in[1], 0), equal(in[2], 0));
+  return {select(unset, 0, (round_half_up((clamped - low) / scale) * scale) + low)};
 }
 
 const Ops ops{
