@@ -6,6 +6,8 @@ namespace opdiff {
 
 /// What a `Value` points to: an input or a constant if `op` is null, or else a node.
 struct Expression {
+  ~Expression();
+
   const Op* op = nullptr;
   Values operands;
   Attributes attributes;

@@ -15,6 +15,24 @@ std::string to_string(const Type& type) {
                      type.shape.empty() ? "" : to_string(type.shape));
 }
 
+// The outermost call releases all that the others put aside: recursion would overflow the stack
+// on a long chain.
+Expression::~Expression() {
+  thread_local std::vector<Values>* pending = nullptr;
+  if (operands.empty()) return;
+  if (pending != nullptr) {
+    pending->push_back(std::move(operands));
+    return;
+  }
+  std::vector<Values> aside;
+  pending = &aside;
+  for (operands.clear(); !aside.empty(); operands.clear()) {
+    operands = std::move(aside.back());
+    aside.pop_back();
+  }
+  pending = nullptr;
+}
+
 const Type& Value::type() const {
   require(expression_ != nullptr, "an empty Value was used");
   return expression_->types[index_];

@@ -84,9 +84,10 @@ void check_shape(const Shape& shape) {
 
 Value source(Graph::Input input, Type type) {
   check_shape(type.shape);
-  return {std::make_shared<Expression>(
-              Expression{.types = {std::move(type)}, .input = std::move(input)}),
-          0};
+  auto expression = std::make_shared<Expression>();
+  expression->types = {std::move(type)};
+  expression->input = std::move(input);
+  return {std::move(expression), 0};
 }
 
 }  // namespace
@@ -126,7 +127,9 @@ Values call_all(std::string_view name, Values operands, const Attributes& attrib
   const Op& op = find_op(name);
   std::vector<Type> types;
   for (const Value& operand : operands) types.push_back(operand.type());
-  auto node = std::make_shared<Expression>(Expression{.op = &op, .operands = std::move(operands)});
+  auto node = std::make_shared<Expression>();
+  node->op = &op;
+  node->operands = std::move(operands);
   try {
     check_operand_count(op, types.size());
     node->attributes = completed(op, attributes, std::ssize(types[0].shape));
