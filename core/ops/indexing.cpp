@@ -39,7 +39,7 @@ Value joined(const Values& parts, std::int64_t axis) {
     require(part.dtype() == parts[0].dtype() && part.rank() == parts[0].rank() &&
                 reduced_shape(part.shape(), {axis}) == reduced_shape(shape, {axis}),
             "the operands must agree in dtype, and in every axis but {}", axis);
-    shape[axis] += part.shape()[axis];
+    shape[axis] += index_count(part.shape()[axis]);
   }
   const Value place = iota(shape[axis], std::ssize(shape) - axis);
   Value result;

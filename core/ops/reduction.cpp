@@ -70,7 +70,7 @@ Op arg_extremum(const char* name, const char* extremum) {
 }
 
 Value reversed(const Value& x, std::int64_t axis) {
-  Shape order = axis_range(0, x.shape()[axis]);
+  Shape order = axis_range(0, index_count(x.shape()[axis]));
   std::ranges::reverse(order);
   return gather(x, indices({x.shape()[axis]}, order), axis);
 }
