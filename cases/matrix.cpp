@@ -58,6 +58,15 @@ void add_products(Cases& cases) {
       .fills(Fill::normal, Fill::whole_range, Fill::special);
 }
 
+/// For operands of whole tiles, of which 257 are 4,112 elements long.
+ShapeList around_tile_counts(const std::function<Shapes(std::int64_t)>& operands) {
+  ShapeList list;
+  for (std::int64_t count = 4; count <= 256; count *= 2) {
+    list.insert(list.end(), {operands(count - 1), operands(count + 1)});
+  }
+  return list;
+}
+
 void add_tiled(Cases& cases) {
   ShapeList matrices = around_vector_widths([](std::int64_t n) { return Shapes{{3, n}}; });
   matrices.insert(matrices.begin(),
@@ -76,6 +85,7 @@ void add_tiled(Cases& cases) {
   cases.add("from_fractal", there_and_back("zN"))
       .shapes(tiles)
       .shapes(each({{20, 20, 16, 16}}))
+      .shapes(around_tile_counts([](std::int64_t n) { return Shapes{{n, 1, 16, 16}}; }))
       .fills(Fill::normal, Fill::special)
       .more_dtypes({i8});
   for (const char* format : {"zZ", "nZ", "nN"}) {
@@ -96,7 +106,8 @@ void add_tiled(Cases& cases) {
       .shapes({operands("zZ", "nZ", 2, 3, 1),
                operands("zZ", "nZ", 1, 2, 2),
                operands("zZ", "nZ", 20, 20, 1),
-               {{2, 1, 2, 16, 16}, {2, 1, 16, 16}}});
+               {{2, 1, 2, 16, 16}, {2, 1, 16, 16}}})
+      .shapes(around_tile_counts([&](std::int64_t k) { return operands("zZ", "nZ", 1, k, 1); }));
   for (const auto& [a, b] : {std::pair{"nN", "nZ"}, {"zZ", "zN"}, {"nN", "zN"}, {"zN", "nZ"}}) {
     cases.add("fractal_matmul", {{"a_format", a}, {"b_format", b}})
         .label(std::string(a) + "_" + b)
