@@ -83,7 +83,7 @@ TEST_CASE("a definition that would need an enormous table of indices is refused"
   constexpr std::int64_t n = 1 << 20;
   const Attributes sliding{
       {"kernel", Shape{n, 1}}, {"stride", Shape{1, 1}}, {"padding", Shape{n - 1, 0, n - 1, 0}}};
-  const auto refusal = ContainsSubstring("is above the limit");
+  const auto refusal = ContainsSubstring("indices, and the limit is");
   CHECK_THROWS_WITH(call("max_pool", {x_of({1, 1, 2, 2})}, sliding), refusal);
   CHECK_THROWS_WITH(call("avg_pool", {x_of({1, 1, n, n})}), refusal);
   CHECK_THROWS_WITH(call("argmax", {x_of({n * n})}), refusal);

@@ -205,6 +205,32 @@ TEST_CASE("any point within the operands' ranges gives a result within the range
   }
 }
 
+TEST_CASE("an evaluation is shared between contracts only where they give the same ranges") {
+  const Contract keeps{.flushes_subnormals = false};
+  const auto same = [](const Range& a, const Range& b) {
+    return a.low == b.low && a.high == b.high && a.may_be_nan == b.may_be_nan;
+  };
+  std::map<bool, int> shared;
+  for (const char* op : {"mul", "exp", "gelu", "sum", "prod", "max", "matmul", "softmax"}) {
+    for (const Fill& fill : {Fill::normal, Fill::whole_range, Fill::special, Fill::rare_special}) {
+      for (std::uint64_t seed = 0; seed < 10; ++seed) {
+        const Tensors in(find_op(op).operands.size(), fill.generate(f32, {2, 2}, seed));
+        const Graph graph = node_graph(op, in);
+        Encounters met;
+        const Ranges first = evaluate(graph, in, keeps, Sums::quick, &met)[0];
+        for (const Contract& other : {Contract{}, Contract{.propagates_nan = false}}) {
+          ++shared[met.alike(keeps, other)];
+          if (!met.alike(keeps, other)) continue;
+          CAPTURE(op, fill.name(), seed);
+          CHECK(std::ranges::equal(first.elements,
+                                   evaluate(graph, in, other, Sums::quick)[0].elements, same));
+        }
+      }
+    }
+  }
+  CHECK(std::min(shared[false], shared[true]) > 100);
+}
+
 TEST_CASE("either side of a jump is accepted, but only near the jump") {
   const auto gives = [](const Range& y, double low, double high) {
     return y.low == low && y.high == high && !y.may_be_nan;
