@@ -45,9 +45,12 @@ Words met_in_first_dtype(const std::vector<Trial>& trials, const CaseData& data)
     if (fields[1] == "f32" && fields[3] == "normal" && fields[4] == "dense")
       met.insert("plain f32");
     if (fields[1] != to_string(data.dtypes[0])) continue;
+    if (std::ranges::count(trial.tags, "grad") > 0) {
+      met.insert("a gradient");
+      continue;
+    }
     met.insert({"fill " + fields[3], "layout " + trial.view});
     if (trial.runs > 1) met.insert("a repeat");
-    if (std::ranges::count(trial.tags, "grad") > 0) met.insert("a gradient");
     for (const Type& type : trial.graph.types()) {
       if (element_count(type.shape) >= 100'000) met.insert("a large tensor");
       lengths.insert(type.shape.begin(), type.shape.end());
