@@ -175,9 +175,9 @@ TEST_CASE("a large trial is judged in tiles, up to its last element") {
   const Trial trial = negation({1031, 1021});
   REQUIRE(Tiling(trial).tiles().size() > 2);
   const Result result =
-      run(trial, [](double y, auto i) { return i == (1031 * 1021) - 1 ? -y : y; });
+      run(trial, [](double y, auto i) { return i == (1031L * 1021) - 1 ? -y : y; });
   REQUIRE(result.status == Status::fail);
-  CHECK(result.outputs[0].count == 1031 * 1021);
+  CHECK(result.outputs[0].count == 1031L * 1021);
   CHECK(result.outputs[0].rejected == 1);
   CHECK(result.outputs[0].worst.index == Shape{1030, 1020});
 }
