@@ -1,0 +1,193 @@
+// Results that are wrong for some values, in any layout.
+
+#include "library.hpp"
+
+namespace {
+
+float eltwise(dnnl::algorithm algorithm, float input, float alpha = 0,
+              std::string_view kernel = "jit:avx") {
+  known_in(3, 13);
+  Tensor x({1}, {1}, Floats{input});
+  const dnnl::eltwise_forward::primitive_desc pd(cpu(), training, algorithm, x.desc, x.desc, alpha,
+                                                 0.0F);
+  known_in(pd, kernel);
+  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *x}});
+  return x.data[0];
+}
+
+double ulps(float got, double right) {
+  return std::abs(got - right) / std::ldexp(1.0, std::ilogb(right) - 23);
+}
+
+float reduce(dnnl::algorithm algorithm, float input) {
+  known_in(3, 13);
+  Tensor x({2}, {1}, Floats{input, input});
+  Tensor y({1}, {1}, marks(1));
+  run(dnnl::reduction::primitive_desc(cpu(), algorithm, x.desc, y.desc, 0, 0),
+      {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
+  return y.data[0];
+}
+
+template <class To, class From>
+To reorder(From input, Type from, Type to, std::string_view kernel) {
+  known_in(3, 13);
+  Tensor<From> x({1}, {1}, {input}, from);
+  Tensor<To> y({1}, {1}, {1}, to);
+  const dnnl::reorder::primitive_desc pd(cpu(), x.desc, cpu(), y.desc);
+  known_in(pd, kernel);
+  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
+  return y.data[0];
+}
+
+void only_on(dnnl::cpu_isa isa) {
+  if (dnnl::get_effective_cpu_isa() != isa) SKIP("the fault is on another instruction set");
+}
+
+std::int32_t largest_int8_product() {
+  known_in(3, 13);
+  Tensor<std::uint8_t> a({1, 4}, {4, 1}, {255, 255, 255, 255}, Type::u8);
+  Tensor<std::int8_t> b({4, 1}, {1, 1}, {127, 127, 127, 127}, Type::s8);
+  Tensor<std::int32_t> c({1, 1}, {1, 1}, {0}, Type::s32);
+  run(dnnl::matmul::primitive_desc(cpu(), a.desc, b.desc, c.desc),
+      {{DNNL_ARG_SRC, *a}, {DNNL_ARG_WEIGHTS, *b}, {DNNL_ARG_DST, *c}});
+  return c.data[0];
+}
+
+}  // namespace
+
+TEST_CASE("log_near_one") {
+  const float got = eltwise(eltwise_log, 1.00000012F);
+  CHECK(ulps(got, 1.19209282e-7) > 1e6);
+}
+
+TEST_CASE("log_of_subnormal") {
+  const float got = eltwise(eltwise_log, 1e-40F);
+  CHECK(got > -92.1034 + 1);  // -inf would be right too, for a flushed input
+}
+
+TEST_CASE("exp_early_underflow") {
+  const float got = eltwise(eltwise_exp, -87);
+  CHECK(ulps(got, 1.64581143e-38) > 1e6);
+}
+
+TEST_CASE("silu_early_underflow") {
+  const float got = eltwise(eltwise_swish, -87, 1);
+  CHECK(ulps(got, -1.43185594e-36) > 1e6);
+}
+
+TEST_CASE("exp_of_large") {
+  const float got = eltwise(eltwise_exp, 82.3445435F);
+  CHECK(ulps(got, 5.778043914e35) > 4);
+}
+
+TEST_CASE("elu_near_zero") {
+  const float got = eltwise(eltwise_elu, -1e-8F, 1);
+  CHECK(ulps(got, -9.99999989e-9) > 1e6);
+}
+
+TEST_CASE("softplus_of_negative") {
+  const float got = eltwise(eltwise_soft_relu, -10, 1);
+  CHECK(ulps(got, 4.53988992e-5) > 1e5);
+}
+
+TEST_CASE("softplus_far_negative") {
+  const float got = eltwise(eltwise_soft_relu, -20, 1);
+  CHECK(ulps(got, 2.06115362e-9) > 1e6);
+}
+
+TEST_CASE("gelu_overflow") {
+  const auto got = eltwise(eltwise_gelu_erf, 2e38F, 0, "jit:avx512");
+  CHECK(got != 2e38F);
+}
+
+TEST_CASE("log_softmax_near_zero") {
+  known_in(3, 13);
+  Tensor x({1, 2}, {2, 1}, Floats{0, -2.85F});
+  const dnnl::softmax_forward::primitive_desc pd(cpu(), training, softmax_log, x.desc, x.desc, 1);
+  known_in(pd, "jit");
+  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *x}});
+  CHECK(ulps(x.data[0], -0.0562331831) > 500);
+}
+
+TEST_CASE("max_of_minus_infinity") {
+  const auto got = reduce(reduction_max, -inf);
+  CHECK(got != -inf);
+}
+
+TEST_CASE("min_of_infinity") {
+  const auto got = reduce(reduction_min, inf);
+  CHECK(got != inf);
+}
+
+TEST_CASE("max_pool_of_minus_infinity") {
+  known_in(3, 13);
+  Tensor x({1, 1, 2}, {2, 2, 1}, Floats{-inf, -inf});
+  Tensor y({1, 1, 1}, {1, 1, 1}, marks(1));
+  run(dnnl::pooling_forward::primitive_desc(cpu(), dnnl::prop_kind::forward_inference, pooling_max,
+                                            x.desc, y.desc, {2}, {2}, {0}, {0}, {0}),
+      {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
+  CHECK(y.data[0] != -inf);
+}
+
+TEST_CASE("int8_saturation") {
+  only_on(dnnl::cpu_isa::avx2);
+  const auto got = largest_int8_product();
+  CHECK(got != 129540);
+}
+
+TEST_CASE("int8_saturation_avx512") {
+  only_on(dnnl::cpu_isa::avx512_core);
+  const auto got = largest_int8_product();
+  CHECK(got != 129540);
+}
+
+TEST_CASE("reorder_negative_zero") {
+  const auto got = reorder<std::uint8_t>(-0.0F, Type::f32, Type::f8_e4m3, "simple");
+  CHECK(got != 0x80);
+}
+
+TEST_CASE("reorder_bf16_subnormal") {
+  if (dnnl::get_effective_cpu_isa() != dnnl::cpu_isa::avx2)
+    only_on(dnnl::cpu_isa::avx512_core_bf16);
+  const auto got = reorder<std::uint16_t>(std::uint16_t{0x40}, Type::bf16, Type::bf16, "");
+  CHECK(got != 0x40);
+}
+
+TEST_CASE("select_bf16_subnormal") {
+  known_in(3, 13);
+  only_on(dnnl::cpu_isa::avx512_core_bf16);
+  Tensor<std::uint16_t> x({1}, {1}, {0x40}, Type::bf16);
+  Tensor<std::uint16_t> y({1}, {1}, {1}, Type::bf16);
+  Tensor<std::int8_t> condition({1}, {1}, {1}, Type::s8);
+  const dnnl::binary::primitive_desc pd(cpu(), binary_select, x.desc, x.desc, condition.desc,
+                                        y.desc);
+  run(pd, {{DNNL_ARG_SRC_0, *x},
+           {DNNL_ARG_SRC_1, *x},
+           {DNNL_ARG_SRC_2, *condition},
+           {DNNL_ARG_DST, *y}});
+  CHECK(y.data[0] != 0x40);
+}
+
+TEST_CASE("cast_e4m3_rounds_twice") {
+  const auto got = reorder<std::uint8_t>(1.0626F, Type::f32, Type::f8_e4m3, "simple");
+  CHECK(got != 0x39);  // 1.125
+}
+
+TEST_CASE("cast_e5m2_rounds_twice") {
+  const auto got = reorder<std::uint8_t>(1.1251F, Type::f32, Type::f8_e5m2, "simple");
+  CHECK(got != 0x3d);  // 1.25
+}
+
+TEST_CASE("reorder_zero_points") {
+  known_in(3, 13);
+  Tensor<std::int8_t> q({1, 2}, {2, 1}, {10, 10}, Type::s8);
+  Tensor<std::int32_t> zero_points({2}, {1}, {1, 2}, Type::s32);
+  Tensor y({1, 2}, {2, 1}, marks(2));
+  dnnl::primitive_attr attributes;
+  attributes.set_zero_points_mask(DNNL_ARG_SRC, 1 << 1);
+  run(dnnl::reorder::primitive_desc(cpu(), q.desc, cpu(), y.desc, attributes),
+      {{DNNL_ARG_SRC, *q},
+       {DNNL_ARG_DST, *y},
+       {DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, *zero_points}});
+  CHECK(y.data != Floats{9, 8});
+}
