@@ -169,13 +169,19 @@ class Covering {
     const auto elementwise = [](const Node& n) { return n.op->kind == Op::Kind::elementwise; };
     const bool broadcasts =
         graph.inputs().size() > 1 && std::ranges::all_of(graph.nodes(), elementwise);
+    // A graph file, or a graph with a constant tensor, takes no sizes but its own.
+    const auto is_sized = [](const Graph::Input& x) {
+      return x.constant && !x.constant->shape().empty();
+    };
+    const std::int64_t step =
+        data_.every_size || std::ranges::any_of(graph.inputs(), is_sized) ? 0 : 1;
     for (const Shapes& shapes : sized(data_.shapes, 2, small_limit)) {
       add(with([](Recipe& r) { r.view = &first_half, r.viewed = 0; }), {shapes});
       if (!broadcasts || shapes[0].size() > 5) continue;
       // On sizes of their own: a kernel cache that ignores the strides of size-1 axes would serve
       // them the dense trial's kernel, and the library's choice would go untested.
-      add(with([](Recipe& r) { r.view = &units_outermost; }), {grown(shapes, 1)});
-      add(with([](Recipe& r) { r.view = &units_innermost; }), {grown(shapes, 2)});
+      add(with([](Recipe& r) { r.view = &units_outermost; }), {grown(shapes, step)});
+      add(with([](Recipe& r) { r.view = &units_innermost; }), {grown(shapes, 2 * step)});
     }
   }
 
