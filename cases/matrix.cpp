@@ -52,7 +52,7 @@ void add_products(Cases& cases) {
   cases.add("gemm")
       .label("int8")
       .shapes(plain)
-      .dtypes({i8, u8})
+      .dtypes({u8, i8})
       .pin(1, i8)
       .pin(2, i32, Fill::normal)
       .fills(Fill::normal, Fill::whole_range, Fill::special);
