@@ -31,7 +31,7 @@ get_directory_property(version DIRECTORY ${PROJECT_SOURCE_DIR}/backends DEFINITI
 if(TARGET opdiff_onednn AND version MATCHES "^3\\.13\\.")
   opdiff_finds(binary_unwritten "add/f32/*" "unwritten output")
   opdiff_finds(log_near_one "log/f32/*/near_one/*" "beyond their bound")
-  opdiff_finds(exp_early_underflow "exp/f32/*/wide/*" "got +0[^.0-9]")
+  opdiff_finds(exp_early_underflow "exp/f32/*/wide/*" "beyond their bound")
   opdiff_finds(max_pool_of_minus_infinity "max_pool/f32/*/masked/*" "got +-3\\.40282347e\\+38")
   opdiff_finds(int8_saturation "gemm/u8/*/int8*" "beyond their bound" ONEDNN_MAX_CPU_ISA=AVX2)
 endif()
