@@ -88,22 +88,30 @@ MaybeLayout offset(const Shape& shape, Random& random) {
   return layout;
 }
 
+/// Kernels have a loop of their own for the innermost axis, so it and the others are two kinds.
+enum class Along : bool { innermost, outer };
+
+/// The innermost long axis with a few of the others, or a few of the others without it.
+Shape axes_along(Along along, const Shape& shape, Random& random) {
+  Shape axes = long_axes(shape);
+  if (along == Along::outer && !axes.empty()) axes.pop_back();
+  if (axes.empty()) return axes;
+  const std::int64_t chosen = along == Along::outer ? random.pick(axes) : axes.back();
+  std::erase_if(axes, [&](std::int64_t axis) { return axis != chosen && random.below(4) != 0; });
+  return axes;
+}
+
+template <Along along>
 MaybeLayout expanded(const Shape& shape, Random& random) {
-  const Shape axes = long_axes(shape);
-  if (axes.empty()) return std::nullopt;
   Shape stored = shape;
-  stored[random.pick(axes)] = 1;
-  if (random.below(4) == 0) stored[random.pick(axes)] = 1;
+  for (const std::int64_t axis : axes_along(along, shape, random)) stored[axis] = 1;
   return unless_dense(Layout::dense(stored).broadcast_to(shape));
 }
 
+template <Along along>
 MaybeLayout reversed(const Shape& shape, Random& random) {
-  const Shape axes = long_axes(shape);
-  if (axes.empty()) return std::nullopt;
-  const std::int64_t chosen = some_axis(axes, random);
   Layout layout = Layout::dense(shape);
-  for (const std::int64_t axis : axes) {
-    if (axis != chosen && random.below(4) != 0) continue;
+  for (const std::int64_t axis : axes_along(along, shape, random)) {
     layout.offset += (shape[axis] - 1) * layout.strides[axis];
     layout.strides[axis] *= -1;
   }
@@ -131,8 +139,10 @@ const std::vector<ViewKind>& view_kinds() {
                                            {"stepped", stepped},
                                            {"sliced", sliced},
                                            {"offset", offset},
-                                           {"expanded", expanded, false},
-                                           {"reversed", reversed},
+                                           {"expanded", expanded<Along::innermost>, false},
+                                           {"expanded_outer", expanded<Along::outer>, false},
+                                           {"reversed", reversed<Along::innermost>},
+                                           {"reversed_outer", reversed<Along::outer>},
                                            {"unit_strides", unit_strides}};
   return kinds;
 }
