@@ -4,6 +4,7 @@
 #include <set>
 
 #include "catalogue/recipe.hpp"
+#include "graph/op.hpp"
 
 namespace opdiff {
 namespace {
@@ -17,6 +18,17 @@ ShapeList sized(const ShapeList& list, std::int64_t least, std::int64_t most) {
   std::erase_if(result,
                 [&](const Shapes& s) { return elements_of(s) < least || elements_of(s) > most; });
   return result;
+}
+
+bool is_elementwise(const Graph& graph) {
+  return std::ranges::all_of(
+      graph.nodes(), [](const Node& node) { return node.op->kind == Op::Kind::elementwise; });
+}
+
+/// Those in which all operands have one shape.
+ShapeList unbroadcast(ShapeList list) {
+  std::erase_if(list, [](const Shapes& s) { return std::ranges::count(s, s[0]) < std::ssize(s); });
+  return list;
 }
 
 /// What is fixed is covered whatever the seed. The seed picks what each is paired with.
@@ -134,14 +146,19 @@ class Covering {
   void views() {
     const Graph& graph = *maker_.graph({roomy_[0], base_.dtype});
     const int tensors = static_cast<int>(graph.inputs().size() + graph.outputs().size());
+    const bool broadcasts = is_elementwise(graph);
+    std::int64_t turn = random_.below(2);
     for (const ViewKind& kind : some(view_kinds(), 3)) {
+      ++turn;
       Recipe recipe = with([&](Recipe& r) { r.view = &view_kind(kind.name); });
       add(recipe);
       // Past four tensors, as in optimisers, the seed picks those that get each layout alone.
       const int first = static_cast<int>(random_.below(tensors));
       for (int i = 0; i < std::min(tensors, thorough_ ? 4 : 1); ++i) {
         recipe.viewed = (first + i) % tensors;
-        add(recipe);
+        // Fast paths are for operands of one shape, so each tensor meets those in every other turn.
+        const bool alike = broadcasts && (turn + recipe.viewed) % 2 == 0;
+        if (!alike || !add(recipe, unbroadcast(roomy_))) add(recipe);
       }
     }
     for (const Shapes& shapes : some(sized(data_.shapes, 2, small_limit), 2)) {
@@ -150,7 +167,8 @@ class Covering {
         add(with([&](Recipe& r) { r.view = &view_kind(kind); }), {shapes});
       }
     }
-    if (!thorough_) return;
+    // Channels-last has kernels of its own, which must meet every setting of the attributes.
+    if (!thorough_) return add(with([](Recipe& r) { r.view = &view_kind("channels_last"); }));
     add(with([&](Recipe& r) { r.view = any_view(); }), large_);
     add({.dtype = random_.pick(data_.dtypes), .fill = base_.fill, .view = any_view()});
   }
@@ -223,6 +241,7 @@ class Covering {
     const int tensors = static_cast<int>(graph.inputs().size() + graph.outputs().size());
     for (const ViewKind& kind : view_kinds()) {
       for (int i = 0; i < tensors; ++i) add(with([&](Recipe& r) { r.view = &kind, r.viewed = i; }));
+      add(with([&](Recipe& r) { r.view = &kind, r.viewed = 0; }), large_);
     }
     for (const Shapes& shapes : small_) {
       add(with([](Recipe& r) { r.gradient = true; }), {shapes});
