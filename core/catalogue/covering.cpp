@@ -118,13 +118,19 @@ class Covering {
   }
 
   void values() {
-    for (const Shapes& shapes : data_.shapes) add(base_, {shapes});
+    for (const Shapes& shapes : data_.shapes) {
+      // Only large tensors are split among blocks, and a GPU has no `threads` trial to repeat them.
+      const bool twice = data_.crossed && std::ranges::count(large_, shapes) > 0;
+      add(with([&](Recipe& r) { r.least_runs = twice ? 2 : 1; }), {shapes});
+    }
     for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
     if (thorough_ && data_.crossed)
       add(with([](Recipe& r) { r.fill = Fill::normal; }), {roomy_[0]});
     // Each fill meets the largest small shape. Long rows and rare inputs need more than that.
     const Shapes largest = std::ranges::max(small_, {}, elements_of);
-    const std::set<std::string> on_large{"wide", "positive", "ones"};
+    std::set<std::string> on_large{"wide"};
+    if (!is_elementwise(*maker_.graph({roomy_[0], base_.dtype})))
+      on_large.insert({"positive", "ones"});
     for (const Fill& fill : data_.fills) {
       const Recipe recipe = with([&](Recipe& r) { r.fill = fill; });
       add(recipe, {largest});
@@ -188,8 +194,10 @@ class Covering {
     add(resized);
     for (const Shapes& shapes : data_.every_size ? data_.shapes : ShapeList{})
       add(resized, {shapes});
-    add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
-        large_);
+    for (const Shapes& shapes : large_) {
+      add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
+          {shapes});
+    }
     add(with([](Recipe& r) { r.remote = Recipe::Remote::inputs; }));
     for (int i = 0; i < 2; ++i) {
       add(with([&](Recipe& r) { r.remote = Recipe::Remote::inputs, r.view = any_view(); }));

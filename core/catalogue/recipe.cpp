@@ -205,7 +205,7 @@ std::optional<Trial> TrialMaker::make(const Recipe& recipe) {
         !made->inputs()[id].constant &&
         recipe.remote == (upstream ? Recipe::Remote::upstream : Recipe::Remote::inputs);
   }
-  trial.runs = recipe.repeat ? 3 : data_.runs;
+  trial.runs = recipe.repeat ? 3 : std::max(data_.runs, recipe.least_runs);
   trial.threads = recipe.threads;
   trial.twin_is_resized = recipe.twin == Recipe::Twin::size;
   if ((recipe.view != nullptr && !apply_view(recipe, trial)) ||

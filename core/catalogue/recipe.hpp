@@ -25,6 +25,7 @@ struct Recipe {
   bool same_operand = false;
   Remote remote = Remote::none;
   bool repeat = false;
+  int least_runs = 1;  ///< unlike `repeat`, it leaves the id as it is
   int threads = 0;
   Twin twin = Twin::none;
 };
