@@ -275,12 +275,7 @@ class Covering {
 
 std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level,
                              std::uint64_t seed) {
-  const CaseData& data = cases.all().at(index).data();
-  const CaseData* sibling = nullptr;
-  for (std::size_t i = 0; i < index; ++i) {
-    if (cases.all()[i].data().name == data.name) sibling = &cases.all()[i].data();
-  }
-  return Covering(data, sibling, seed).trials(level);
+  return Covering(cases.all().at(index).data(), nearest_sibling(cases, index), seed).trials(level);
 }
 
 const std::vector<std::string>& all_tags() {

@@ -97,7 +97,33 @@ std::vector<std::string> tags_of(const Recipe& recipe, const Trial& trial) {
   return tags;
 }
 
+Attributes::Map attributes_of(const CaseData& data) {
+  const ShapeList& shapes = data.shapes.empty() ? data.sampled : data.shapes;
+  if (shapes.empty()) return {};
+  TrialMaker maker(data, nullptr, 0);
+  return maker.graph({shapes[0], data.dtypes[0]})->nodes().at(0).attributes.entries();
+}
+
 }  // namespace
+
+const CaseData* nearest_sibling(const Cases& cases, std::size_t index) {
+  const CaseData& data = cases.all().at(index).data();
+  const CaseData* nearest = nullptr;
+  std::int64_t least = INT64_MAX;
+  for (std::size_t i = 0; i < index; ++i) {
+    const CaseData& other = cases.all()[i].data();
+    if (other.name != data.name) continue;
+    const Attributes::Map theirs = attributes_of(other);
+    std::int64_t distance = std::ranges::count_if(attributes_of(data), [&](const auto& entry) {
+      return theirs.contains(entry.first) && theirs.at(entry.first) != entry.second;
+    });
+    if (distance == 0) distance = INT64_MAX;
+    if (distance > least) continue;
+    least = distance;
+    nearest = &other;
+  }
+  return nearest;
+}
 
 Shapes TrialMaker::all_shapes(const Recipe& recipe) const {
   Shapes shapes = recipe.shapes;
@@ -168,11 +194,16 @@ bool TrialMaker::add_twin(const Recipe& recipe, Trial& trial) {
   other.twin = Recipe::Twin::none;
   std::optional<Trial> twin;
   if (recipe.twin == Recipe::Twin::layout) {
+    // With every tensor transposed alike, an elementwise op's dense kernel would still be right.
     other.view = &view_kind("transposed");
+    other.viewed = 0;
     twin = make(other);
   } else if (recipe.twin == Recipe::Twin::dtype && data_.dtypes.size() > 1) {
-    other.dtype = data_.dtypes.back();
-    twin = make(other);
+    // Integers and floats seldom share kernels, or a cache.
+    for (const DType dtype : data_.dtypes) {
+      if (is_float(dtype) == is_float(recipe.dtype)) other.dtype = dtype;
+    }
+    if (other.dtype != recipe.dtype) twin = make(other);
   } else if (recipe.twin == Recipe::Twin::size) {
     other.shapes = nearest_shapes(data_, recipe.shapes);
     if (other.shapes != recipe.shapes) twin = make(other);

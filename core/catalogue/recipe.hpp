@@ -30,6 +30,10 @@ struct Recipe {
   Twin twin = Twin::none;
 };
 
+/// The earlier case of the same name whose attributes differ least from those of the case at
+/// `index`, or null. Only a pair that differs in one attribute shows that a cache's key lacks it.
+const CaseData* nearest_sibling(const Cases& cases, std::size_t index);
+
 /// Makes the trials of one case, and shares their graphs.
 class TrialMaker {
  public:
