@@ -25,6 +25,12 @@ bool is_elementwise(const Graph& graph) {
       graph.nodes(), [](const Node& node) { return node.op->kind == Op::Kind::elementwise; });
 }
 
+/// Those whose rows end one element short of a whole vector.
+ShapeList with_long_tails(ShapeList list) {
+  std::erase_if(list, [](const Shapes& s) { return s[0].empty() || s[0].back() % 16 != 15; });
+  return list;
+}
+
 /// Those in which all operands have one shape.
 ShapeList unbroadcast(ShapeList list) {
   std::erase_if(list, [](const Shapes& s) { return std::ranges::count(s, s[0]) < std::ssize(s); });
@@ -134,11 +140,15 @@ class Covering {
     for (const Fill& fill : data_.fills) {
       const Recipe recipe = with([&](Recipe& r) { r.fill = fill; });
       add(recipe, {largest});
-      if (thorough_) add(recipe, small_);
+      if (thorough_ && (fill.name() != "special" || !add(recipe, with_long_tails(small_))))
+        add(recipe, small_);
       if (thorough_ && on_large.contains(fill.name())) add(recipe, large_);
     }
     for (const DType dtype : std::span(data_.dtypes).subspan(1)) {
       std::vector<Fill> fills = random_.shuffled(fills_for(dtype));
+      // Of an integer's fills, only this one has values that a float or a narrower type cannot
+      // hold.
+      if (thorough_ && !is_float(dtype)) std::ranges::stable_partition(fills, &Fill::is_special);
       if (fills.size() > 2) fills.erase(fills.begin() + (thorough_ ? 2 : 1), fills.end());
       if (thorough_ && is_float(dtype)) fills.push_back(base_.fill);
       for (const Fill& fill : fills) add({.dtype = dtype, .fill = fill});

@@ -81,10 +81,18 @@ double masked_value(const Element& e) {
 }
 
 double special_value(const Element& e) {
-  if (more(e) % 2 == 0) return normal_value(e);
   const Format& format = format_of(e.dtype);
-  if (!is_float(e.dtype)) return std::array{format.lowest, format.largest, 0., 1.}[more(e, 1) % 4];
   const double subnormal = format.least_normal * unit_interval(e.bits);
+  // A row's last seven elements, which are a vector kernel's tail, hold one of each sort.
+  if (is_float(e.dtype) && e.row >= 15 && e.index % e.row >= e.row - 7) {
+    const std::array sorts{not_a_number, infinity,       -infinity,      -0.,
+                           subnormal,    format.largest, -format.largest};
+    return sorts[((e.index % e.row) + (e.index / e.row) + (e.key % 7)) % sorts.size()];
+  }
+  if (more(e) % 2 == 0) return normal_value(e);
+  if (!is_float(e.dtype)) {
+    return std::array{format.lowest, format.largest, 0., 1., whole_range_value(e)}[more(e, 1) % 5];
+  }
   const std::array values{not_a_number,  infinity,       0.,        1.,
                           format.ulp(0), format.largest, subnormal, format.least_normal};
   return with_sign(e, values[more(e, 1) % values.size()]);
