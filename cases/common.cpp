@@ -58,6 +58,7 @@ ShapeList broadcast_pairs() {
           {{}, {5, 33}},
           {{5, 33}, {33}},
           {{5, 1}, {1, 33}},
+          {{9, 9}, {9, 1}},
           {{2, 16, 3, 5}, {16, 1, 1}},
           {{2, 3, 1, 9}, {}},
           {{3, 1, 5, 4}, {1}},
@@ -74,6 +75,10 @@ ShapeList every_broadcast(const Shape& shape) {
     }
   }
   return list;
+}
+
+void past_grid_limit(Case& c, const ShapeList& shapes) {
+  c.label("grid").shapes(shapes).dtypes({DType::f32}).as_written();
 }
 
 std::vector<Fill> any_number() {

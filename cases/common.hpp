@@ -25,6 +25,9 @@ ShapeList broadcast_pairs();
 /// Two operands, with each axis of `shape` in both, only in the first, or only in the second.
 ShapeList every_broadcast(const Shape& shape);
 
+/// Makes `c` a case of f32 `shapes` alone, each with an axis too long for a GPU grid's y or z.
+void past_grid_limit(Case& c, const ShapeList& shapes);
+
 /// For an elementwise op that takes any number.
 std::vector<Fill> any_number();
 /// For one that wants positive numbers. It meets negative ones too.

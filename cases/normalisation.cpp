@@ -15,6 +15,8 @@ const std::vector<Fill> features{
     Fill::normal, Fill::ones,     Fill::positive,   Fill::small_integers, Fill::tiny,
     Fill::wide,   Fill::near_one, Fill::large_mean, Fill::sparse(0.1),    Fill::rare_special};
 
+const Attributes other_epsilon{{"epsilon", 0.03}};
+
 Shape last_of(const Shape& s) { return {s.back()}; }
 Shape all_but_last(const Shape& s) { return sizes_of(s, 0, std::ssize(s) - 1); }
 
@@ -70,6 +72,11 @@ void add_layer_norm(Cases& cases) {
         .fills(Fill::normal, Fill::large_mean);
   }
   parameters(cases.add("rms_norm"), 1).shapes(rows).fills(features);
+  parameters(cases.add("rms_norm", {{"axis", 1}}), 1)
+      .label("axis_1")
+      .shapes({{{3, 17, 5}, {17, 5}}});
+  parameters(cases.add("layer_norm", other_epsilon), 2).label("epsilon").shapes({{{8, 33}, {33}}});
+  parameters(cases.add("rms_norm", other_epsilon), 1).label("epsilon").shapes({{{8, 33}, {33}}});
 }
 
 void add_batch_norm(Cases& cases) {
@@ -88,6 +95,14 @@ void add_batch_norm(Cases& cases) {
       .pin(4, Fill::normal)
       .shapes(each(images, [](const Shape& s) { return Shapes{s, {s[1]}, {s[1]}, {s[1]}, s}; }))
       .fills(Fill::normal, Fill::small_integers, Fill::positive, Fill::tiny, Fill::wide);
+
+  const ShapeList one_image{{{3, 19, 5, 7}, {19}}};
+  parameters(cases.add("batch_norm", other_epsilon), 2).label("epsilon").shapes(one_image);
+  parameters(cases.add("batch_norm_inference", other_epsilon), 4)
+      .pin(4, Fill::positive)
+      .label("epsilon")
+      .shapes(one_image);
+  past_grid_limit(cases.add("batch_norm"), {{{65537, 2}, {2}}, {{2, 65537}, {65537}}});
 
   const Attributes blocked{{"channel_axes", Shape{1, 4}}};
   const Shape x{2, 2, 3, 5, 16};

@@ -41,6 +41,7 @@ void add_convolution(Cases& cases) {
       .label("depthwise")
       .shapes({{{2, 16, 5, 9}, {16, 1, 3, 3}}, {{1, 16, 6, 5}, {32, 1, 3, 3}}})
       .fills(Fill::normal, Fill::small_integers);
+  past_grid_limit(cases.add("conv2d"), {{{65537, 1, 1, 2}, {1, 1, 1, 2}}});
 }
 
 const ShapeList images = each({{2, 3, 8, 9}, {1, 19, 7, 6}, {2, 16, 5, 8}});
@@ -80,8 +81,10 @@ void add_pooling(Cases& cases) {
   cases.add("avg_pool", settings[5].second.with("count_padding", 1))
       .label("count_padding_ceil")
       .shapes(images);
-  for (const char* op : {"max_pool", "avg_pool"})
+  for (const char* op : {"max_pool", "avg_pool"}) {
     cases.add(op, settings[0].second).label("nc1hwc0").shapes(blocked);
+    past_grid_limit(cases.add(op, {{"kernel", Shape{1, 2}}}), each({{65537, 1, 1, 2}}));
+  }
 
   const auto quantised = [&](const Attributes& attributes) -> Case& {
     return cases.add("quantized_max_pool", attributes)
