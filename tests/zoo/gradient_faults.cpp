@@ -37,6 +37,11 @@ void max_pool_grad(const Call& c, Ties ties) {
   c.out[0].write(dx);
 }
 
+void max_pool_both_ways(const Call& c, Ties ties) {
+  max_pool(c, pool_window(c));
+  max_pool_grad({c.attributes, c.in, {c.out[1]}}, ties);
+}
+
 void maximum_grad(const Call& c, Ties ties) {
   const Shape& shape = c.in[2].shape();
   const std::array operands{c.in[0].spread(shape).read(), c.in[1].spread(shape).read()};
@@ -115,6 +120,12 @@ Specimens gradient_faults() {
        first_or(Ties::each, maximum_grad), imbalance, kernel_of("maximum_grad")},
       {"ties and singularities", "each tie in a window gets the whole gradient", "max_pool",
        first_or(Ties::each, max_pool_grad), imbalance, kernel_of("max_pool_grad")},
+      {"ties and singularities",
+       "the same, but only in the kernel that fuses both directions",
+       "max_pool",
+       first_or(Ties::each, max_pool_both_ways),
+       imbalance,
+       {.nodes = {"max_pool", "max_pool_grad"}}},
       {"ties and singularities", "the slope is `x / abs(x)`", "abs", abs_grad_by_division,
        wrong_special, kernel_of("abs_grad")},
       {"wrong gradient formula", "the mean of `dy` is not weighted by `y`", "softmax",
@@ -122,7 +133,7 @@ Specimens gradient_faults() {
       {"bad fusion or miscompile", "operands of one shape share one index", "add_relu_mul",
        fused_shares_an_index, "", chain},
       {"bad fusion or miscompile", "a fused operand of shape NxCx1x1 is taken as per channel",
-       "add_relu_mul", fused_knows_three_masks, beyond_bound, chain},
+       "add_relu_mul", fused_knows_three_masks, "", chain},
   };
 }
 
@@ -133,6 +144,12 @@ Specimens valid_subgradients() {
       {"ties", ties, "maximum", first_or(Ties::last, maximum_grad), "", kernel_of("maximum_grad")},
       {"ties", ties, "max_pool", first_or(Ties::last, max_pool_grad), "",
        kernel_of("max_pool_grad")},
+      {"ties",
+       ties,
+       "max_pool",
+       first_or(Ties::last, max_pool_both_ways),
+       "",
+       {.nodes = {"max_pool", "max_pool_grad"}}},
       {"kink", "the slope at 0 is 0, or 1", "relu", relu_grad_at_kink, "", kernel_of("relu_grad")},
   };
 }

@@ -60,9 +60,10 @@ void softmax_grad_outer_stride(const Call& c) {
 
 void add_by_magnitude_of_stride(const Call& c) {
   Array y = c.in[1];
-  if (c.faulty && y.rank() > 0 && y.stride(-1) == -1) {
-    y.layout.offset -= y.size(-1) - 1;
-    y.stride(-1) = 1;
+  for (Index axis = 0; c.faulty && axis < y.rank(); ++axis) {
+    if (y.stride(axis) != -1) continue;
+    y.layout.offset -= y.size(axis) - 1;
+    y.stride(axis) = 1;
   }
   c.out[0].write(zipped(c.in[0], y, plus));
 }
