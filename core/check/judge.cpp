@@ -92,14 +92,33 @@ void compare_output(const Evidence& e, std::size_t output, const Ranges& want,
   }
 }
 
-/// For a lone node that may share a gradient among ties: whether the shares add up.
-std::optional<Fault> check_balance(const Evidence& e, const Contract& contract) {
-  if (e.graph.nodes().size() != 1) return std::nullopt;
-  const Node& node = e.graph.nodes()[0];
-  if (!node.op->balance || node.outputs != e.graph.outputs()) return std::nullopt;
+/// The operands of `node`: the inputs themselves, or what the oracle makes of them.
+std::vector<Ranges> operands_of(const Evidence& e, const Node& node, const Contract& contract) {
   std::vector<Ranges> ranges;
-  for (const ValueId id : node.inputs) ranges.push_back(exactly(e.inputs[id]));
-  for (const Tensor& output : e.outputs) {
+  for (const ValueId id : node.inputs) {
+    if (id < std::min(e.inputs.size(), e.graph.inputs().size())) {
+      ranges.push_back(exactly(e.inputs[id]));
+      continue;
+    }
+    const Values sources = sources_of(e.graph);
+    const Graph part(sources, {replay(e.graph, sources)[id]});
+    ranges.push_back(std::move(evaluate(part, e.inputs, contract, Sums::proven)[0]));
+  }
+  return ranges;
+}
+
+/// For a node that may share a gradient among ties, if its results are outputs: whether the
+/// shares add up. The bounds cannot tell, since each share may be anything up to the whole.
+std::optional<Fault> check_balance(const Evidence& e, const Node& node, const Contract& contract) {
+  if (!node.op->balance) return std::nullopt;
+  std::vector<Tensor> shares;
+  for (const ValueId id : node.outputs) {
+    const auto place = std::ranges::find(e.graph.outputs(), id);
+    if (place == e.graph.outputs().end()) return std::nullopt;
+    shares.push_back(e.outputs[place - e.graph.outputs().begin()]);
+  }
+  std::vector<Ranges> ranges = operands_of(e, node, contract);
+  for (const Tensor& output : shares) {
     // Each share has been through a division, and a rounding to its dtype.
     const Format& format = format_of(output.dtype());
     const double ulps = format.precision < 24 ? 1 : 4;
@@ -129,7 +148,9 @@ Verdict judge_under(const Evidence& e, const Contract& contract, const std::vect
       std::ranges::any_of(std::array{"sum", "cumsum", "matmul", "scatter_add"}, sums)) {
     verdict = compare(e, evaluate(e.graph, e.inputs, contract, Sums::rehearsed), contract.name);
   }
-  if (!verdict.fault) verdict.fault = check_balance(e, contract);
+  for (const Node& node : e.graph.nodes()) {
+    if (!verdict.fault) verdict.fault = check_balance(e, node, contract);
+  }
   return verdict;
 }
 
