@@ -71,6 +71,7 @@ class Covering {
 
  private:
   static constexpr std::int64_t small_limit = 2100;
+  static constexpr std::size_t few_samples = 16;  ///< the masks of one operand of rank 4
 
   /// Adds `recipe` on one of `shapes` that it applies to.
   bool add(Recipe recipe, const ShapeList& shapes) {
@@ -129,7 +130,11 @@ class Covering {
       const bool twice = data_.crossed && std::ranges::count(large_, shapes) > 0;
       add(with([&](Recipe& r) { r.least_runs = twice ? 2 : 1; }), {shapes});
     }
-    for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
+    if (thorough_ && data_.sampled.size() <= few_samples) {
+      for (const Shapes& shapes : data_.sampled) add(base_, {shapes});
+    } else {
+      for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
+    }
     if (thorough_ && data_.crossed)
       add(with([](Recipe& r) { r.fill = Fill::normal; }), {roomy_[0]});
     // Each fill meets the largest small shape. Long rows and rare inputs need more than that.
@@ -151,7 +156,10 @@ class Covering {
       if (thorough_ && !is_float(dtype)) std::ranges::stable_partition(fills, &Fill::is_special);
       if (fills.size() > 2) fills.erase(fills.begin() + (thorough_ ? 2 : 1), fills.end());
       if (thorough_ && is_float(dtype)) fills.push_back(base_.fill);
-      for (const Fill& fill : fills) add({.dtype = dtype, .fill = fill});
+      for (const Fill& fill : fills) {
+        const bool limits = !is_float(dtype) && fill.is_special();
+        add({.dtype = dtype, .fill = fill}, limits ? ShapeList{largest} : roomy_);
+      }
       // A narrow accumulator shows on many terms of one sign.
       if (!thorough_ || !is_float(dtype) || size_of(dtype) != 2) continue;
       if (std::ranges::count(data_.fills, "positive", &Fill::name) == 0) continue;
@@ -193,6 +201,7 @@ class Covering {
     add(with([](Recipe& r) { r.twin = Recipe::Twin::attribute; }));
     add(with([](Recipe& r) { r.in_place = true; }));
     if (!thorough_) return;
+    add(with([](Recipe& r) { r.in_place = true; }), with_long_tails(roomy_));
     add(with([](Recipe& r) { r.in_place = true, r.overwrites = 1; }));
     add(with([](Recipe& r) { r.in_place = true, r.view = &view_kind("padded"); }));
     add(with([](Recipe& r) { r.same_operand = true; }));
@@ -228,6 +237,9 @@ class Covering {
       const bool ordinary = !fill.is_special() && fill.name() != "whole_range";
       if (ties || (thorough_ && ordinary && random_.below(4) == 0))
         add_with([&](Recipe& r) { r.fill = fill; });
+      // A broadcast operand's gradient sums many ties, and then its bounds say little.
+      if (ties && thorough_ && !data_.sampled.empty())
+        add(with([&](Recipe& r) { r.gradient = true, r.fill = fill; }), unbroadcast(roomy_));
     }
     const Graph& forward = *maker_.graph({roomy_[0], base_.dtype});
     const int upstream = static_cast<int>(forward.inputs().size());
