@@ -130,7 +130,7 @@ Specimens layout_faults() {
       {"input strides ignored", "the dense path does not check its second operand", "add",
        add_checks_first_operand},
       {"input strides ignored", "B's row length serves as its leading dimension", "matmul",
-       matmul_leading_dimension, poison_read},
+       matmul_leading_dimension},
       {"input strides ignored", "batch axes are joined where one stride is a multiple of the other",
        "matmul", matmul_joins_batch_axes},
       {"output strides ignored", "the result is stored densely", "add", add_writes_dense},
