@@ -3,6 +3,7 @@
 #include "check/message.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
+#include "opdiff/fill.hpp"
 #include "opdiff/ops.hpp"
 #include "oracle/oracle.hpp"
 #include "tensor/walk.hpp"
@@ -107,16 +108,8 @@ std::vector<Ranges> operands_of(const Evidence& e, const Node& node, const Contr
   return ranges;
 }
 
-/// For a node that may share a gradient among ties, if its results are outputs: whether the
-/// shares add up. The bounds cannot tell, since each share may be anything up to the whole.
-std::optional<Fault> check_balance(const Evidence& e, const Node& node, const Contract& contract) {
-  if (!node.op->balance) return std::nullopt;
-  std::vector<Tensor> shares;
-  for (const ValueId id : node.outputs) {
-    const auto place = std::ranges::find(e.graph.outputs(), id);
-    if (place == e.graph.outputs().end()) return std::nullopt;
-    shares.push_back(e.outputs[place - e.graph.outputs().begin()]);
-  }
+std::optional<Fault> imbalance_of(const std::vector<Tensor>& shares, const Evidence& e,
+                                  const Node& node, const Contract& contract) {
   std::vector<Ranges> ranges = operands_of(e, node, contract);
   for (const Tensor& output : shares) {
     // Each share has been through a division, and a rounding to its dtype.
@@ -141,6 +134,26 @@ std::optional<Fault> check_balance(const Evidence& e, const Node& node, const Co
   return std::nullopt;
 }
 
+/// For a node that may share a gradient among ties, if its results are outputs: whether the
+/// shares add up. The bounds cannot tell, since each share may be anything up to the whole.
+void check_balance(const Evidence& e, const Node& node, const Contract& contract,
+                   Verdict& verdict) {
+  std::vector<std::size_t> places;
+  for (const ValueId id : node.outputs) {
+    places.push_back(std::ranges::find(e.graph.outputs(), id) - e.graph.outputs().begin());
+    if (places.back() == e.outputs.size()) return;
+  }
+  verdict.fault = imbalance_of(picked(e.outputs, places), e, node, contract);
+  // Where the bounds would accept zeros and this check would not, the result is conclusive.
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    Verdict::Blindness& blindness = verdict.blindness[places[i]];
+    if (!blindness.accepted[0] || blindness.right[0]) continue;
+    std::vector<Tensor> shares = picked(e.outputs, places);
+    shares[i] = Fill::zeros.generate(shares[i].dtype(), shares[i].shape(), 0);
+    blindness.accepted[0] = !imbalance_of(shares, e, node, contract);
+  }
+}
+
 Verdict judge_under(const Evidence& e, const Contract& contract, const std::vector<Ranges>& quick) {
   Verdict verdict = compare(e, quick, contract.name);
   const auto sums = [&](const char* op) { return uses_op(e.graph, op); };
@@ -149,7 +162,7 @@ Verdict judge_under(const Evidence& e, const Contract& contract, const std::vect
     verdict = compare(e, evaluate(e.graph, e.inputs, contract, Sums::rehearsed), contract.name);
   }
   for (const Node& node : e.graph.nodes()) {
-    if (!verdict.fault) verdict.fault = check_balance(e, node, contract);
+    if (!verdict.fault && node.op->balance) check_balance(e, node, contract, verdict);
   }
   return verdict;
 }
