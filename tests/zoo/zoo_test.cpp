@@ -92,13 +92,6 @@ TEST_CASE("each specimen fails with its fault, and passes without it", "[quick]"
   expect_verdicts(hunt(specimens, {false, true}, Level::quick, 1), 1);
 }
 
-TEST_CASE("other seeds catch each fault too", "[quick]") {
-  const Specimens specimens = faults_at(Level::quick);
-  for (std::uint64_t seed = 2; seed <= 5; ++seed) {
-    expect_verdicts(hunt(specimens, {true}, Level::quick, seed), seed);
-  }
-}
-
 TEST_CASE("any valid subgradient passes", "[quick]") { expect_subgradients_pass(1); }
 
 TEST_CASE("twenty seeds catch each fault", "[.seeds]") {
