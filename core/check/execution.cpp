@@ -136,6 +136,8 @@ Execution execute(const Step& step, const Subject& subject, const Reference& ref
     if (!verdict.fault || std::ranges::count(issue->causes, verdict.fault->cause) == 0) continue;
     verdict.needed.insert(issue->name);
     verdict.fault.reset();
+    // They may hold poison, for which the nodes that read them would be blamed.
+    execution.outputs.clear();
   }
   return execution;
 }
