@@ -4,6 +4,7 @@
 #include <set>
 
 #include "catalogue/recipe.hpp"
+#include "graph/op.hpp"
 
 namespace opdiff {
 namespace {
@@ -17,6 +18,14 @@ ShapeList sized(const ShapeList& list, std::int64_t least, std::int64_t most) {
   std::erase_if(result,
                 [&](const Shapes& s) { return elements_of(s) < least || elements_of(s) > most; });
   return result;
+}
+
+/// With each axis longer by `extra`, except those that broadcast.
+Shapes grown(Shapes shapes, std::int64_t extra) {
+  for (Shape& shape : shapes) {
+    for (std::int64_t& size : shape) size += size > 1 ? extra : 0;
+  }
+  return shapes;
 }
 
 /// What is fixed is covered whatever the seed. The seed picks what each is paired with.
@@ -151,8 +160,23 @@ class Covering {
       }
     }
     if (!thorough_) return;
+    fixed_views(graph);
     add(with([&](Recipe& r) { r.view = any_view(); }), large_);
     add({.dtype = random_.pick(data_.dtypes), .fill = base_.fill, .view = any_view()});
+  }
+
+  void fixed_views(const Graph& graph) {
+    const auto elementwise = [](const Node& n) { return n.op->kind == Op::Kind::elementwise; };
+    const bool broadcasts =
+        graph.inputs().size() > 1 && std::ranges::all_of(graph.nodes(), elementwise);
+    for (const Shapes& shapes : sized(data_.shapes, 2, small_limit)) {
+      add(with([](Recipe& r) { r.view = &first_half, r.viewed = 0; }), {shapes});
+      if (!broadcasts || shapes[0].size() > 5) continue;
+      // On sizes of their own: a kernel cache that ignores the strides of size-1 axes would serve
+      // them the dense trial's kernel, and the library's choice would go untested.
+      add(with([](Recipe& r) { r.view = &units_outermost; }), {grown(shapes, 1)});
+      add(with([](Recipe& r) { r.view = &units_innermost; }), {grown(shapes, 2)});
+    }
   }
 
   void memory() {

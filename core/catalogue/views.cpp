@@ -122,7 +122,30 @@ MaybeLayout unit_strides(const Shape& shape, Random& random) {
   return layout;
 }
 
+/// As after a transpose that moves only axes of size 1. No element moves, but strides change.
+MaybeLayout with_unit_stride(const Shape& shape, std::int64_t stride) {
+  if (shape.size() < 3) return std::nullopt;
+  Layout layout = Layout::dense(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) layout.strides[axis] = stride;
+  }
+  return layout.strides == Layout::dense(shape).strides ? std::nullopt : std::optional(layout);
+}
+
+/// `x[:, :n]` of a parent with 2n: its outer stride is a multiple of the dense one.
+MaybeLayout first_of_two(const Shape& shape, Random&) {
+  if (shape.size() != 4 || shape[1] < 2) return std::nullopt;
+  return unless_dense(inside_parent(shape, 1, 2 * shape[1]));
+}
+
 }  // namespace
+
+const ViewKind units_outermost{"units_outermost", [](const Shape& shape, Random&) {
+                                 return with_unit_stride(shape, element_count(shape));
+                               }};
+const ViewKind units_innermost{
+    "units_innermost", [](const Shape& shape, Random&) { return with_unit_stride(shape, 1); }};
+const ViewKind first_half{"first_half", first_of_two};
 
 const std::vector<ViewKind>& view_kinds() {
   static const std::vector<ViewKind> kinds{{"transposed", transposed},

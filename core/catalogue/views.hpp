@@ -19,4 +19,10 @@ struct ViewKind {
 const std::vector<ViewKind>& view_kinds();
 const ViewKind& view_kind(std::string_view name);
 
+/// Layouts that depend on the shape alone, for the checks that libraries make on strides when they
+/// pick a kernel. They are covered whatever the seed.
+extern const ViewKind units_outermost;
+extern const ViewKind units_innermost;
+extern const ViewKind first_half;
+
 }  // namespace opdiff
