@@ -37,6 +37,14 @@ ShapeList unbroadcast(ShapeList list) {
   return list;
 }
 
+/// With each axis longer by `extra`, except those that broadcast.
+Shapes grown(Shapes shapes, std::int64_t extra) {
+  for (Shape& shape : shapes) {
+    for (std::int64_t& size : shape) size += size > 1 ? extra : 0;
+  }
+  return shapes;
+}
+
 /// What is fixed is covered whatever the seed. The seed picks what each is paired with.
 class Covering {
  public:
@@ -193,8 +201,23 @@ class Covering {
     }
     // Channels-last has kernels of its own, which must meet every setting of the attributes.
     if (!thorough_) return add(with([](Recipe& r) { r.view = &view_kind("channels_last"); }));
+    fixed_views(graph);
     add(with([&](Recipe& r) { r.view = any_view(); }), large_);
     add({.dtype = random_.pick(data_.dtypes), .fill = base_.fill, .view = any_view()});
+  }
+
+  void fixed_views(const Graph& graph) {
+    const auto elementwise = [](const Node& n) { return n.op->kind == Op::Kind::elementwise; };
+    const bool broadcasts =
+        graph.inputs().size() > 1 && std::ranges::all_of(graph.nodes(), elementwise);
+    for (const Shapes& shapes : sized(data_.shapes, 2, small_limit)) {
+      add(with([](Recipe& r) { r.view = &first_half, r.viewed = 0; }), {shapes});
+      if (!broadcasts || shapes[0].size() > 5) continue;
+      // On sizes of their own: a kernel cache that ignores the strides of size-1 axes would serve
+      // them the dense trial's kernel, and the library's choice would go untested.
+      add(with([](Recipe& r) { r.view = &units_outermost; }), {grown(shapes, 1)});
+      add(with([](Recipe& r) { r.view = &units_innermost; }), {grown(shapes, 2)});
+    }
   }
 
   void memory() {
