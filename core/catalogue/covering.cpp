@@ -20,6 +20,23 @@ ShapeList sized(const ShapeList& list, std::int64_t least, std::int64_t most) {
   return result;
 }
 
+bool is_elementwise(const Graph& graph) {
+  return std::ranges::all_of(
+      graph.nodes(), [](const Node& node) { return node.op->kind == Op::Kind::elementwise; });
+}
+
+/// Those whose rows end one element short of a whole vector.
+ShapeList with_long_tails(ShapeList list) {
+  std::erase_if(list, [](const Shapes& s) { return s[0].empty() || s[0].back() % 16 != 15; });
+  return list;
+}
+
+/// Those in which all operands have one shape.
+ShapeList unbroadcast(ShapeList list) {
+  std::erase_if(list, [](const Shapes& s) { return std::ranges::count(s, s[0]) < std::ssize(s); });
+  return list;
+}
+
 /// With each axis longer by `extra`, except those that broadcast.
 Shapes grown(Shapes shapes, std::int64_t extra) {
   for (Shape& shape : shapes) {
@@ -62,6 +79,7 @@ class Covering {
 
  private:
   static constexpr std::int64_t small_limit = 2100;
+  static constexpr std::size_t few_samples = 16;  ///< the masks of one operand of rank 4
 
   /// Adds `recipe` on one of `shapes` that it applies to.
   bool add(Recipe recipe, const ShapeList& shapes) {
@@ -115,24 +133,41 @@ class Covering {
   }
 
   void values() {
-    for (const Shapes& shapes : data_.shapes) add(base_, {shapes});
-    for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
+    for (const Shapes& shapes : data_.shapes) {
+      // Only large tensors are split among blocks, and a GPU has no `threads` trial to repeat them.
+      const bool twice = data_.crossed && std::ranges::count(large_, shapes) > 0;
+      add(with([&](Recipe& r) { r.least_runs = twice ? 2 : 1; }), {shapes});
+    }
+    if (thorough_ && data_.sampled.size() <= few_samples) {
+      for (const Shapes& shapes : data_.sampled) add(base_, {shapes});
+    } else {
+      for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
+    }
     if (thorough_ && data_.crossed)
       add(with([](Recipe& r) { r.fill = Fill::normal; }), {roomy_[0]});
     // Each fill meets the largest small shape. Long rows and rare inputs need more than that.
     const Shapes largest = std::ranges::max(small_, {}, elements_of);
-    const std::set<std::string> on_large{"wide", "positive", "ones"};
+    std::set<std::string> on_large{"wide"};
+    if (!is_elementwise(*maker_.graph({roomy_[0], base_.dtype})))
+      on_large.insert({"positive", "ones"});
     for (const Fill& fill : data_.fills) {
       const Recipe recipe = with([&](Recipe& r) { r.fill = fill; });
       add(recipe, {largest});
-      if (thorough_) add(recipe, small_);
+      if (thorough_ && (fill.name() != "special" || !add(recipe, with_long_tails(small_))))
+        add(recipe, small_);
       if (thorough_ && on_large.contains(fill.name())) add(recipe, large_);
     }
     for (const DType dtype : std::span(data_.dtypes).subspan(1)) {
       std::vector<Fill> fills = random_.shuffled(fills_for(dtype));
+      // Of an integer's fills, only this one has values that a float or a narrower type cannot
+      // hold.
+      if (thorough_ && !is_float(dtype)) std::ranges::stable_partition(fills, &Fill::is_special);
       if (fills.size() > 2) fills.erase(fills.begin() + (thorough_ ? 2 : 1), fills.end());
       if (thorough_ && is_float(dtype)) fills.push_back(base_.fill);
-      for (const Fill& fill : fills) add({.dtype = dtype, .fill = fill});
+      for (const Fill& fill : fills) {
+        const bool limits = !is_float(dtype) && fill.is_special();
+        add({.dtype = dtype, .fill = fill}, limits ? ShapeList{largest} : roomy_);
+      }
       // A narrow accumulator shows on many terms of one sign.
       if (!thorough_ || !is_float(dtype) || size_of(dtype) != 2) continue;
       if (std::ranges::count(data_.fills, "positive", &Fill::name) == 0) continue;
@@ -143,14 +178,19 @@ class Covering {
   void views() {
     const Graph& graph = *maker_.graph({roomy_[0], base_.dtype});
     const int tensors = static_cast<int>(graph.inputs().size() + graph.outputs().size());
+    const bool broadcasts = is_elementwise(graph);
+    std::int64_t turn = random_.below(2);
     for (const ViewKind& kind : some(view_kinds(), 3)) {
+      ++turn;
       Recipe recipe = with([&](Recipe& r) { r.view = &view_kind(kind.name); });
       add(recipe);
       // Past four tensors, as in optimisers, the seed picks those that get each layout alone.
       const int first = static_cast<int>(random_.below(tensors));
       for (int i = 0; i < std::min(tensors, thorough_ ? 4 : 1); ++i) {
         recipe.viewed = (first + i) % tensors;
-        add(recipe);
+        // Fast paths are for operands of one shape, so each tensor meets those in every other turn.
+        const bool alike = broadcasts && (turn + recipe.viewed) % 2 == 0;
+        if (!alike || !add(recipe, unbroadcast(roomy_))) add(recipe);
       }
     }
     for (const Shapes& shapes : some(sized(data_.shapes, 2, small_limit), 2)) {
@@ -159,16 +199,15 @@ class Covering {
         add(with([&](Recipe& r) { r.view = &view_kind(kind); }), {shapes});
       }
     }
-    if (!thorough_) return;
+    // Channels-last has kernels of its own, which must meet every setting of the attributes.
+    if (!thorough_) return add(with([](Recipe& r) { r.view = &view_kind("channels_last"); }));
     fixed_views(graph);
     add(with([&](Recipe& r) { r.view = any_view(); }), large_);
     add({.dtype = random_.pick(data_.dtypes), .fill = base_.fill, .view = any_view()});
   }
 
   void fixed_views(const Graph& graph) {
-    const auto elementwise = [](const Node& n) { return n.op->kind == Op::Kind::elementwise; };
-    const bool broadcasts =
-        graph.inputs().size() > 1 && std::ranges::all_of(graph.nodes(), elementwise);
+    const bool broadcasts = graph.inputs().size() > 1 && is_elementwise(graph);
     // A graph file, or a graph with a constant tensor, takes no sizes but its own.
     const auto is_sized = [](const Graph::Input& x) {
       return x.constant && !x.constant->shape().empty();
@@ -189,6 +228,7 @@ class Covering {
     add(with([](Recipe& r) { r.twin = Recipe::Twin::attribute; }));
     add(with([](Recipe& r) { r.in_place = true; }));
     if (!thorough_) return;
+    add(with([](Recipe& r) { r.in_place = true; }), with_long_tails(roomy_));
     add(with([](Recipe& r) { r.in_place = true, r.overwrites = 1; }));
     add(with([](Recipe& r) { r.in_place = true, r.view = &view_kind("padded"); }));
     add(with([](Recipe& r) { r.same_operand = true; }));
@@ -200,8 +240,10 @@ class Covering {
     add(resized);
     for (const Shapes& shapes : data_.every_size ? data_.shapes : ShapeList{})
       add(resized, {shapes});
-    add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
-        large_);
+    for (const Shapes& shapes : large_) {
+      add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
+          {shapes});
+    }
     add(with([](Recipe& r) { r.remote = Recipe::Remote::inputs; }));
     for (int i = 0; i < 2; ++i) {
       add(with([&](Recipe& r) { r.remote = Recipe::Remote::inputs, r.view = any_view(); }));
@@ -222,6 +264,9 @@ class Covering {
       const bool ordinary = !fill.is_special() && fill.name() != "whole_range";
       if (ties || (thorough_ && ordinary && random_.below(4) == 0))
         add_with([&](Recipe& r) { r.fill = fill; });
+      // A broadcast operand's gradient sums many ties, and then its bounds say little.
+      if (ties && thorough_ && !data_.sampled.empty())
+        add(with([&](Recipe& r) { r.gradient = true, r.fill = fill; }), unbroadcast(roomy_));
     }
     const Graph& forward = *maker_.graph({roomy_[0], base_.dtype});
     const int upstream = static_cast<int>(forward.inputs().size());
@@ -253,6 +298,7 @@ class Covering {
     const int tensors = static_cast<int>(graph.inputs().size() + graph.outputs().size());
     for (const ViewKind& kind : view_kinds()) {
       for (int i = 0; i < tensors; ++i) add(with([&](Recipe& r) { r.view = &kind, r.viewed = i; }));
+      add(with([&](Recipe& r) { r.view = &kind, r.viewed = 0; }), large_);
     }
     for (const Shapes& shapes : small_) {
       add(with([](Recipe& r) { r.gradient = true; }), {shapes});
@@ -278,12 +324,7 @@ class Covering {
 
 std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level,
                              std::uint64_t seed) {
-  const CaseData& data = cases.all().at(index).data();
-  const CaseData* sibling = nullptr;
-  for (std::size_t i = 0; i < index; ++i) {
-    if (cases.all()[i].data().name == data.name) sibling = &cases.all()[i].data();
-  }
-  return Covering(data, sibling, seed).trials(level);
+  return Covering(cases.all().at(index).data(), nearest_sibling(cases, index), seed).trials(level);
 }
 
 const std::vector<std::string>& all_tags() {

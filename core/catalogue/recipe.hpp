@@ -25,9 +25,14 @@ struct Recipe {
   bool same_operand = false;
   Remote remote = Remote::none;
   bool repeat = false;
+  int least_runs = 1;  ///< unlike `repeat`, it leaves the id as it is
   int threads = 0;
   Twin twin = Twin::none;
 };
+
+/// The earlier case of the same name whose attributes differ least from those of the case at
+/// `index`, or null. Only a pair that differs in one attribute shows that a cache's key lacks it.
+const CaseData* nearest_sibling(const Cases& cases, std::size_t index);
 
 /// Makes the trials of one case, and shares their graphs.
 class TrialMaker {

@@ -3,6 +3,7 @@
 #include "check/message.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
+#include "opdiff/fill.hpp"
 #include "opdiff/ops.hpp"
 #include "oracle/oracle.hpp"
 #include "tensor/walk.hpp"
@@ -92,14 +93,25 @@ void compare_output(const Evidence& e, std::size_t output, const Ranges& want,
   }
 }
 
-/// For a lone node that may share a gradient among ties: whether the shares add up.
-std::optional<Fault> check_balance(const Evidence& e, const Contract& contract) {
-  if (e.graph.nodes().size() != 1) return std::nullopt;
-  const Node& node = e.graph.nodes()[0];
-  if (!node.op->balance || node.outputs != e.graph.outputs()) return std::nullopt;
+/// The operands of `node`: the inputs themselves, or what the oracle makes of them.
+std::vector<Ranges> operands_of(const Evidence& e, const Node& node, const Contract& contract) {
   std::vector<Ranges> ranges;
-  for (const ValueId id : node.inputs) ranges.push_back(exactly(e.inputs[id]));
-  for (const Tensor& output : e.outputs) {
+  for (const ValueId id : node.inputs) {
+    if (id < std::min(e.inputs.size(), e.graph.inputs().size())) {
+      ranges.push_back(exactly(e.inputs[id]));
+      continue;
+    }
+    const Values sources = sources_of(e.graph);
+    const Graph part(sources, {replay(e.graph, sources)[id]});
+    ranges.push_back(std::move(evaluate(part, e.inputs, contract, Sums::proven)[0]));
+  }
+  return ranges;
+}
+
+std::optional<Fault> imbalance_of(const std::vector<Tensor>& shares, const Evidence& e,
+                                  const Node& node, const Contract& contract) {
+  std::vector<Ranges> ranges = operands_of(e, node, contract);
+  for (const Tensor& output : shares) {
     // Each share has been through a division, and a rounding to its dtype.
     const Format& format = format_of(output.dtype());
     const double ulps = format.precision < 24 ? 1 : 4;
@@ -122,6 +134,26 @@ std::optional<Fault> check_balance(const Evidence& e, const Contract& contract) 
   return std::nullopt;
 }
 
+/// For a node that may share a gradient among ties, if its results are outputs: whether the
+/// shares add up. The bounds cannot tell, since each share may be anything up to the whole.
+void check_balance(const Evidence& e, const Node& node, const Contract& contract,
+                   Verdict& verdict) {
+  std::vector<std::size_t> places;
+  for (const ValueId id : node.outputs) {
+    places.push_back(std::ranges::find(e.graph.outputs(), id) - e.graph.outputs().begin());
+    if (places.back() == e.outputs.size()) return;
+  }
+  verdict.fault = imbalance_of(picked(e.outputs, places), e, node, contract);
+  // Where the bounds would accept zeros and this check would not, the result is conclusive.
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    Verdict::Blindness& blindness = verdict.blindness[places[i]];
+    if (!blindness.accepted[0] || blindness.right[0]) continue;
+    std::vector<Tensor> shares = picked(e.outputs, places);
+    shares[i] = Fill::zeros.generate(shares[i].dtype(), shares[i].shape(), 0);
+    blindness.accepted[0] = !imbalance_of(shares, e, node, contract);
+  }
+}
+
 Verdict judge_under(const Evidence& e, const Contract& contract, const std::vector<Ranges>& quick) {
   Verdict verdict = compare(e, quick, contract.name);
   const auto sums = [&](const char* op) { return uses_op(e.graph, op); };
@@ -129,7 +161,9 @@ Verdict judge_under(const Evidence& e, const Contract& contract, const std::vect
       std::ranges::any_of(std::array{"sum", "cumsum", "matmul", "scatter_add"}, sums)) {
     verdict = compare(e, evaluate(e.graph, e.inputs, contract, Sums::rehearsed), contract.name);
   }
-  if (!verdict.fault) verdict.fault = check_balance(e, contract);
+  for (const Node& node : e.graph.nodes()) {
+    if (!verdict.fault && node.op->balance) check_balance(e, node, contract, verdict);
+  }
   return verdict;
 }
 

@@ -53,7 +53,8 @@ double count_over(const Value& x, const Shape& axes) {
 
 Value saturate(const Value& x, DType dtype) {
   require(dtype == DType::i8 || dtype == DType::u8, "'dtype' must be i8 or u8");
-  return cast(minimum(maximum(x, format_of(dtype).lowest), format_of(dtype).largest), dtype);
+  const Value whole = call("round", {x});
+  return cast(minimum(maximum(whole, format_of(dtype).lowest), format_of(dtype).largest), dtype);
 }
 
 Value swap_last(const Value& x) {

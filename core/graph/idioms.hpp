@@ -30,7 +30,7 @@ Value sum_to(const Value& x, const Shape& shape);
 Shape reduced_shape(const Shape& shape, const Shape& axes, bool keep = true);
 /// How many elements a reduction over `axes` joins.
 double count_over(const Value& x, const Shape& axes);
-/// Whole numbers, clamped to the range of i8 or u8 and cast to it.
+/// Rounded, clamped to the range of i8 or u8 and cast to it.
 Value saturate(const Value& x, DType dtype);
 /// Swaps the last two axes.
 Value swap_last(const Value& x);

@@ -88,7 +88,7 @@ Values quantized_max_pool(const Values& in, const Attributes& a) {
   };
   const Value scale = per_channel(in[1]);
   const Value scaled = a.integer("root_scale") != 0 ? y * scale * scale : y * scale;
-  return {saturate(call("round", {scaled + per_channel(in[2])}), parse_dtype(a.text("dtype")))};
+  return {saturate(scaled + per_channel(in[2]), parse_dtype(a.text("dtype")))};
 }
 
 const Ops ops{
