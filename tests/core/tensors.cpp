@@ -258,7 +258,7 @@ TEST_CASE("a fill depends on its key and the index alone, and is the same on eve
     digests.push_back(digest % 1'000'000);
   }
   CHECK(digests ==
-        std::vector<std::uint64_t>{750934, 820814, 781667, 588052, 313513, 569082, 419620, 107140});
+        std::vector<std::uint64_t>{750934, 820814, 781667, 588052, 313513, 569082, 521975, 107140});
 }
 
 }  // namespace

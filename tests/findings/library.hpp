@@ -29,7 +29,10 @@ inline const dnnl::engine& cpu() {
 template <class T = float>
 struct Tensor {
   Tensor(const Dims& dims, const Dims& strides, std::vector<T> data, Type type = Type::f32)
-      : desc(dims, type, strides), data(std::move(data)) {}
+      : desc(dims, type, strides), data(std::move(data)) {
+    // Some of the faults write past the end.
+    this->data.reserve(this->data.size() + 4096);
+  }
   dnnl::memory operator*() { return {desc, cpu(), data.data()}; }
 
   dnnl::memory::desc desc;

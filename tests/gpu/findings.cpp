@@ -59,6 +59,7 @@ void need_gpu() {
   if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0) SKIP("there is no GPU");
 }
 
+/// Catch2 cannot skip from inside a CHECK, so call this first.
 cudnnHandle_t cudnn() {
   need_gpu();
   if (cudnnGetVersion() / 100 != 914) SKIP("the fault is known in cuDNN 9.14");
@@ -82,12 +83,15 @@ T activation(cudnnActivationMode_t mode, T value) {
 }
 
 TEST_CASE("cudnn_elu_near_zero") {
+  cudnn();
   CHECK(activation(CUDNN_ACTIVATION_ELU, -1e-9F) == 0); /* -1e-9 */
 }
 TEST_CASE("cudnn_elu_near_zero_f64") {
+  cudnn();
   CHECK(activation(CUDNN_ACTIVATION_ELU, -1e-18) == 0); /* -1e-18 */
 }
 TEST_CASE("cudnn_tanh_negative_zero") {
+  cudnn();
   CHECK_FALSE(std::signbit(activation(CUDNN_ACTIVATION_TANH, -0.0F))); /* -0 */
 }
 
@@ -132,8 +136,14 @@ double softmax_error(cudnnDataType_t type, int fraction_bits) {
 }
 
 // Computed in f32 and rounded once, the error is at most 0.51 ULP.
-TEST_CASE("cudnn_softmax_rounds_twice_f16") { CHECK(softmax_error(CUDNN_DATA_HALF, 10) > 0.7); }
-TEST_CASE("cudnn_softmax_rounds_twice_bf16") { CHECK(softmax_error(CUDNN_DATA_BFLOAT16, 7) > 0.7); }
+TEST_CASE("cudnn_softmax_rounds_twice_f16") {
+  cudnn();
+  CHECK(softmax_error(CUDNN_DATA_HALF, 10) > 0.7);
+}
+TEST_CASE("cudnn_softmax_rounds_twice_bf16") {
+  cudnn();
+  CHECK(softmax_error(CUDNN_DATA_BFLOAT16, 7) > 0.7);
+}
 
 TEST_CASE("cudnn_softmax_output_strides") {
   cudnnHandle_t handle = cudnn();
