@@ -138,7 +138,7 @@ const char* to_string(Level level) { return level_names[static_cast<std::size_t>
 std::optional<Options> parse_options(const Words& arguments) {
   const po::variables_map values = parsed(arguments);
   const auto given = [&](const char* name) { return values.contains(name); };
-  const auto get = [&]<class T>(const char* name, T otherwise) {
+  const auto get = [&]<class T>(const char* name, const T& otherwise) {
     return given(name) ? values[name].as<T>() : otherwise;
   };
   if (given("help")) fmt::print("{}\n{}", usage, fmt::streamed(visible_options()));

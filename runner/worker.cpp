@@ -56,6 +56,7 @@ class Worker {
       case_index_ = job.case_index;
     }
     Reference reference(trials_.at(job.trial_index), options_.tolerance);
+    reference.wants_statistics = !options_.json.empty();
     std::map<std::size_t, std::vector<Tensor>> outputs;
     for (const std::size_t index : job.backends) {
       const Subject& subject = subjects_.at(index);
@@ -64,13 +65,14 @@ class Worker {
       Answer answer{follows && !outputs.contains(0)
                         ? Result{.message = "the reference backend gave no outputs"}
                         : check(reference, subject)};
-      if (!answer.result.values.empty()) {
+      if (!answer.result.values.empty() &&
+          (reference.wants_statistics || !options_.reference.empty())) {
         for (const auto& [other, values] : outputs)
           answer.distances[other] = distance_between(values, answer.result.values);
         outputs[index] = std::move(answer.result.values);
       }
       answer.worker_spent = !subject.backend->healthy();
-      if (options_.json.empty()) answer.result.outputs.clear();
+
       channel.send(serialised(answer));
       if (answer.worker_spent) return;
     }
@@ -119,7 +121,7 @@ void serve(const Options& options) {
   setenv("OMP_WAIT_POLICY", "passive", 0);
   // Trials free and take the same few sizes again and again. Given back, they cost page faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 96 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   const Channel channel(Channel::worker_descriptor);
   std::optional<Worker> worker;
   try {

@@ -7,7 +7,9 @@
 #include "backends/onednn/chain.hpp"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
-#include <omp.h>
+// Declared here, since clang-tidy cannot read the omp.h of GCC.
+extern "C" int omp_get_max_threads();
+extern "C" void omp_set_num_threads(int);
 #endif
 
 namespace opdiff::onednn {

@@ -53,7 +53,7 @@ class PlanRunner : public Executable {
     for (const std::size_t bytes : plan_.temporaries) temporaries_.push_back(lane.allocate(bytes));
     for (const auto& step : plan_.steps) {
       if (const auto* launch = std::get_if<Launch>(&step))
-        built_.push_back(&lane.kernel(launch->text));
+        built_.push_back(lane.kernel(launch->text));
     }
     if (plan_.parameters.empty()) return;
     cl_int status = CL_SUCCESS;
@@ -104,7 +104,7 @@ class PlanRunner : public Executable {
 
   Plan plan_;
   Lane& lane_;
-  std::vector<Built*> built_;
+  std::vector<std::shared_ptr<Built>> built_;
   cl::Buffer parameters_;
   std::vector<cl::Buffer> temporaries_;
 };

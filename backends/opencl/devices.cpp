@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "backends/kernels/source.hpp"
@@ -78,14 +79,20 @@ cl::Program Lane::through_cache(Built& built) const {
   return program;
 }
 
-Built& Lane::kernel(const std::string& text) {
-  if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
+std::shared_ptr<Built> Lane::kernel(const std::string& text) {
+  const auto known = std::ranges::find_if(kernels_, [&](const auto& k) { return k.first == text; });
+  if (known != kernels_.end()) {
+    kernels_.splice(kernels_.begin(), kernels_, known);
+    return known->second;
+  }
+  // PoCL holds over 2 MiB for each program, and a run builds hundreds.
+  if (cache_ && kernels_.size() == 48) kernels_.pop_back();
   Built built{.source = kernels::prelude(kernels::Language::opencl) + text};
   cl_int status = CL_SUCCESS;
   built.kernel =
       cl::Kernel(cache_ ? through_cache(built) : from_source(built), kernels::kernel_name, &status);
   check(status, "clCreateKernel");
-  return kernels_[text] = std::move(built);
+  return kernels_.emplace_front(text, std::make_shared<Built>(std::move(built))).second;
 }
 
 }  // namespace opdiff::opencl

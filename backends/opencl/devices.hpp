@@ -3,7 +3,8 @@
 // The OpenCL devices that the ICD loader finds, and kernels built for them.
 
 #include <CL/opencl.hpp>
-#include <map>
+#include <list>
+#include <memory>
 #include <string>
 
 #include "backends/opencl/binary_cache.hpp"
@@ -30,8 +31,8 @@ class Lane {
   const cl::Device& device() const { return device_; }
   cl::CommandQueue& queue() { return queue_; }
   cl::Buffer allocate(std::size_t bytes) const;
-  /// Built once for each text: the prelude and the options are the same throughout a process.
-  Built& kernel(const std::string& text);
+  /// Cached by its text: the prelude and the options are the same throughout a process.
+  std::shared_ptr<Built> kernel(const std::string& text);
 
  private:
   cl::Program from_source(Built& built) const;
@@ -41,7 +42,7 @@ class Lane {
   std::optional<BinaryCache> cache_;
   cl::Device device_;
   cl::CommandQueue queue_;
-  std::map<std::string, Built> kernels_;
+  std::list<std::pair<std::string, std::shared_ptr<Built>>> kernels_;  ///< the last used first
 };
 
 }  // namespace opdiff::opencl

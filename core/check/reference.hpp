@@ -31,6 +31,9 @@ class Reference {
   /// Whether the oracle's bounds decide, and not a tolerance or another backend.
   bool is_derived() const { return !tolerance_ && !followed_; }
 
+  /// Errors' distributions cost time, and only a report shows them.
+  bool wants_statistics = true;
+
   /// Judges one tile of the trial's outputs.
   Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
                 const std::vector<const KnownIssue*>& issues);

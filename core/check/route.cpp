@@ -121,7 +121,9 @@ class Router {
     return [this, issues = std::move(issues)](const Tile& tile, const auto& inputs,
                                               const auto& outputs) {
       const Graph graph = reference_.tiling().part(trial_.graph, tile);
-      Evidence evidence{graph, inputs, outputs, {}, tile.first, effort_ == Effort::every_node};
+      Evidence evidence{graph,      inputs,
+                        outputs,    {},
+                        tile.first, effort_ == Effort::every_node && reference_.wants_statistics};
       for (const Placement& output : trial_.outputs) evidence.replaces.push_back(output.shares);
       return reference_.judge(evidence, tile, subject_.description.contract, issues);
     };

@@ -7,8 +7,7 @@ namespace {
 
 constexpr std::int64_t largest_setting = 1 << 20;
 
-const Shape& checked(const Shape& numbers, const char* name, std::size_t count,
-                     std::int64_t least) {
+Shape checked(const Shape& numbers, const char* name, std::size_t count, std::int64_t least) {
   require(numbers.size() == count && std::ranges::min(numbers) >= least &&
               std::ranges::max(numbers) <= largest_setting,
           "'{}' needs {} numbers, each from {} to {}", name, count, least, largest_setting);
@@ -57,7 +56,7 @@ Value padded(const Value& windows, const Slide& s, std::int64_t axis, double fil
 
 Window window_of(const Attributes& a, const Shape& image, const Shape& kernel) {
   const std::string& mode = a.text("mode");
-  const Shape& padding = checked(a.integers("padding"), "padding", 4, 0);
+  const Shape padding = checked(a.integers("padding"), "padding", 4, 0);
   require(mode == "explicit" || ((mode == "same" || mode == "valid") && padding == Shape(4)),
           "'mode' must be explicit, or else same or valid with no 'padding'");
   const bool dilated = a.entries().contains("dilation");

@@ -24,9 +24,9 @@ class Scratch {
   /// Runs a shell line in which `runner` is the runner, and gives its exit status.
   int run(const std::string& line) {
     write("line.sh", "runner() { '" RUNNER "' \"$@\"; }\n" + line);
+    const std::string command = "cd '" + folder.string() + "' && bash line.sh > output 2>&1";
     // NOLINTNEXTLINE(bugprone-command-processor): a user's shell line is what is tested
-    const int status =
-        std::system(("cd '" + folder.string() + "' && bash line.sh > output 2>&1").c_str());
+    const int status = std::system(command.c_str());
     output = read("output");
     UNSCOPED_INFO(output.substr(0, 6000));
     return WEXITSTATUS(status);
