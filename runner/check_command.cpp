@@ -4,6 +4,7 @@
 #include "runner/console.hpp"
 #include "runner/dispatch.hpp"
 #include "runner/report.hpp"
+#include "tensor/text.hpp"
 
 namespace opdiff {
 namespace {
@@ -27,9 +28,23 @@ std::vector<std::size_t> usable(const std::vector<BackendInfo>& infos, const Opt
   return used;
 }
 
+/// Each worker reads the input files again, so they must still be there.
+void check_files(const Options& options) {
+  for (const auto& files : {options.operands, options.known_files}) {
+    for (const std::string& file : files) {
+      std::error_code absent;
+      require(!std::filesystem::is_other(file, absent),
+              "{}: it must be a file, not a pipe or a device", file);
+      require(!std::filesystem::equivalent(file, options.json, absent), "--json would overwrite {}",
+              file);
+    }
+  }
+}
+
 }  // namespace
 
 ExitCode check_command(const Options& options) {
+  check_files(options);
   const Cases cases = cases_for(options);
   std::optional<JsonReport> report;
   if (!options.json.empty()) report.emplace(options.json);
@@ -54,9 +69,13 @@ ExitCode check_command(const Options& options) {
   std::fflush(stdout);
   if (report) report->write(tally, options, seconds);
   if (!options.out.empty()) save_artifacts(tally, options.out);
-  const Counts total = tally.total();
-  if (total.failures() > 0) return exit_failure;
-  if (total[Status::pass] + total[Status::known] == 0) throw Unavailable("nothing was judged");
+  if (tally.total().failures() > 0) return exit_failure;
+  const auto judged = [&](std::size_t backend) {
+    const Counts& counts = tally.backends.at(backend).counts;
+    return infos[backend].name != options.reference &&
+           counts[Status::pass] + counts[Status::known] > 0;
+  };
+  if (std::ranges::none_of(used, judged)) throw Unavailable("nothing was judged");
   return exit_ok;
 }
 

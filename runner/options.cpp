@@ -18,6 +18,8 @@ using Words = std::vector<std::string>;
 
 const Words level_names{"quick", "full", "huge"};
 
+constexpr double default_timeout = 300;
+
 constexpr const char* usage =
     R"(Checks that kernels compute the right thing, against derived bounds.
 
@@ -172,6 +174,7 @@ std::optional<Options> parse_options(const Words& arguments) {
     o.tolerance = tolerance;
   }
   o.reference = get("reference", std::string{});
+  require(given("reference") != o.reference.empty(), "--reference needs a backend");
   if (!o.reference.empty() && !o.backends.empty()) {
     std::erase(o.backends, o.reference);
     o.backends.insert(o.backends.begin(), o.reference);
@@ -179,7 +182,7 @@ std::optional<Options> parse_options(const Words& arguments) {
   const std::int64_t jobs = get("jobs", std::min<std::int64_t>(usable_cores(), 8));
   require(jobs >= 1 && jobs <= 256, "--jobs must lie between 1 and 256");
   o.jobs = static_cast<int>(jobs);
-  o.timeout = get("timeout", o.level == Level::huge ? 3600.0 : 300.0);
+  o.timeout = get("timeout", o.level == Level::huge ? 3600.0 : default_timeout);
   require(o.timeout > 0 && o.timeout <= 1e6, "--timeout must be above 0, and at most a million");
   o.json = get("json", std::string{});
   o.out = get("out", std::string{});
@@ -211,6 +214,7 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   add("--plugin ", o.plugins);
   add("--set ", o.settings);
   add("--known ", o.known_files);
+  if (o.timeout < default_timeout) line += fmt::format(" --timeout {}", o.timeout);
   if (o.no_known) line += " --no-known";
   if (o.tolerance)
     line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);

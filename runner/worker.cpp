@@ -71,6 +71,7 @@ class Worker {
           answer.distances[other] = distance_between(values, answer.result.values);
         outputs[index] = std::move(answer.result.values);
       }
+      if (!reference.is_derived()) answer.result.reached.clear();
       answer.worker_spent = !subject.backend->healthy();
 
       channel.send(serialised(answer));

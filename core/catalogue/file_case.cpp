@@ -42,9 +42,13 @@ std::vector<ValueId> free_inputs(const Graph& graph) {
 /// Integers within every axis that the input indexes. Nothing if it indexes none.
 std::optional<Fill> index_fill(const Graph& graph, ValueId input) {
   std::int64_t limit = INT64_MAX;
+  std::set<ValueId> copies{input};
   for (const Node& node : graph.nodes()) {
-    if (node.inputs.size() > 1 && node.inputs[1] == input)
+    if (node.inputs.size() > 1 && copies.contains(node.inputs[1])) {
       limit = std::min(limit, index_limit(graph, node).value_or(limit));
+    }
+    const bool copies_on = node.op->kind == Op::Kind::movement || node.name() == "cast";
+    if (copies_on && copies.contains(node.inputs[0])) copies.insert(node.outputs[0]);
   }
   return limit == INT64_MAX
              ? std::nullopt

@@ -8,8 +8,18 @@ namespace {
 /// Runs the same values dense and from the host, and notes how far the results are apart.
 void add_control(Reference& reference, const Subject& subject, Result& result) {
   const Trial& trial = reference.trial();
-  const Result control = run_trial(plain_trial(trial.id, trial.graph, Fill::zeros), reference,
-                                   subject, Effort::outputs_only);
+  const Trial dense = plain_trial(trial.id, trial.graph, Fill::zeros);
+  Result control = run_trial(dense, reference, subject, Effort::outputs_only);
+  if (control.status == Status::fail && result.status != Status::fail) {
+    // Known issues and the first wrong node need each node judged.
+    if (subject.backend->healthy())
+      control = run_trial(dense, reference, subject, Effort::every_node);
+    if (control.status == Status::fail) {
+      control.message = "In the control, which is dense and fed from the host:\n" + control.message;
+      result = std::move(control);
+      return;
+    }
+  }
   if (control.values.empty() || result.values.empty()) return;
   result.control = distance_between(result.values, control.values);
   if (result.status == Status::fail && control.status == Status::pass) {

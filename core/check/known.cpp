@@ -19,6 +19,7 @@ std::optional<Allowance::Interval> interval(const JsonPlace& entry, const char* 
   if (ends.size() != 2 || !(ends[0].number() <= ends[1].number())) {
     entry[key].refuse("it must be [low, high], with low <= high");
   }
+  if (ends[0].number() == -infinity && ends[1].number() == infinity) return std::nullopt;
   return Allowance::Interval{ends[0].number(), ends[1].number()};
 }
 
@@ -55,6 +56,7 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
     issue.call = [pattern = call.checked([&] {
       return std::regex(call.text());
     })](const std::string& signature) { return std::regex_search(signature, pattern); };
+    if (issue.call("")) call.refuse("it matches every call");
   }
   for (const JsonPlace& cause : entry.optional_items("fails")) {
     if (std::ranges::count(failure_causes(), cause.text()) == 0) {

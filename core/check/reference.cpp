@@ -45,6 +45,8 @@ Verdict Reference::judge_by_distance(const Evidence& evidence, const Tile& tile,
     for (std::size_t i = 0; i < ranges[output].elements.size(); ++i) {
       Range& range = ranges[output].elements[i];
       const double centre = followed_ ? centres[i] : format.round(range.value);
+      // Where the contract leaves a result free, two backends need not agree.
+      if (!tolerance_ && !range.is_finite()) continue;
       const double width = range.low < range.high ? range.high - range.low : 0;
       range = Range::exactly(centre);
       range.widen(tolerance_ ? tolerance_->absolute + (tolerance_->relative * std::abs(centre))

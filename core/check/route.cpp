@@ -172,7 +172,11 @@ class Router {
     if (result_.route == Route::native) lower_graph();
     const std::optional<Nodes> nodes = run_nodes();
     if (!nodes) return;
-    conclusive_ = conclusive_ || nodes->conclusive;
+    // The nodes' checks vouch for the fused run only if it gave just what they gave.
+    if (!conclusive_ && nodes->conclusive && !nodes->outputs.empty() && !result_.values.empty()) {
+      const Distance apart = distance_between(result_.values, nodes->outputs);
+      conclusive_ = apart.absolute == 0 && apart.special == 0;
+    }
     if (nodes->verdict.fault) {
       verdict.fault = nodes->verdict.fault;
     } else if (verdict.fault) {

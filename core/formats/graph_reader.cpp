@@ -15,6 +15,15 @@ std::vector<JsonPlace> one_or_many(const JsonPlace& place) {
   return place.is_list() ? place.items() : std::vector{place};
 }
 
+/// A number that `dtype` holds: a float is rounded, and an integer must fit.
+double value_in(DType dtype, const JsonPlace& place) {
+  const double x = place.number();
+  if (!is_float(dtype) && Tensor(dtype, {}, {&x, 1}).at(0) != x) {
+    place.refuse(fmt::format("{} is not a value of {}", x, to_string(dtype)));
+  }
+  return x;
+}
+
 Fill fill_of(const JsonPlace& place, DType dtype) {
   if (place.is_list()) {
     const std::vector<JsonPlace> ends = place.items();
@@ -22,6 +31,7 @@ Fill fill_of(const JsonPlace& place, DType dtype) {
         !std::isfinite(ends[1].number() - ends[0].number())) {
       place.refuse("a range is [low, high], with low <= high");
     }
+    for (const JsonPlace& end : ends) value_in(dtype, end);
     return is_float(dtype) ? Fill::uniform(ends[0].number(), ends[1].number())
                            : Fill::integers(ends[0].integer(), ends[1].integer());
   }
@@ -92,16 +102,17 @@ class Builder {
                                          ? integers(place["shape"])
                                          : Shape{}};
     place.checked([&] { check_size(type); });
+    if (place.has("fill") && place["fill"].is_list()) {
+      for (const JsonPlace& end : place["fill"].items())
+        stated_[place["name"].text()].push_back(end.number());
+    }
     if (!place.has("values"))
       return place.checked([&] { return input(place["name"].text(), type.dtype, type.shape); });
     std::vector<double> values;
     for (const JsonPlace& item : one_or_many(place["values"])) {
-      const double x = values.emplace_back(item.number());
-      if (!is_float(type.dtype) && Tensor(type.dtype, {}, {&x, 1}).at(0) != x) {
-        item.refuse(fmt::format("{} is not a value of {}", x, to_string(type.dtype)));
-      }
+      values.push_back(value_in(type.dtype, item));
     }
-    constants_[place["name"].text()] = values;
+    stated_[place["name"].text()] = values;
     return place["values"].checked(
         [&] { return constant(Tensor(type.dtype, type.shape, values)); });
   }
@@ -165,14 +176,15 @@ class Builder {
     return result;
   }
 
-  /// A number stands for a constant in the dtype of the node's last named operand.
+  /// A number stands for a constant in the dtype of the node's last named operand that is not bool.
   Values operands_of(const std::vector<JsonPlace>& names) const {
     DType dtype = DType::f32;
-    for (const JsonPlace& name : names) dtype = name.is_number() ? dtype : value(name).dtype();
+    for (const JsonPlace& name : names) {
+      if (!name.is_number() && value(name).dtype() != DType::boolean) dtype = value(name).dtype();
+    }
     Values operands;
     for (const JsonPlace& name : names) {
-      if (name.is_number() && !is_float(dtype)) name.integer();
-      operands.push_back(name.is_number() ? constant(name.number(), dtype) : value(name));
+      operands.push_back(name.is_number() ? constant(value_in(dtype, name), dtype) : value(name));
     }
     return operands;
   }
@@ -181,9 +193,9 @@ class Builder {
     const std::optional<std::int64_t> limit = index_limit(made, made.nodes()[0]);
     if (!limit) return;
     const JsonPlace& name = names[1];
-    if (!name.is_number() && !constants_.contains(name.text())) return;
+    if (!name.is_number() && !stated_.contains(name.text())) return;
     for (const double index :
-         name.is_number() ? std::vector{name.number()} : constants_.at(name.text())) {
+         name.is_number() ? std::vector{name.number()} : stated_.at(name.text())) {
       if (index >= static_cast<double>(-*limit) && index < static_cast<double>(*limit)) continue;
       name.refuse(fmt::format("index {} is out of range for an axis of size {}", index, *limit));
     }
@@ -212,7 +224,8 @@ class Builder {
   const JsonPlace& top_;
   const GraphFile::Sizes& sizes_;
   std::map<std::string, Value> values_;
-  std::map<std::string, std::vector<double>> constants_;
+  std::map<std::string, std::vector<double>>
+      stated_;  ///< a constant's values, or the ends of a fill
 };
 
 }  // namespace

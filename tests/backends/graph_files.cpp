@@ -108,6 +108,12 @@ TEST_CASE_METHOD(TemporaryFile, "a bad file is refused with the place and the ca
       {file_with(
            R"({"op": "pad", "inputs": "x", "outputs": "y", "attributes": {"before": [0, 1e12], "after": [0, 0]}})"),
        "the limit is"},
+      {file_with(R"({"op": "gather", "inputs": ["x", "i"], "outputs": "y"})",
+                 R"(, {"name": "i", "dtype": "i32", "shape": [4], "fill": [0, 5]})"),
+       "index 5 is out of range"},
+      {file_with(R"({"op": "add", "inputs": ["q", 300], "outputs": "y"})",
+                 R"(, {"name": "q", "dtype": "u8", "shape": [4]})"),
+       "300 is not a value of u8"},
       {file_with(many), "nodes: it is longer than the limit of 10000"},
       {std::string(100'000, '['), "nested more than 32 deep"},
       {R"({"format": 2})", "format: version 2 is not known here"},
@@ -117,6 +123,33 @@ TEST_CASE_METHOD(TemporaryFile, "a bad file is refused with the place and the ca
   }));
   CHECK_THROWS_WITH(load_graph(with(text)),
                     ContainsSubstring(path.string()) && ContainsSubstring(message));
+}
+
+/// Right node by node. Of a whole graph, it computes only a sine.
+class BadFusion : public HostBackend {
+ public:
+  explicit BadFusion(Backend& inner) : inner_(inner) {}
+
+  Description describe() const override { return inner_.describe(); }
+  Compiled compile(const Program& given) override {
+    if (given.graph.nodes().size() == 1) return inner_.compile(given);
+    const Value x = input("x", DType::f32, given.graph.type(0).shape);
+    return inner_.compile({Graph({x}, {sin(x)}), {given.inputs[0]}, given.outputs});
+  }
+
+ private:
+  Backend& inner_;
+};
+
+TEST_CASE("a fused run too deep for its bound does not pass on the word of its nodes") {
+  const Value x = input("x", DType::f32, {67});
+  Value y = x;
+  for (int i = 0; i < 60; ++i) y = sin(y * 3.7);
+  const Trial trial = plain_trial("deep", Graph({x}, {y}), Fill::normal);
+  Pool pool;
+  BadFusion bad(pool.get("cpu"));
+  CHECK(check(trial, Subject(pool.get("cpu"))).status == Status::pass);
+  CHECK(check(trial, Subject(bad)).status == Status::inconclusive);
 }
 
 /// It compiles once for all sizes, and may forget to take the new ones.

@@ -28,6 +28,8 @@ TEST_CASE_METHOD(Scratch, "bad usage exits 2 and names the cause") {
       {"--json .", "cannot write"},
       {"--known absent.json", "absent.json: No such file"},
       {"--plugin line.sh", "line.sh"},
+      {"check line.sh --json line.sh", "--json would overwrite line.sh"},
+      {"check <(echo)", "not a pipe"},
   }));
   CHECK(run("runner --filter 'neg/*' " + arguments) == 2);
   CHECK_THAT(output, ContainsSubstring(message) && !ContainsSubstring("trials"));
@@ -35,6 +37,7 @@ TEST_CASE_METHOD(Scratch, "bad usage exits 2 and names the cause") {
 
 TEST_CASE_METHOD(Scratch, "nothing judged exits 3") {
   CHECK(run("runner --backends cpu --filter 'no_such_op/*'") == 3);
+  CHECK(run("runner --backends cpu --reference cpu --filter 'neg/f32/1027/*'") == 3);
   CHECK(run("runner --backends cpu:1 --filter 'neg/*'") == 3);
   CHECK(run("runner --backends cpu --filter 'neg/*' --tags device --json r.json") == 3);
   CHECK(report()["results"][0]["message"] == "it has no second device to cross from");
@@ -86,6 +89,14 @@ TEST_CASE_METHOD(Scratch, "an illegal address on a GPU costs one trial") {
   CHECK(run(faulty + "--backends faulty --set faulty.inner=cuda --set faulty.fault=wild") == 1);
   CHECK_THAT(output, ContainsSubstring("cudaErrorIllegalAddress"));
   CHECK(count("faulty", "pass") == 2);
+}
+
+TEST_CASE_METHOD(Scratch, "a control that fails fails its trial") {
+  write("g.json", R"({"format": 1, "inputs": [{"name": "x", "shape": [1027]}], "outputs": "y",
+      "nodes": [{"op": "neg", "inputs": "x", "outputs": "y"}]})");
+  CHECK(run("runner check g.json --plugin '" FAULTY "' --backends faulty --filter '*/x=stepped'") ==
+        1);
+  CHECK_THAT(output, ContainsSubstring("In the control"));
 }
 
 TEST_CASE_METHOD(Scratch, "what a backend declines is a skip") {

@@ -34,7 +34,8 @@ class Faulty : public Backend {
       if (fault_ == "crash") std::abort();
       if (fault_ == "hang") pause();
       if (fault_ == "decline") return Declined{"it was told to"};
-      if (fault_ == "shift") program.inputs[0].layout.strides = {0};
+      if (fault_ == "shift" && given.inputs[0].layout.is_dense())
+        program.inputs[0].layout.strides = {0};
       if (fault_ == "wild") program.inputs[0].layout.offset += std::int64_t{1} << 40;
       spoilt_ = spoilt_ || fault_ == "sticky";
     }
