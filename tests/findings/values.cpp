@@ -191,3 +191,22 @@ TEST_CASE("reorder_zero_points") {
        {DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, *zero_points}});
   CHECK(y.data != Floats{9, 8});
 }
+
+TEST_CASE("avg_pool_grad_bf16_sums") {
+  known_in(3, 13);
+  // In each of 16 channels, dy is 3072, 3 and -3072. The middle of dx gets a third of each.
+  std::vector<std::uint16_t> codes;
+  for (const std::uint16_t code : {0x4540, 0x4040, 0xc540}) codes.insert(codes.end(), 16, code);
+  Tensor dy({1, 16, 1, 3}, {48, 1, 48, 16}, codes, Type::bf16);
+  Tensor dx({1, 16, 1, 3}, {48, 1, 48, 16}, codes, Type::bf16);
+  dx.desc = dy.desc = {{1, 16, 1, 3}, Type::bf16, dnnl::memory::format_tag::nChw16c};
+  const auto mean = pooling_avg_include_padding;
+  const dnnl::pooling_forward::primitive_desc hint(cpu(), training, mean, dx.desc, dy.desc, {1, 1},
+                                                   {1, 3}, {0, 0}, {0, 1}, {0, 1}, {}, true);
+  if (!hint) SKIP("this CPU has no bf16 pooling");
+  const dnnl::pooling_backward::primitive_desc backward(cpu(), mean, dx.desc, dy.desc, {1, 1},
+                                                        {1, 3}, {0, 0}, {0, 1}, {0, 1}, hint);
+  known_in(backward, "jit:avx512");
+  run(backward, {{DNNL_ARG_DIFF_DST, *dy}, {DNNL_ARG_DIFF_SRC, *dx}});
+  CHECK(dx.data[16] == 0);  // 1, which is 0x3f80
+}
