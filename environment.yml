@@ -15,7 +15,13 @@ dependencies:
   - cereal
   - eigen
   - sleef
+  - libhwy
+  - libonnx=1.22
+  - libprotobuf
+  - zlib
+  - libzip
   - mpfr
+  - openmpi
   - onednn=3.13.4
   - ocl-icd
   - ocl-icd-system

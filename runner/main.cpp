@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
     const std::optional<Options> options = parse_options({argv + 1, argv + argc});
     if (!options) return exit_ok;
     if (options->worker) serve(*options);
-    return options->command == "list" ? list_command(*options) : check_command(*options);
+    return find_command(options->command).run(*options);
   } catch (const Unavailable& error) {
     return refuse(error, exit_nothing_judged);
   } catch (const std::exception& error) {

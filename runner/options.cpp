@@ -8,6 +8,7 @@
 #include <boost/program_options.hpp>
 
 #include "catalogue/covering.hpp"
+#include "runner/commands.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -20,16 +21,15 @@ const Words level_names{"quick", "full", "huge"};
 
 constexpr double default_timeout = 300;
 
-constexpr const char* usage =
-    R"(Checks that kernels compute the right thing, against derived bounds.
-
-  runner [check] [OPTIONS]            run the catalogue
-  runner check GRAPH.json...          run your own graphs, with every variant
-  runner list backends|ops|cases      say what there is
-
+std::string usage() {
+  std::string text = "Checks that kernels compute the right thing, against derived bounds.\n\n";
+  for (const Command& command : commands())
+    text += fmt::format("  runner {:<34}{}\n", command.usage, command.summary);
+  return text + R"(
 Exit status: 0 something was judged and nothing failed; 1 a failure, crash or time-out;
 2 bad usage or a bad file; 3 a backend named is unavailable, or nothing was judged.
 )";
+}
 
 po::options_description visible_options() {
   const auto text = [](const char* name) { return po::value<std::string>()->value_name(name); };
@@ -45,6 +45,14 @@ po::options_description visible_options() {
     ("level", text("LEVEL"), "quick (the default), full or huge")
     ("seed", integer(), "picks the data and the sampled variants (default: 1)")
     ("dim", many("NAME=N,M"), "the sizes of a symbolic dimension in a graph file; may repeat")
+    ("input", many("NAME=FILE"), "an input's values, from .npy, .npz or .pb; may repeat")
+    ("output", many("NAME=FILE"), "for judge: a result that was computed elsewhere; may repeat")
+    ("contract", text("NAME|FILE"), "for judge: a backend's accuracy contract, or a file of one")
+    ("dtype", many("A,B"), "for sweep: the dtypes (default: f32)")
+    ("range", text("FIRST:LAST"), "for sweep: only these bit patterns, in hex or decimal")
+    ("graphs", integer(), "for fuzz: how many graphs")
+    ("seconds", number("S"), "for fuzz: how long to go on")
+    ("shard", text("I/N"), "do only part I of N")
     ("jobs", integer(), "worker processes (default: one for each core, up to 8)")
     ("timeout", number("SECONDS"), "for one trial on one backend (default: 300, or 3600 at --level huge)")
     ("set", many("B.KEY=VALUE"), "a backend's setting, such as cuda.tf32=on; may repeat")
@@ -55,6 +63,10 @@ po::options_description visible_options() {
     ("atol", number("X"), "judge by an absolute tolerance, not by derived bounds")
     ("reference", text("BACKEND"), "judge the other backends by this one's outputs")
     ("json", text("FILE"), "write the report")
+    ("junit", text("FILE"), "write the report as JUnit XML")
+    ("html", text("FILE"), "write the report as one web page")
+    ("resume", "go on with a run that was killed")
+    ("in-process", "run the backends in this process, for a debugger")
     ("out", text("DIR"), "save the kernel sources and build logs of failures")
     ("help,h", "print this")
     ("version", "print the version");
@@ -107,6 +119,26 @@ std::size_t index_of(const std::string& name, const char* kind, const Words& kno
   return found - known.begin();
 }
 
+void check_options_suit(const Command& command, const po::variables_map& values) {
+  const std::string taken = fmt::format(" {} worker operand ", command.options);
+  for (const auto& [name, value] : values) {
+    require(boost::contains(taken, " " + name + " "), "`runner {}` does not take --{}",
+            command.name, name);
+  }
+}
+
+Shard shard_of(const std::string& text) {
+  const std::size_t slash = text.find('/');
+  Shard shard;
+  require(slash != std::string::npos &&
+              boost::conversion::try_lexical_convert(text.substr(0, slash), shard.index) &&
+              boost::conversion::try_lexical_convert(text.substr(slash + 1), shard.count) &&
+              shard.index >= 1 && shard.index <= shard.count && shard.count <= 1'000'000,
+          "--shard takes I/N, with I from 1 to N and N at most a million, not '{}'", text);
+  --shard.index;
+  return shard;
+}
+
 std::map<std::string, Shape> dimensions(const Words& assignments) {
   std::map<std::string, Shape> dims;
   for (const std::string& assignment : assignments) {
@@ -143,7 +175,7 @@ std::optional<Options> parse_options(const Words& arguments) {
   const auto get = [&]<class T>(const char* name, const T& otherwise) {
     return given(name) ? values[name].as<T>() : otherwise;
   };
-  if (given("help")) fmt::print("{}\n{}", usage, fmt::streamed(visible_options()));
+  if (given("help")) fmt::print("{}\n{}", usage(), fmt::streamed(visible_options()));
   if (given("version")) fmt::print("opdiff {}\n", version());
   if (given("help") || given("version")) return std::nullopt;
 
@@ -151,8 +183,8 @@ std::optional<Options> parse_options(const Words& arguments) {
   if (!o.operands.empty()) {
     o.command = o.operands[0];
     o.operands.erase(o.operands.begin());
-    index_of(o.command, "command", {"check", "list"});
   }
+  check_options_suit(find_command(o.command), values);
   o.backends = split(get("backends", Words{}), "backends");
   o.plugins = get("plugin", Words{});
   o.settings = get("set", Words{});
@@ -164,6 +196,12 @@ std::optional<Options> parse_options(const Words& arguments) {
   require(seed >= 0, "--seed must not be negative");
   o.seed = seed;
   o.dims = dimensions(get("dim", Words{}));
+  o.shard = shard_of(get("shard", std::string("1/1")));
+  o.inputs = get("input", Words{});
+  o.outputs = get("output", Words{});
+  o.dtypes = split(get("dtype", Words{}), "dtype");
+  if (given("graphs")) o.graphs = get("graphs", std::int64_t{0});
+  if (given("seconds")) o.seconds = get("seconds", 0.0);
   o.known_files = get("known", Words{});
   o.no_known = given("no-known");
   if (given("rtol") || given("atol")) {
@@ -184,10 +222,17 @@ std::optional<Options> parse_options(const Words& arguments) {
   o.jobs = static_cast<int>(jobs);
   o.timeout = get("timeout", o.level == Level::huge ? 3600.0 : default_timeout);
   require(o.timeout > 0 && o.timeout <= 1e6, "--timeout must be above 0, and at most a million");
-  o.json = get("json", std::string{});
-  o.out = get("out", std::string{});
-  require(given("json") != o.json.empty() && given("out") != o.out.empty(),
-          "--json and --out need a path");
+  for (const auto& [name, text] : {std::pair{"json", &o.json},
+                                   {"junit", &o.junit},
+                                   {"html", &o.html},
+                                   {"out", &o.out},
+                                   {"contract", &o.contract},
+                                   {"range", &o.range}}) {
+    *text = get(name, std::string{});
+    require(given(name) != text->empty(), "--{} needs a value", name);
+  }
+  o.resume = given("resume");
+  o.in_process = given("in-process");
   o.worker = given("worker");
   return o;
 }

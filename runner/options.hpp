@@ -12,6 +12,12 @@ namespace opdiff {
 
 enum ExitCode : std::uint8_t { exit_ok, exit_failure, exit_usage, exit_nothing_judged };
 
+/// One of `count` parts of a command's work.
+struct Shard {
+  std::int64_t index = 0;  ///< from 0, though users count from 1
+  std::int64_t count = 1;
+};
+
 struct Options {
   std::vector<std::string> arguments;  ///< as they were typed
   std::string command = "check";
@@ -26,6 +32,15 @@ struct Options {
   Level level = Level::quick;
   std::uint64_t seed = 1;
   std::map<std::string, Shape> dims;
+  Shard shard;
+
+  std::vector<std::string> inputs;  ///< NAME=FILE, as typed
+  std::vector<std::string> outputs;
+  std::string contract;
+  std::vector<std::string> dtypes;
+  std::string range;
+  std::optional<std::int64_t> graphs;
+  std::optional<double> seconds;
 
   std::vector<std::string> known_files;
   bool no_known = false;
@@ -35,7 +50,11 @@ struct Options {
   int jobs = 1;
   double timeout = 0;
   std::string json;
+  std::string junit;
+  std::string html;
   std::string out;
+  bool resume = false;
+  bool in_process = false;
   bool worker = false;
 };
 

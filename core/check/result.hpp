@@ -8,14 +8,16 @@
 namespace opdiff {
 
 enum class Status : std::uint8_t { pass, known, inconclusive, skip, fail, crash, timeout };
-enum class Route : std::uint8_t { native, lowered };
+enum class Route : std::uint8_t { native, lowered, partial };
 
 inline constexpr std::array<const char*, 7> status_names{"pass", "known", "inconclusive", "skip",
                                                          "fail", "crash", "timeout"};
 inline const char* to_string(Status status) {
   return status_names[static_cast<std::size_t>(status)];
 }
-inline const char* to_string(Route route) { return route == Route::native ? "native" : "lowered"; }
+inline const char* to_string(Route route) {
+  return std::array{"native", "lowered", "partial"}[static_cast<std::size_t>(route)];
+}
 inline bool is_failure(Status status) { return status >= Status::fail; }
 
 /// What one backend made of one trial.

@@ -24,8 +24,12 @@ struct Trial {
   std::vector<Placement> inputs;  ///< for each input
   std::vector<Placement> outputs;
   std::string view;  ///< the kind of layout that it is about, if any
-  int runs = 1;      ///< of each compiled program
-  int threads = 0;   ///< 0 for the backend's default
+  /// What a model calls each node, for messages. Empty if they have no names.
+  std::vector<std::string> node_names;
+  /// Whether a declined node may be left out, with the oracle's value in its place.
+  bool may_be_partial = false;
+  int runs = 1;     ///< of each compiled program
+  int threads = 0;  ///< 0 for the backend's default
   /// A nearly identical trial. It runs after this one, and then this one runs again.
   std::shared_ptr<const Trial> twin;
   bool twin_is_resized =
