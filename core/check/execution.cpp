@@ -80,7 +80,8 @@ class Executor {
     if (fault.cause != "wrong special value" || !tiling_.is_whole()) return;
     const std::optional<Fault> again = run(Memory::Gaps::zeros, nullptr, nullptr).fault;
     if (again && again->message == fault.message) return;
-    fault = {"poison read", "The result depends on memory outside its inputs. " + fault.message};
+    fault = {"poison read", "The result depends on memory outside its inputs. " + fault.message,
+             std::move(fault.maps)};
   }
 
  private:

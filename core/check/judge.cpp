@@ -11,14 +11,6 @@
 namespace opdiff {
 namespace {
 
-/// The error over the bound on its side: at most 1 just where `got` is accepted.
-double ratio_of(const Range& want, double got, bool accepted) {
-  const double ratio = got > want.value ? (got - want.value) / (want.high - want.value)
-                                        : (want.value - got) / (want.value - want.low);
-  if (accepted) return ratio > 0 && ratio < infinity ? std::min(ratio, 1.0) : 0;
-  return ratio >= 0 ? std::max(ratio, 1 + 0x1p-52) : infinity;
-}
-
 bool is_right(const Range& want, double got, const Format& format) {
   return format.round(want.value) == got || (std::isnan(got) && std::isnan(want.value));
 }
@@ -91,6 +83,8 @@ void compare_output(const Evidence& e, std::size_t output, const Ranges& want,
   if (statistics.rejected > 0 && !verdict.fault) {
     verdict.fault = rejection(e.graph, output, statistics, unwritten, basis);
   }
+  if (statistics.rejected > 0 && e.with_maps)
+    verdict.fault->maps.push_back(heat_map(output, want, tensor, e.first_row));
 }
 
 /// The operands of `node`: the inputs themselves, or what the oracle makes of them.
@@ -211,6 +205,7 @@ void Verdict::add_findings(const Verdict& other) {
 }
 
 void Verdict::add_tile(const Verdict& other) {
+  if (fault && other.fault) merge_maps(fault->maps, other.fault->maps);
   add_findings(other);
   outputs.resize(other.outputs.size());
   blindness.resize(other.outputs.size());
@@ -221,6 +216,8 @@ void Verdict::add_tile(const Verdict& other) {
       blindness[i].right[way] = blindness[i].right[way] && other.blindness[i].right[way];
     }
   }
+  if (!fault) return;
+  for (HeatMap& map : fault->maps) map.cover(outputs[map.output].count);
 }
 
 Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,

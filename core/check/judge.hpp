@@ -41,6 +41,7 @@ struct Evidence {
   std::vector<std::optional<ValueId>> replaces;  ///< for each output, the input that it overwrote
   std::int64_t first_row = 0;                    ///< where these tensors start, in a larger trial
   bool with_statistics = true;
+  bool with_maps = true;
 };
 
 /// `quick` is the oracle's evaluation under `contract` with `Sums::quick`. What it rejects gets a

@@ -2,6 +2,7 @@
 
 // The buffers of one call. opdiff owns every byte of them, and checks every byte afterwards.
 
+#include "check/pictures.hpp"
 #include "check/tiling.hpp"
 #include "opdiff/backend.hpp"
 
@@ -11,6 +12,7 @@ namespace opdiff {
 struct Fault {
   std::string cause;
   std::string message;
+  std::vector<HeatMap> maps;  ///< of the outputs that have elements beyond their bound
 };
 
 /// Whether an element still holds the poison that outputs start with.

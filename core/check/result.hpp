@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "check/pictures.hpp"
 #include "check/statistics.hpp"
 
 namespace opdiff {
@@ -36,6 +37,8 @@ struct Result {
   std::set<std::string> reached;    ///< those that it might have needed
   std::map<std::string, std::string> artifacts;
   std::vector<Tensor> values;  ///< its outputs, dense, unless they are very large
+  std::vector<HeatMap> maps;   ///< of a failure
+  Sketch graph;                ///< of a failure
 };
 
 }  // namespace opdiff

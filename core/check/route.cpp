@@ -256,6 +256,7 @@ class Router {
     if (verdict_->fault) {
       result_.cause = verdict_->fault->cause;
       result_.message = verdict_->fault->message;
+      result_.maps = std::move(verdict_->fault->maps);
     } else if (result_.status == Status::inconclusive) {
       result_.message = "the bounds would also accept an output of zeros, or one left untouched";
     }

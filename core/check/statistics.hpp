@@ -20,6 +20,14 @@ struct Distribution {
   double median() const;
 };
 
+/// The error over the bound on its side: at most 1 just where `got` is accepted.
+inline double ratio_of(const Range& want, double got, bool accepted) {
+  const double ratio = got > want.value ? (got - want.value) / (want.high - want.value)
+                                        : (want.value - got) / (want.value - want.low);
+  if (accepted) return ratio > 0 && ratio < infinity ? std::min(ratio, 1.0) : 0;
+  return ratio >= 0 ? std::max(ratio, 1 + 0x1p-52) : infinity;
+}
+
 /// The element whose error is largest beside its bound.
 struct Worst {
   Shape index;
