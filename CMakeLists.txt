@@ -16,6 +16,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 add_subdirectory(core)
+add_subdirectory(arrays)
 add_subdirectory(backends)
 add_subdirectory(cases)
 add_subdirectory(runner)
