@@ -2,8 +2,8 @@
 
 namespace opdiff {
 
-const Cases& catalogue() {
-  static const Cases all = [] {
+Cases& catalogue() {
+  static Cases all = [] {
     Cases cases;
     for (const auto add :
          {add_elementwise_cases, add_reduction_cases, add_movement_cases, add_matrix_cases,

@@ -4,9 +4,6 @@
 
 namespace opdiff {
 
-/// Every built-in case.
-const Cases& catalogue();
-
 void add_elementwise_cases(Cases& cases);
 void add_reduction_cases(Cases& cases);
 void add_movement_cases(Cases& cases);

@@ -7,17 +7,6 @@
 
 namespace opdiff {
 
-/// One entry for each of `shapes`, in which every input has that shape.
-ShapeList each(const std::vector<Shape>& shapes);
-/// One entry for each of `list`, made from its first shape.
-ShapeList each(const ShapeList& list, const std::function<Shapes(const Shape&)>& operands);
-/// One entry for each length 2^k - 1 and 2^k + 1, up to 4,097.
-ShapeList around_vector_widths(const std::function<Shapes(std::int64_t)>& operands);
-
-/// Every rank, empty ones, vector tails, and a large one.
-ShapeList elementwise_shapes();
-/// Rows of each length, few and many, and a large one each way.
-ShapeList row_shapes();
 /// A few small tensors of rank 3 and 4, for a labelled case.
 ShapeList block_shapes();
 /// Two operands that broadcast: one of each kind, up to rank 8.

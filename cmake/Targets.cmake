@@ -1,5 +1,13 @@
 # What all of opdiff's own targets share. Nothing here changes a global flag.
 
+# A C++ runtime that comes with the packages, as conda's does. They need it, whatever the compiler.
+find_library(OPDIFF_CXX_RUNTIME libstdc++.so.6 PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES lib NO_DEFAULT_PATH)
+set(opdiff_rpath "$ORIGIN/../lib" "$ORIGIN/..")
+if(OPDIFF_CXX_RUNTIME)
+  cmake_path(GET OPDIFF_CXX_RUNTIME PARENT_PATH opdiff_runtime_folder)
+  list(APPEND opdiff_rpath ${opdiff_runtime_folder})
+endif()
+
 function(opdiff_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   # A bound counts roundings, so the compiler must not fuse any.
@@ -8,12 +16,18 @@ function(opdiff_target target)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     CXX_SCAN_FOR_MODULES OFF
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    # Static objects are made in the order of their files, which these two would change.
+    INTERPROCEDURAL_OPTIMIZATION OFF
+    UNITY_BUILD OFF
     POSITION_INDEPENDENT_CODE ON
     COMPILE_WARNING_AS_ERROR ${OPDIFF_WERROR}
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    # With a generator expression, no folder is added for the configuration.
+    RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>
+    LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib>
     BUILD_WITH_INSTALL_RPATH ON
-    INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/.."
+    INSTALL_RPATH "${opdiff_rpath}"
     INSTALL_RPATH_USE_LINK_PATH ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core)
   target_link_libraries(${target} PRIVATE fmt::fmt)
@@ -32,12 +46,11 @@ function(opdiff_backend name)
   opdiff_target(opdiff_${name})
   target_link_libraries(opdiff_${name} PRIVATE opdiff_core ${ARGN})
   set_target_properties(opdiff_${name} PROPERTIES
-    PREFIX "" OUTPUT_NAME ${name} CXX_VISIBILITY_PRESET hidden
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/opdiff)
-  install(TARGETS opdiff_${name} DESTINATION lib/opdiff)
+    PREFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/opdiff>)
   if(EXISTS ${folder}/known.json)
     configure_file(${folder}/known.json ${PROJECT_BINARY_DIR}/lib/opdiff/${name}.known.json COPYONLY)
-    install(FILES ${folder}/known.json DESTINATION lib/opdiff RENAME ${name}.known.json)
+    set_property(GLOBAL APPEND PROPERTY OPDIFF_KNOWN_FILES ${PROJECT_BINARY_DIR}/lib/opdiff/${name}.known.json)
   endif()
   set_property(GLOBAL APPEND PROPERTY OPDIFF_MODULES opdiff_${name})
 endfunction()

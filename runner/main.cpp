@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "backend/pool.hpp"
 #include "runner/commands.hpp"
 #include "runner/worker.hpp"
 
@@ -13,6 +14,7 @@ int main(int argc, char** argv) {
   try {
     const std::optional<Options> options = parse_options({argv + 1, argv + argc});
     if (!options) return exit_ok;
+    for (const std::string& plugin : options->plugins) open_module(plugin);
     if (options->worker) serve(*options);
     return find_command(options->command).run(*options);
   } catch (const Unavailable& error) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/ranges.h>
+#include <link.h>
 
 #include <algorithm>
 #include <charconv>
@@ -10,19 +11,6 @@
 
 namespace opdiff {
 namespace {
-
-/// A module is never unloaded: its libraries keep threads and exit handlers.
-const Plugin& open_module(const std::filesystem::path& path) {
-  void* module = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (module == nullptr) throw Error(dlerror());
-  const auto entry = reinterpret_cast<decltype(&opdiff_plugin)>(dlsym(module, "opdiff_plugin"));
-  require(entry != nullptr, "{} is not an opdiff plug-in: it lacks opdiff_plugin()", path.string());
-  const Plugin& plugin = *entry();
-  require(plugin.interface == plugin_interface,
-          "{} was built for plug-in interface {}, and this is {}", path.string(), plugin.interface,
-          plugin_interface);
-  return plugin;
-}
 
 int device_of(const std::string& spec) {
   const std::size_t colon = spec.find(':');
@@ -36,21 +24,49 @@ int device_of(const std::string& spec) {
 
 }  // namespace
 
+// A module is never unloaded: its libraries keep threads and exit handlers.
+const Plugin& open_module(const std::filesystem::path& path) {
+  static std::map<void*, const Plugin*> opened;
+  const std::string file = path.string();
+  void* module = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) throw Error(fmt::format("cannot load a plug-in: {}", dlerror()));
+  if (opened.contains(module)) return *opened[module];
+  const auto entry = reinterpret_cast<decltype(&opdiff_plugin)>(dlsym(module, "opdiff_plugin"));
+  require(entry != nullptr, "{} is not an opdiff plug-in: it lacks opdiff_plugin()", file);
+  const Plugin* plugin = nullptr;
+  try {
+    plugin = entry();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", file, error.what()));
+  }
+  require(plugin != nullptr, "{} is not an opdiff plug-in: opdiff_plugin() gives null", file);
+  require(plugin->interface == plugin_interface,
+          "{} was built for plug-in interface version {}, and this is version {}", file,
+          plugin->interface, plugin_interface);
+  return *(opened[module] = plugin);
+}
+
 const std::vector<std::string>& built_in_backends() {
   static const std::vector<std::string> names{"cpu", "onednn", "opencl", "cuda"};
   return names;
 }
 
 std::filesystem::path module_folder() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&module_folder), &library);
-  return std::filesystem::canonical(library.dli_fname).parent_path() / "opdiff";
+  // The core is the library, or else a program of ours in bin that goes by the library's name.
+  link_map* core = nullptr;
+  void* handle = dlopen("libopdiff_core.so", RTLD_LAZY | RTLD_NOLOAD);
+  require(handle != nullptr && dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&core)) == 0,
+          "the folder of opdiff's modules cannot be found, as its library has another name");
+  if (*core->l_name != '\0')
+    return std::filesystem::canonical(core->l_name).parent_path() / "opdiff";
+  return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "lib/opdiff";
 }
 
 std::string backend_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
 
 std::string Pool::load(const std::filesystem::path& module) {
   const Plugin& loaded = open_module(module);
+  if (loaded.make == nullptr) return loaded.name;
   require(std::ranges::count(names(), loaded.name) == 0, "{}: there is already a backend '{}'",
           module.string(), loaded.name);
   plugins_[loaded.name] = &loaded;

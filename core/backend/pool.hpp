@@ -14,6 +14,10 @@ const std::vector<std::string>& built_in_backends();
 /// The folder of the built-in modules and their known-issue files.
 std::filesystem::path module_folder();
 
+/// Loads a module once, so that the ops and cases that it adds are known. Throws `Error` if it is
+/// not a plug-in of this version.
+const Plugin& open_module(const std::filesystem::path& path);
+
 /// "opencl" for "opencl:1".
 std::string backend_name(const std::string& spec);
 

@@ -2,6 +2,7 @@
 
 #include "graph/op.hpp"
 #include "tensor/number.hpp"
+#include "tensor/text.hpp"
 
 namespace opdiff {
 namespace {
@@ -13,48 +14,59 @@ void append(std::vector<T>& to, const std::vector<T>& more) {
 
 }  // namespace
 
+Case::Case(CaseData data) : data_(std::make_unique<CaseData>(std::move(data))) {}
+Case::Case(const Case& other) : Case(other.data()) {}
+Case::~Case() = default;
+
+Case& Case::operator=(const Case& other) {
+  if (this != &other) *data_ = other.data();
+  return *this;
+}
+
 Case& Case::label(std::string text) {
-  data_.label = std::move(text);
+  data_->label = std::move(text);
   return *this;
 }
 
 Case& Case::shapes(const ShapeList& list) {
-  append(data_.shapes, list);
+  append(data_->shapes, list);
   return *this;
 }
 
 Case& Case::sampled_shapes(const ShapeList& list) {
-  append(data_.sampled, list);
+  append(data_->sampled, list);
   return *this;
 }
 
 Case& Case::huge_shapes(const ShapeList& list) {
-  append(data_.huge, list);
+  append(data_->huge, list);
   return *this;
 }
 
 Case& Case::fills(std::vector<Fill> list) {
-  data_.fills = std::move(list);
+  require(!list.empty(), "the case '{}' needs at least one fill", data_->name);
+  data_->fills = std::move(list);
   return *this;
 }
 
 Case& Case::dtypes(std::vector<DType> list) {
-  data_.dtypes = std::move(list);
+  require(!list.empty(), "the case '{}' needs at least one dtype", data_->name);
+  data_->dtypes = std::move(list);
   return *this;
 }
 
 Case& Case::more_dtypes(const std::vector<DType>& list) {
-  append(data_.dtypes, list);
+  append(data_->dtypes, list);
   return *this;
 }
 
 Case& Case::pin(std::size_t input, const Fill& fill) {
-  data_.pins[input].fill = [fill](const Shapes&) { return fill; };
+  data_->pins[input].fill = [fill](const Shapes&) { return fill; };
   return *this;
 }
 
 Case& Case::pin(std::size_t input, DType dtype) {
-  data_.pins[input].dtype = [dtype](DType) { return dtype; };
+  data_->pins[input].dtype = [dtype](DType) { return dtype; };
   return *this;
 }
 
@@ -63,12 +75,12 @@ Case& Case::pin(std::size_t input, DType dtype, const Fill& fill) {
 }
 
 Case& Case::keep_wide(std::size_t input) {
-  data_.pins[input].dtype = compute_type;
+  data_->pins[input].dtype = compute_type;
   return *this;
 }
 
 Case& Case::indices(std::size_t input, std::int64_t axis, bool from_back) {
-  data_.pins[input].fill = [=](const Shapes& shapes) {
+  data_->pins[input].fill = [=](const Shapes& shapes) {
     const Shape& indexed = shapes[0];
     const std::int64_t size =
         std::max<std::int64_t>(indexed.at(axis < 0 ? axis + indexed.size() : axis), 1);
@@ -78,14 +90,16 @@ Case& Case::indices(std::size_t input, std::int64_t axis, bool from_back) {
 }
 
 Case& Case::as_written() {
-  data_.crossed = false;
+  data_->crossed = false;
   return *this;
 }
 
 Case& Case::runs(int count) {
-  data_.runs = count;
+  data_->runs = count;
   return *this;
 }
+
+Case& Cases::add(CaseData data) { return cases_.emplace_back(std::move(data)); }
 
 Case& Cases::add(const std::string& name, const Attributes& attributes) {
   const Op& op = find_op(name);
@@ -99,6 +113,8 @@ Case& Cases::add(const std::string& name, const Attributes& attributes) {
 
 Case& Cases::add_graph(const std::string& name, std::size_t inputs,
                        std::function<Values(const Values&)> build) {
+  require(!name.empty() && name.find('/') == std::string::npos,
+          "'{}' cannot name a case: it starts its trials' ids, up to the first slash", name);
   return cases_.emplace_back(CaseData{.name = name,
                                       .operands = {"x", "y", "z", "w", "v", "u", "t", "s"},
                                       .least_inputs = inputs,

@@ -5,17 +5,14 @@
 
 #include "check/pictures.hpp"
 #include "check/statistics.hpp"
+#include "opdiff/result.hpp"
 
 namespace opdiff {
 
-enum class Status : std::uint8_t { pass, known, inconclusive, skip, fail, crash, timeout };
 enum class Route : std::uint8_t { native, lowered, partial };
 
 inline constexpr std::array<const char*, 7> status_names{"pass", "known", "inconclusive", "skip",
                                                          "fail", "crash", "timeout"};
-inline const char* to_string(Status status) {
-  return status_names[static_cast<std::size_t>(status)];
-}
 inline const char* to_string(Route route) {
   return std::array{"native", "lowered", "partial"}[static_cast<std::size_t>(route)];
 }

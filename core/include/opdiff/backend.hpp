@@ -12,6 +12,7 @@
 #include "opdiff/contract.hpp"
 #include "opdiff/graph.hpp"
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// Memory on a device. Each backend has its own subclass.
@@ -131,7 +132,8 @@ std::unique_ptr<Backend> make_backend([[maybe_unused]] const BackendOptions& opt
 
 inline constexpr int plugin_interface = 1;
 
-/// What a shared module exports, as `extern "C" const opdiff::Plugin* opdiff_plugin()`.
+/// What a shared module exports, as `extern "C" const opdiff::Plugin* opdiff_plugin()`. That is
+/// called once in a process, and may define ops and add cases. If that is all, `make` stays null.
 struct Plugin {
   int interface = plugin_interface;
   std::string name;
@@ -141,5 +143,6 @@ struct Plugin {
 };
 
 }  // namespace opdiff
+#pragma GCC visibility pop
 
 extern "C" [[gnu::visibility("default")]] const opdiff::Plugin* opdiff_plugin();

@@ -8,6 +8,7 @@
 
 #include "opdiff/tensor.hpp"
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// Extra error that one op may have over part of its domain. See docs/bounds.md.
@@ -69,3 +70,4 @@ struct Contract {
 };
 
 }  // namespace opdiff
+#pragma GCC visibility pop

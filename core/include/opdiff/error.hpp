@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// Bad usage or bad input. The message names the cause.
@@ -11,3 +12,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace opdiff
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "opdiff/tensor.hpp"
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// A named recipe for a tensor's values. An element depends on a key and its own index alone.
@@ -62,3 +63,4 @@ class Fill {
 };
 
 }  // namespace opdiff
+#pragma GCC visibility pop

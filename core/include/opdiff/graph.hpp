@@ -12,6 +12,12 @@
 #include "opdiff/tensor.hpp"
 
 namespace opdiff {
+struct Expression;
+struct Op;
+}  // namespace opdiff
+
+#pragma GCC visibility push(default)
+namespace opdiff {
 
 struct Type {
   DType dtype = DType::f32;
@@ -44,8 +50,6 @@ class Attributes {
  private:
   Map entries_;
 };
-
-struct Expression;
 
 /// A tensor in a graph that is being built: an input, a constant or an op's result.
 class Value {
@@ -83,7 +87,6 @@ Values call_all(std::string_view op, Values operands, const Attributes& attribut
 /// The same, for the op's first result.
 Value call(std::string_view op, Values operands, const Attributes& attributes = {});
 
-struct Op;
 class Graph;
 
 /// An index into a graph's values.
@@ -132,3 +135,4 @@ class Graph {
 Graph with_gradients(const Graph& graph, const std::vector<ValueId>& wanted);
 
 }  // namespace opdiff
+#pragma GCC visibility pop

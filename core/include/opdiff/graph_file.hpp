@@ -6,6 +6,7 @@
 
 #include "opdiff/graph.hpp"
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// `sizes` binds the file's symbolic dimensions. Throws `Error` with the place and the cause.
@@ -15,3 +16,4 @@ Graph load_graph(const std::filesystem::path& file,
 void save_graph(const Graph& graph, const std::filesystem::path& file);
 
 }  // namespace opdiff
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 
 #include "opdiff/graph.hpp"
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// An operand of a binary op: a value, or a number that takes the other operand's dtype.
@@ -82,3 +83,4 @@ inline Values layer_norm(const Value& x, const Value& gamma, const Value& beta,
 }
 
 }  // namespace opdiff
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "opdiff/error.hpp"
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 enum class DType : std::uint8_t { f64, f32, f16, bf16, e4m3, e5m2, i8, u8, i32, i64, boolean };
@@ -80,3 +81,4 @@ class Tensor {
 };
 
 }  // namespace opdiff
+#pragma GCC visibility pop

@@ -1,0 +1,27 @@
+# A prefix that can be moved, with the CMake package, and CPack's archive of it.
+
+get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
+get_property(known_files GLOBAL PROPERTY OPDIFF_KNOWN_FILES)
+install(TARGETS opdiff_public opdiff_catch2 EXPORT opdiff DESTINATION lib)
+install(TARGETS ${modules} DESTINATION lib/opdiff)
+install(FILES ${known_files} DESTINATION lib/opdiff)
+install(DIRECTORY core/include/ catch2/include/ DESTINATION include)
+if(TARGET runner)
+  install(TARGETS runner DESTINATION bin)
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package ${PROJECT_BINARY_DIR}/package/opdiffConfig)
+configure_package_config_file(cmake/opdiffConfig.cmake.in ${package}.cmake INSTALL_DESTINATION lib/cmake/opdiff)
+write_basic_package_version_file(${package}Version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${package}.cmake ${package}Version.cmake DESTINATION lib/cmake/opdiff)
+install(EXPORT opdiff NAMESPACE opdiff:: FILE opdiffTargets.cmake DESTINATION lib/cmake/opdiff)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES "/\\.git" "/build(-[^/]*)?/" "/opdiff-out/")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()
