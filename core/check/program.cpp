@@ -39,15 +39,14 @@ class Lowerer {
 
   bool replaced() const { return replaced_; }
 
+  /// Gives all of the graph's values, by their ids.
   Values lower(const Placed& placed, const Values& inputs) {
-    const Values values =
-        replay(placed.graph, inputs, [&](const Node& node, const Values& operands) {
-          if (node.name() == "either") return Values{operands[0]};
-          if (!node.definition || takes(placed, node)) return same_node(node, operands);
-          replaced_ = true;
-          return lower(definition_of(placed, node), operands);
-        });
-    return picked(values, placed.graph.outputs());
+    return replay(placed.graph, inputs, [&](const Node& node, const Values& operands) {
+      if (node.name() == "either") return Values{operands[0]};
+      if (!node.definition || takes(placed, node)) return same_node(node, operands);
+      replaced_ = true;
+      return picked(lower(definition_of(placed, node), operands), node.definition->outputs());
+    });
   }
 
  private:
@@ -126,11 +125,18 @@ bool overwrites_too_soon(const Placed& placed) {
   return false;
 }
 
-std::optional<Graph> lower(const Trial& trial, Backend& backend, int device) {
+std::optional<Graph> lower(const Trial& trial, Backend& backend, int device,
+                           std::vector<std::size_t>* origins) {
   Lowerer lowerer(backend, device);
   const Values inputs = sources_of(trial.graph);
-  const Values outputs = lowerer.lower(place(trial, trial.graph), inputs);
+  const Values values = lowerer.lower(place(trial, trial.graph), inputs);
   if (!lowerer.replaced()) return std::nullopt;
+  const Values outputs = picked(values, trial.graph.outputs());
+  if (origins != nullptr) {
+    std::vector<Values> results;
+    for (const Node& node : trial.graph.nodes()) results.push_back(picked(values, node.outputs));
+    *origins = origins_of(inputs, outputs, results);
+  }
   return Graph(inputs, outputs);
 }
 

@@ -29,8 +29,10 @@ Program program_of(const Placed& placed, const Node& node, int device);
 bool overwrites_too_soon(const Placed& placed);
 
 /// The trial's graph, with each composite that the backend declines replaced by its definition.
-/// Nothing if there is none to replace.
-std::optional<Graph> lower(const Trial& trial, Backend& backend, int device);
+/// Nothing if there is none to replace. `origins` gets, for each node, the trial's node that it is
+/// of.
+std::optional<Graph> lower(const Trial& trial, Backend& backend, int device,
+                           std::vector<std::size_t>* origins = nullptr);
 
 /// One line that names a program's ops, attributes, dtypes, shapes and strides, such as
 /// "add f32[2x3]{1,2}:order10 f32[]{}:dense -> f32[2x3]{4,1}:gapped by oneDNN ref:any".

@@ -18,6 +18,12 @@ inline const char* to_string(Route route) {
 }
 inline bool is_failure(Status status) { return status >= Status::fail; }
 
+/// A node that a partial run left out.
+struct Skipped {
+  std::string node;
+  std::string reason;
+};
+
 /// What one backend made of one trial.
 struct Result {
   Status status = Status::skip;
@@ -36,6 +42,8 @@ struct Result {
   std::vector<Tensor> values;  ///< its outputs, dense, unless they are very large
   std::vector<HeatMap> maps;   ///< of a failure
   Sketch graph;                ///< of a failure
+  /// On the partial route.
+  std::vector<Skipped> skipped;
 };
 
 }  // namespace opdiff

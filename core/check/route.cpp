@@ -2,282 +2,186 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
-
-#include "check/execution.hpp"
-#include "check/program.hpp"
-#include "graph/rebuild.hpp"
-#include "oracle/oracle.hpp"
+#include "check/nodes.hpp"
 
 namespace opdiff {
 namespace {
 
-/// Larger outputs are judged, but not kept to compare with other backends'.
-constexpr std::size_t largest_kept = std::size_t{256} << 20;
-
-std::size_t free_host_memory() {
-  std::ifstream info("/proc/meminfo");
-  std::size_t kibibytes = 0;
-  for (std::string word; info >> word && word != "MemAvailable:";) {
-  }
-  return info >> kibibytes ? kibibytes << 10 : SIZE_MAX;
+bool identical(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
+  if (a.empty() || b.empty()) return false;
+  const Distance apart = distance_between(a, b);
+  return apart.absolute == 0 && apart.special == 0;
 }
 
-class Router {
- public:
-  Router(const Trial& trial, Reference& reference, const Subject& subject, Effort effort,
-         Compilation* kept)
-      : trial_(trial),
-        reference_(reference),
-        subject_(subject),
-        effort_(effort),
-        kept_(kept),
-        placed_(place(trial, trial.graph)) {}
+/// One line for each reason, with the first node that was skipped for it.
+std::string skips_text(const std::vector<Skipped>& skipped, std::size_t total) {
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const Skipped& skip : skipped) by_reason[skip.reason].push_back(skip.node);
+  std::string text = fmt::format(
+      "{} of {} nodes were skipped, and the oracle's values took their place:", skipped.size(),
+      total);
+  for (const auto& [reason, nodes] : by_reason) {
+    text +=
+        fmt::format("\n  node {}{}: {}", nodes[0],
+                    nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "", reason);
+  }
+  return text;
+}
 
-  Result run() {
+class Router : Attempt {
+ public:
+  explicit Router(Attempt attempt) : Attempt(std::move(attempt)) {}
+
+  Result route() {
     std::optional<Step> whole = compile_whole();
     if (!whole && lower_graph()) {
-      result_.route = Route::lowered;
+      result.route = Route::lowered;
       whole = compile_whole();
     }
     if (whole) {
       run_whole(*whole);
-      if (kept_ != nullptr) *kept_ = {whole->program.graph, std::move(whole->executable)};
-    } else if (placed_.graph.nodes().size() > 1) {
+      if (kept != nullptr) *kept = {whole->program.graph, std::move(whole->executable)};
+    } else if (placed.graph.nodes().size() > 1) {
       run_unfused();
     }
     return finish();
   }
 
  private:
-  bool lower_graph() {
-    const std::optional<Graph> lowered =
-        lower(trial_, *subject_.backend, subject_.description.device);
-    if (lowered) placed_ = place(trial_, *lowered);
-    return lowered.has_value();
-  }
-
-  bool fits_kept(const Program& program) const {
-    const auto same = [](const Node& a, const Node& b) {
-      return a.op == b.op && a.inputs == b.inputs;
-    };
-    return kept_ != nullptr && kept_->executable &&
-           std::ranges::equal(kept_->graph.nodes(), program.graph.nodes(), same) &&
-           kept_->executable->resize(program);
-  }
-
-  std::optional<Step> compile(Program program, const std::vector<ValueId>& inputs) {
-    if (const std::size_t needed = bytes_needed(program); needed > largest_kept) {
-      const std::size_t free =
-          subject_.backend->free_memory(program.device).value_or(free_host_memory());
-      if (needed + largest_kept > free) {
-        declined_ = fmt::format("it needs {:.1f} GiB, and {:.1f} GiB is free",
-                                static_cast<double>(needed + largest_kept) * 0x1p-30,
-                                static_cast<double>(free) * 0x1p-30);
-        return std::nullopt;
-      }
-    }
-    Compiled compiled =
-        fits_kept(program) ? std::move(kept_->executable) : subject_.backend->compile(program);
-    if (const auto* declined = std::get_if<Declined>(&compiled)) {
-      declined_ = declined->reason;
-      return std::nullopt;
-    }
-    Step step{std::move(program), std::move(std::get<0>(compiled))};
-    step.issues = issues_about(subject_.known, step.program, *step.executable);
-    for (const KnownIssue* issue : step.issues) {
-      if (std::ranges::count(issue->causes, "crash") == 0) continue;
-      declined_ = "the known issue '" + issue->name + "' says that it would crash";
-      avoided_.insert(issue->name);
-      return std::nullopt;
-    }
-    for (const ValueId id : inputs) step.remote.push_back(placed_.values[id].remote);
-    return step;
+  /// A model's bounds grow useless with depth, and cost much, so its nodes are judged first.
+  bool is_model() const {
+    return !trial.node_names.empty() && reference.is_derived() && effort == Effort::every_node &&
+           reference.tiling().is_whole();
   }
 
   std::optional<Step> compile_whole() {
-    if (overwrites_too_soon(placed_)) return std::nullopt;
+    if (overwrites_too_soon(placed)) return std::nullopt;
     std::vector<ValueId> inputs;
-    for (ValueId id = 0; id < placed_.graph.inputs().size(); ++id) inputs.push_back(id);
-    return compile(program_of(placed_, subject_.description.device), inputs);
-  }
-
-  /// The trial's inputs, and then the constants that lowering added.
-  std::vector<Source> graph_inputs() const {
-    std::vector<Source> sources = reference_.inputs();
-    for (const Graph::Input& input : std::span(placed_.graph.inputs()).subspan(sources.size())) {
-      if (input.constant) sources.push_back(source_of(*input.constant));
-    }
-    return sources;
-  }
-
-  Source source_of(const Tensor& tensor) const {
-    return [&tiling = reference_.tiling(), tensor](const Tile& tile) {
-      return tiling.part(tensor, tile);
-    };
+    for (ValueId id = 0; id < placed.graph.inputs().size(); ++id) inputs.push_back(id);
+    return compile(program_of(placed, subject.description.device), inputs);
   }
 
   TileJudge end_to_end(std::vector<const KnownIssue*> issues) {
     return [this, issues = std::move(issues)](const Tile& tile, const auto& inputs,
                                               const auto& outputs) {
-      const Graph graph = reference_.tiling().part(trial_.graph, tile);
+      const Graph graph = reference.tiling().part(trial.graph, tile);
       Evidence evidence{graph,      inputs,
                         outputs,    {},
-                        tile.first, effort_ == Effort::every_node && reference_.wants_statistics};
-      for (const Placement& output : trial_.outputs) evidence.replaces.push_back(output.shares);
-      return reference_.judge(evidence, tile, subject_.description.contract, issues);
+                        tile.first, effort == Effort::every_node && reference.wants_statistics};
+      for (const Placement& output : trial.outputs) evidence.replaces.push_back(output.shares);
+      return reference.judge(evidence, tile, subject.description.contract, issues);
     };
   }
 
-  TileJudge one_node(const Step& step) const {
-    return [this, &step](const Tile& tile, const auto& inputs, const auto& outputs) {
-      if (!reference_.is_derived() || effort_ == Effort::outputs_only) return Verdict{};
-      const Contract& contract = subject_.description.contract;
-      const Graph graph = reference_.tiling().part(step.program.graph, tile);
-      return judge({graph, inputs, outputs, {}, tile.first, false},
-                   evaluate(graph, inputs, contract, Sums::quick), contract, step.issues);
-    };
+  std::optional<Nodes> run_nodes_too() {
+    if (result.route == Route::native) lower_graph();
+    return run_nodes(*this);
   }
 
-  Execution run_step(const Step& step, const TileJudge& judge_tile, bool keep) {
-    Execution execution = execute(step, subject_, reference_, judge_tile, keep);
-    if (const std::string library = step.executable->library(); !library.empty()) {
-      result_.libraries.insert(library);
-    }
-    if (auto& fault = execution.verdict.fault) {
-      const auto& nodes = step.program.graph.nodes();
-      if (nodes.size() == 1) result_.op = nodes[0].name();
-      if (nodes.size() <= 4)
-        fault->message += "\ncall: " + signature_of(step.program, *step.executable);
-      result_.artifacts = step.executable->artifacts();
-    }
-    return execution;
+  /// The nodes' checks vouch for the fused run only if it gave just what they gave.
+  static bool vouch(const std::optional<Nodes>& nodes, const std::vector<Tensor>& outputs) {
+    return nodes && nodes->blind.empty() && nodes->skipped.empty() &&
+           identical(outputs, nodes->outputs);
   }
 
   void run_whole(Step& step) {
     step.inputs = graph_inputs();
-    Execution fused =
-        run_step(step, end_to_end(step.issues), bytes_needed(step.program) <= largest_kept);
-    result_.values = std::move(fused.outputs);
-    Verdict& verdict = verdict_.emplace(std::move(fused.verdict));
-    conclusive_ = verdict.conclusive();
-    // A tiled trial is large and shallow, so its nodes are only looked at to explain a failure.
-    const bool more_to_learn =
-        (trial_.graph.nodes().size() > 1 && reference_.tiling().is_whole()) || verdict.fault ||
-        !conclusive_;
-    if (effort_ == Effort::outputs_only || !reference_.is_derived() || !more_to_learn ||
-        placed_.graph.nodes().size() == 1 || !subject_.backend->healthy()) {
+    const bool several = placed.graph.nodes().size() > 1;
+    const bool nodes_first = several && is_model();
+    std::optional<Nodes> nodes = nodes_first ? run_nodes_too() : std::nullopt;
+    if (nodes && nodes->verdict.fault) {
+      verdict_ = std::move(nodes->verdict);
       return;
     }
-    if (result_.route == Route::native) lower_graph();
-    const std::optional<Nodes> nodes = run_nodes();
-    if (!nodes) return;
-    // The nodes' checks vouch for the fused run only if it gave just what they gave.
-    if (!conclusive_ && nodes->conclusive && !nodes->outputs.empty() && !result_.values.empty()) {
-      const Distance apart = distance_between(result_.values, nodes->outputs);
-      conclusive_ = apart.absolute == 0 && apart.special == 0;
+    const TileJudge whole = end_to_end(step.issues);
+    const auto judge_tile = [&](const Tile& tile, const auto& inputs, const auto& outputs) {
+      return vouch(nodes, outputs) ? nodes->verdict : whole(tile, inputs, outputs);
+    };
+    Execution fused = run(step, judge_tile, bytes_needed(step.program) <= largest_kept);
+    result.values = std::move(fused.outputs);
+    Verdict& verdict = verdict_.emplace(std::move(fused.verdict));
+    conclusive_ = verdict.conclusive();
+    if (verdict.fault && !several && !node_names.empty())
+      verdict.fault->message = first_wrong(*this, 0) + verdict.fault->message;
+    // A tiled trial is large and shallow, so its nodes are only looked at to explain a failure.
+    const bool more_to_learn = (trial.graph.nodes().size() > 1 && reference.tiling().is_whole()) ||
+                               verdict.fault || !conclusive_;
+    if (several && !nodes_first && more_to_learn && effort == Effort::every_node &&
+        reference.is_derived() && subject.backend->healthy()) {
+      nodes = run_nodes_too();
     }
+    if (!nodes) return;
+    blind_ = nodes->blind;
+    conclusive_ = conclusive_ || vouch(nodes, result.values);
     if (nodes->verdict.fault) {
       verdict.fault = nodes->verdict.fault;
-    } else if (verdict.fault) {
+    } else if (verdict.fault && nodes->skipped.empty()) {
       verdict.fault->message +=
           "\nNode by node it is right, so the fault is in running them together.";
     }
     verdict.add_findings(nodes->verdict);
   }
 
-  struct Nodes {
-    Verdict verdict;
-    bool conclusive = true;
-    std::vector<Tensor> outputs;  ///< none if a node failed
-  };
-
-  /// Each node is judged on what the backend made of the nodes before it.
-  std::optional<Nodes> run_nodes() {
-    const Graph& graph = placed_.graph;
-    std::vector<Step> steps;
-    for (const Node& node : graph.nodes()) {
-      std::optional<Step> step =
-          compile(program_of(placed_, node, subject_.description.device), node.inputs);
-      if (!step) return std::nullopt;
-      steps.push_back(std::move(*step));
-    }
-    Nodes nodes;
-    std::vector<Source> values = graph_inputs();
-    std::map<ValueId, Tensor> kept;
-    for (std::size_t n = 0; n < steps.size(); ++n) {
-      const Node& node = graph.nodes()[n];
-      steps[n].inputs = picked(values, node.inputs);
-      const Execution execution = run_step(steps[n], one_node(steps[n]), true);
-      steps[n] = {};
-      nodes.verdict.add_findings(execution.verdict);
-      nodes.conclusive = nodes.conclusive && execution.verdict.conclusive();
-      if (auto& fault = nodes.verdict.fault) {
-        fault->message = fmt::format("The first wrong node is {} of {}, {}.\n{}", n + 1,
-                                     steps.size(), node.name(), fault->message);
-      }
-      if (nodes.verdict.fault || execution.outputs.empty()) return nodes;
-      for (const Tensor& output : execution.outputs) {
-        kept.emplace(values.size(), output);
-        values.push_back(source_of(output));
-      }
-    }
-    for (const ValueId id : graph.outputs()) nodes.outputs.push_back(kept.at(id));
-    return nodes;
-  }
-
   void run_unfused() {
-    std::optional<Nodes> nodes = run_nodes();
+    std::optional<Nodes> nodes = run_nodes(*this);
     if (!nodes) return;
+    blind_ = nodes->blind;
+    conclusive_ = blind_.empty() && reference.is_derived();
+    // In part the outputs are then the oracle's own, so they prove nothing of the backend.
+    if (!nodes->skipped.empty()) {
+      result.route = Route::partial;
+      result.skipped = std::move(nodes->skipped);
+      verdict_ = std::move(nodes->verdict);
+      return;
+    }
+    result.values = std::move(nodes->outputs);
+    if (conclusive_ && is_model()) {
+      verdict_ = std::move(nodes->verdict);
+      return;
+    }
     Verdict& verdict = verdict_.emplace();
     std::vector<Source> outputs;
-    for (const Tensor& output : nodes->outputs) outputs.push_back(source_of(output));
+    for (const Tensor& output : result.values) outputs.push_back(source_of(output));
     const TileJudge judge_tile = end_to_end({});
-    for (const Tile& tile : outputs.empty() ? std::vector<Tile>{} : reference_.tiling().tiles()) {
-      verdict.add_tile(
-          judge_tile(tile, tile_of(reference_.inputs(), tile), tile_of(outputs, tile)));
+    for (const Tile& tile : outputs.empty() ? std::vector<Tile>{} : reference.tiling().tiles()) {
+      verdict.add_tile(judge_tile(tile, tile_of(reference.inputs(), tile), tile_of(outputs, tile)));
     }
     // What a known issue excused in a node carries on to the end.
     if (!nodes->verdict.needed.empty()) verdict.fault.reset();
     verdict.add_findings(nodes->verdict);
-    conclusive_ = verdict.conclusive() || (nodes->conclusive && reference_.is_derived());
-    result_.values = std::move(nodes->outputs);
+    conclusive_ = conclusive_ || verdict.conclusive();
   }
 
   Result finish() {
     if (!verdict_)
-      return {
-          .status = Status::skip, .route = result_.route, .message = declined_, .known = avoided_};
-    verdict_->needed.merge(avoided_);
-    result_.status = verdict_->fault             ? Status::fail
-                     : !verdict_->needed.empty() ? Status::known
-                     : conclusive_               ? Status::pass
-                                                 : Status::inconclusive;
+      return {.status = Status::skip, .route = result.route, .message = declined, .known = avoided};
+    verdict_->needed.merge(avoided);
+    result.status = verdict_->fault             ? Status::fail
+                    : !verdict_->needed.empty() ? Status::known
+                    : conclusive_               ? Status::pass
+                                                : Status::inconclusive;
     if (verdict_->fault) {
-      result_.cause = verdict_->fault->cause;
-      result_.message = verdict_->fault->message;
-      result_.maps = std::move(verdict_->fault->maps);
-    } else if (result_.status == Status::inconclusive) {
-      result_.message = "the bounds would also accept an output of zeros, or one left untouched";
+      result.cause = verdict_->fault->cause;
+      result.message = verdict_->fault->message;
+      result.maps = std::move(verdict_->fault->maps);
+    } else if (result.status == Status::inconclusive) {
+      result.message = "the bounds would also accept an output of zeros, or one left untouched";
+      if (!blind_.empty()) result.message += ", at node " + blind_;
     }
-    result_.worst_ratio = verdict_->worst_ratio;
-    result_.outputs = std::move(verdict_->outputs);
-    result_.known = verdict_->needed;
-    result_.reached = verdict_->reached;
-    return std::move(result_);
+    if (!result.skipped.empty()) {
+      if (!result.message.empty()) result.message += '\n';
+      result.message += skips_text(result.skipped, placed.graph.nodes().size());
+    }
+    result.worst_ratio = verdict_->worst_ratio;
+    result.outputs = std::move(verdict_->outputs);
+    result.known = verdict_->needed;
+    result.reached = verdict_->reached;
+    return std::move(result);
   }
 
-  const Trial& trial_;
-  Reference& reference_;
-  const Subject& subject_;
-  Effort effort_;
-  Compilation* kept_;
-  Placed placed_;
-  std::string declined_;
-  std::set<std::string> avoided_;   ///< the known crashes that it went round
   std::optional<Verdict> verdict_;  ///< none while nothing has run
   bool conclusive_ = false;
-  Result result_;
+  std::string blind_;
 };
 
 }  // namespace
@@ -285,7 +189,7 @@ class Router {
 Result run_trial(const Trial& trial, Reference& reference, const Subject& subject, Effort effort,
                  Compilation* kept) {
   try {
-    return Router(trial, reference, subject, effort, kept).run();
+    return Router({trial, reference, subject, effort, kept}).route();
   } catch (const std::exception& error) {
     return {.status = Status::fail, .cause = "error", .message = error.what()};
   }

@@ -1,6 +1,6 @@
 #include "opdiff/graph.hpp"
 
-#include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -42,9 +42,10 @@ const std::string& Node::name() const { return op->name; }
 
 Graph::Graph(const Values& inputs, const Values& outputs) {
   Values results;
+  std::set<std::pair<const Expression*, std::size_t>> listed;
   for (const Value& output : outputs) {
     const Shape& shape = output.shape();
-    const bool taken = std::ranges::any_of(results, [&](const Value& v) { return v.is(output); });
+    const bool taken = !listed.emplace(output.expression_.get(), output.index_).second;
     const bool copied = taken || output.expression_->op == nullptr;
     results.push_back(copied ? call("reshape", {output}, {{"shape", shape}}) : output);
   }

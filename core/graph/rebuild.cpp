@@ -41,6 +41,31 @@ Graph graph_of(const Graph& graph, const Node& node) {
   return {operands, same_node(node, operands)};
 }
 
+std::vector<std::size_t> origins_of(const Values& inputs, const Values& outputs,
+                                    const std::vector<Values>& stages) {
+  // More outputs only add nodes after the others.
+  Values all = outputs;
+  for (const Values& stage : stages) all.insert(all.end(), stage.begin(), stage.end());
+  const Graph wide(inputs, all);
+  const std::size_t none = stages.size();
+  std::vector<std::size_t> first(wide.types().size(), none);
+  auto output = wide.outputs().begin() + std::ssize(outputs);
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    for (std::size_t i = 0; i < stages[stage].size(); ++i) first[*output++] = stage;
+  }
+  std::vector<std::size_t> origins(wide.nodes().size());
+  for (std::size_t n = origins.size(); n-- > 0;) {
+    const Node& node = wide.nodes()[n];
+    origins[n] = std::ranges::min(picked(first, node.outputs));
+    for (const ValueId id : node.inputs) first[id] = std::min(first[id], origins[n]);
+  }
+  origins.resize(Graph(inputs, outputs).nodes().size());
+  for (std::size_t n = 0; n < origins.size(); ++n) {
+    if (origins[n] == none) origins[n] = std::min(first[wide.nodes()[n].inputs[0]], none - 1);
+  }
+  return origins;
+}
+
 bool uses_op(const Graph& graph, std::string_view op) {
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
     return node.name() == op || (node.definition && uses_op(*node.definition, op));

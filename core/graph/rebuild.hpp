@@ -33,6 +33,12 @@ Values replay(const Graph& graph, Values inputs, const Rewrite& rewrite = same_n
 /// The graph of `node` alone, with one input for each of its operands.
 Graph graph_of(const Graph& graph, const Node& node);
 
+/// For each node of `Graph(inputs, outputs)`, the first of `stages` whose values need it. The copy
+/// that a graph makes of an output counts with the first stage that has that value, or else the
+/// last.
+std::vector<std::size_t> origins_of(const Values& inputs, const Values& outputs,
+                                    const std::vector<Values>& stages);
+
 /// Whether `op` is used in `graph`, or in a definition within it.
 bool uses_op(const Graph& graph, std::string_view op);
 

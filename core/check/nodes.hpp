@@ -1,0 +1,22 @@
+#pragma once
+
+// Runs a graph node by node. Each is judged on what the backend made of the nodes before it.
+
+#include "check/attempt.hpp"
+
+namespace opdiff {
+
+struct Nodes {
+  Verdict verdict;    ///< its statistics are those of the nodes that made the graph's outputs
+  std::string blind;  ///< the first node whose check could not have failed, if any
+  std::vector<Tensor> outputs;  ///< none if a node failed
+  std::vector<Skipped> skipped;
+};
+
+/// Nothing if a node is declined and the trial may not be partial, or if all are declined.
+std::optional<Nodes> run_nodes(Attempt& attempt);
+
+/// "The first wrong node is ...", for the node of the placed graph at `index`.
+std::string first_wrong(const Attempt& attempt, std::size_t index);
+
+}  // namespace opdiff
