@@ -12,10 +12,10 @@ std::span<const Command> commands() {
   static const std::vector<Command> all{
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json out"},
+       "reference json out shard resume in-process"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json out"},
+       "reference json out shard"},
   };
   return all;
 }

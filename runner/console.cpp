@@ -38,7 +38,7 @@ std::string counts_text(const Counts& counts) {
 
 void print_failure(const RunTally& tally, std::size_t backend, const FailureGroup& group,
                    const Options& options) {
-  const std::string& id = tally.entries[group.entry].id;
+  const std::string& id = group.entry.id;
   const std::string& name = tally.infos[backend].name;
   const Result& result = group.result;
   fmt::print("\n{}  {}  {}\n  {}\n",
@@ -46,9 +46,7 @@ void print_failure(const RunTally& tally, std::size_t backend, const FailureGrou
                       fmt::terminal_color::red),
              id, name, boost::replace_all_copy(result.message, "\n", "\n  "));
   std::vector<std::string> right;
-  for (const auto& [index, other] : tally.backends) {
-    if (other.passed[group.entry]) right.push_back(tally.infos[index].name);
-  }
+  for (const std::size_t index : group.right_on) right.push_back(tally.infos[index].name);
   if (!result.libraries.empty()) fmt::print("  ran on: {}\n", fmt::join(result.libraries, ", "));
   if (!right.empty()) fmt::print("  right on: {}\n", fmt::join(right, ", "));
   if (group.count > 1)
@@ -88,27 +86,40 @@ void print_known(const RunTally& tally) {
   }
 }
 
-}  // namespace
-
-void Progress::update(const Counts& counts) {
-  constexpr std::int64_t width = 40;
-  const bool terminal = is_terminal(STDERR_FILENO);
-  const std::int64_t done = counts.total();
-  const std::int64_t step = done * (terminal ? 400 : 10) / total_;
-  if (step == shown_) return;
-  shown_ = step;
-  const std::string text =
-      fmt::format("{} of {} results, {} failed", done, total_, counts.failures());
-  if (terminal) {
-    fmt::print(stderr, "\r[{:<{}}] {}", std::string(done * width / total_, '#'), width, text);
-  } else if (total_ >= 1000) {
-    fmt::print(stderr, "{}\n", text);
-  }
+std::string duration_text(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", seconds);
+  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
+                        : fmt::format("{:.1f} h", seconds / 3600);
 }
 
-double Progress::finish() const {
-  if (is_terminal(STDERR_FILENO)) fmt::print(stderr, "\r\033[K");
-  return std::chrono::duration<double>(Clock::now() - start_).count();
+}  // namespace
+
+Progress::Progress(const char* unit, std::optional<std::int64_t> total, std::optional<double> limit)
+    : unit_(unit), total_(total), limit_(limit), is_terminal_(is_terminal(STDERR_FILENO)) {}
+
+Progress::~Progress() {
+  if (is_terminal_) std::fputs("\r\033[K", stderr);
+}
+
+void Progress::update(std::int64_t done, std::int64_t failed, double seconds) {
+  constexpr int width = 20;
+  const double part =
+      std::clamp(std::max(total_ ? static_cast<double>(done) / static_cast<double>(*total_) : 0,
+                          limit_ ? seconds / *limit_ : 0),
+                 1e-9, 1.0);
+  const int tenths = static_cast<int>(part * 10);
+  if (is_terminal_ ? seconds < shown_at_ + 0.1 : tenths == shown_tenths_ || seconds < 1) return;
+  shown_at_ = seconds;
+  shown_tenths_ = tenths;
+  const std::string text =
+      fmt::format("{}{} {}, {} failed, {} left", done, total_ ? fmt::format(" of {}", *total_) : "",
+                  unit_, failed, duration_text(seconds * (1 - part) / part));
+  if (is_terminal_) {
+    fmt::print(stderr, "\r[{:<{}}] {}\033[K", std::string(static_cast<int>(part * width), '#'),
+               width, text);
+  } else {
+    fmt::print(stderr, "{}\n", text);
+  }
 }
 
 void print_table(const Rows& rows) {
@@ -156,7 +167,7 @@ void print_summary(const RunTally& tally, const Options& options, double seconds
     fmt::print("\nThese verdicts are not derived. They rest on {}.\n", note);
   }
   const Counts total = tally.total();
-  fmt::print("\n{} trials, seed {}, {:.0f} s: {}\n", tally.entries.size(), options.seed, seconds,
+  fmt::print("\n{} trials, seed {}, {:.0f} s: {}\n", tally.trials, options.seed, seconds,
              coloured(counts_text(total), total.failures() > 0 ? fmt::terminal_color::red
                                                                : fmt::terminal_color::green));
 }

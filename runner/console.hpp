@@ -2,27 +2,29 @@
 
 // What the runner prints.
 
-#include <chrono>
-
 #include "runner/tally.hpp"
 
 namespace opdiff {
 
-/// A bar on a terminal. Elsewhere, a line for each tenth.
+/// A bar on a terminal. Elsewhere, a line for each tenth of a run that takes a while.
 class Progress {
  public:
-  explicit Progress(std::int64_t total) : total_(total) {}
+  /// The work ends after `total` units or `limit` seconds, whichever it has and comes first.
+  Progress(const char* unit, std::optional<std::int64_t> total, std::optional<double> limit);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  /// Clears the bar.
+  ~Progress();
 
-  void update(const Counts& counts);
-  /// Clears the bar, and gives the seconds that the run took.
-  double finish() const;
+  void update(std::int64_t done, std::int64_t failed, double seconds);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  std::int64_t total_;
-  std::int64_t shown_ = 0;
-  Clock::time_point start_ = Clock::now();
+  const char* unit_;
+  std::optional<std::int64_t> total_;
+  std::optional<double> limit_;
+  bool is_terminal_;
+  double shown_at_ = 0;
+  int shown_tenths_ = 0;
 };
 
 /// Rows of cells, in columns that line up.

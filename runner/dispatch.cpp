@@ -2,133 +2,276 @@
 
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/wait.h>
+
+#include <chrono>
+#include <csignal>
+#include <deque>
+#include <list>
+
+#include "runner/interrupt.hpp"
+#include "runner/process.hpp"
+#include "runner/protocol.hpp"
+#include "runner/worker.hpp"
 
 namespace opdiff {
 namespace {
 
 constexpr std::size_t batch_limit = 256;
 constexpr double seconds_to_start = 300;
-constexpr int poll_milliseconds = 100;
+constexpr int attempts_to_start = 3;
+constexpr int tick_milliseconds = 100;
+
+struct Task {
+  Job job;  ///< with the backends that have yet to answer
+  Replies replies;
+};
+
+/// What a worker gets in one message.
+using Batch = std::deque<Task>;
+
+struct Slot {
+  std::optional<WorkerProcess> process;
+  std::vector<BackendInfo> found;  ///< empty until it has loaded them
+  int failed_starts = 0;           ///< in a row
+  Batch batch;
+  std::optional<std::size_t> turn;
+  std::optional<double> silence;  ///< in seconds, from the first look after it last spoke
+};
+
+Result loss(Status status, std::string message, const std::string& tail = "") {
+  if (!tail.empty()) message += "\nThe end of its output:\n" + tail;
+  return {.status = status, .cause = to_string(status), .message = std::move(message)};
+}
+
+class Dispatcher : public Workers {
+ public:
+  explicit Dispatcher(const Options& options) : options_(options) { start(slots_.emplace_back()); }
+
+  const std::vector<BackendInfo>& backends() override {
+    while (backends_.empty()) {
+      if (interruption() != 0) throw Unavailable("interrupted while loading the backends");
+      attend_all();
+    }
+    return backends_;
+  }
+
+  void run(const Service& service, const JobSource& jobs, const Listener& listener) override {
+    backends();
+    service_ = &service;
+    listener_ = &listener;
+    std::optional<Job> next = jobs();
+    while (interruption() == 0) {
+      // One batch is made ahead, while the workers are busy.
+      do {
+        if (waiting_.empty() && next) gather(next, jobs);
+      } while (!waiting_.empty() && hand_out());
+      if (waiting_.empty() && busy() == 0) return;
+      attend_all();
+    }
+    waiting_.clear();
+    slots_.clear();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::ptrdiff_t busy() const {
+    return std::ranges::count_if(slots_, [](const Slot& slot) { return !slot.batch.empty(); });
+  }
+
+  void gather(std::optional<Job>& next, const JobSource& jobs) {
+    Batch& batch = waiting_.emplace_back();
+    do {
+      batch.push_back({std::move(*next)});
+      next = jobs();
+    } while (next && next->group && next->group == batch[0].job.group &&
+             next->alone == batch[0].job.alone && batch.size() < batch_limit);
+  }
+
+  void start(Slot& slot) {
+    slot.process.emplace(options_.arguments);
+    slot.silence.reset();
+  }
+
+  /// Gives the first waiting batch to a free worker, if it may run now.
+  bool hand_out() {
+    const auto is_alone = [](const Batch& batch) { return !batch.empty() && batch[0].job.alone; };
+    if (std::ranges::any_of(slots_, is_alone, &Slot::batch) ||
+        (is_alone(waiting_[0]) && busy() > 0)) {
+      return false;
+    }
+    auto slot = std::ranges::find_if(slots_, &Batch::empty, &Slot::batch);
+    if (slot == slots_.end()) {
+      if (std::ssize(slots_) == options_.jobs) return false;
+      slot = slots_.emplace(slot);
+    }
+    slot->batch = std::move(waiting_.front());
+    waiting_.pop_front();
+    if (!slot->process) start(*slot);
+    if (!slot->found.empty()) send(*slot);
+    return true;
+  }
+
+  void send(Slot& slot) {
+    std::vector<Job> jobs;
+    for (Task& task : std::exchange(slot.batch, {})) {
+      // A crash may leave a device unusable. The other backends go on.
+      std::erase_if(task.job.backends, [&](std::size_t backend) {
+        const std::string& why = slot.found.at(backend).unavailable;
+        if (why.empty()) return false;
+        task.replies[backend].loss =
+            loss(Status::crash, "It could not be loaded again after a crash or a hang: " + why);
+        return true;
+      });
+      if (hand_in(task)) continue;
+      jobs.push_back(task.job);
+      slot.batch.push_back(std::move(task));
+    }
+    slot.process->link().jobs.send(saved(service_->name(), jobs));
+    slot.silence.reset();
+  }
+
+  bool hand_in(Task& task) const {
+    if (!task.job.backends.empty()) return false;
+    task.job.answered.clear();
+    for (const auto& [backend, reply] : task.replies) task.job.backends.push_back(backend);
+    (*listener_)(task.job, task.replies);
+    return true;
+  }
+
+  void greet(Slot& slot, const std::string& bytes) {
+    load_into(bytes, slot.found);
+    if (backends_.empty()) backends_ = slot.found;
+    for (std::size_t i = 0; i < backends_.size() && !any_lost_; ++i) {
+      const BackendInfo& now = slot.found.at(i);
+      if (backends_[i].unavailable.empty() && !now.unavailable.empty())
+        throw Unavailable(fmt::format("{} is no longer available: {}", now.name, now.unavailable));
+    }
+    slot.failed_starts = 0;
+    if (!slot.batch.empty()) send(slot);
+  }
+
+  void take(Slot& slot, std::size_t backend, Reply reply) {
+    Task& task = slot.batch.front();
+    std::erase(task.job.backends, backend);
+    task.replies[backend] = std::move(reply);
+    slot.turn.reset();
+    if (hand_in(task)) slot.batch.pop_front();
+  }
+
+  /// Ends the worker. What is left of its batch waits again, in halves for idle workers to share.
+  void retire(Slot& slot) {
+    slot.process.reset();
+    slot.found.clear();
+    slot.turn.reset();
+    const auto middle = slot.batch.begin() + (std::ssize(slot.batch) / 2);
+    for (const Batch& half : {Batch(middle, slot.batch.end()), Batch(slot.batch.begin(), middle)}) {
+      if (!half.empty()) waiting_.push_front(half);
+    }
+    slot.batch.clear();
+  }
+
+  void hear(Slot& slot, Note note) {
+    slot.silence.reset();
+    switch (note.kind) {
+      case Note::Kind::hello:
+        return greet(slot, note.bytes);
+      case Note::Kind::refusal:
+        throw Error(note.bytes);
+      case Note::Kind::turn:
+        slot.turn = note.backend;
+        return;
+      case Note::Kind::answer:
+        slot.batch.front().job.answered.push_back(note.backend);
+        return take(slot, note.backend, {std::move(note.bytes)});
+      case Note::Kind::last_answer:
+        any_lost_ = true;
+        take(slot, note.backend, {std::move(note.bytes)});
+        return retire(slot);
+    }
+  }
+
+  void bury(Slot& slot, bool has_ended) {
+    const int status = slot.process->stop();
+    // A scheduler signals every process of a job, and the runner's signal may come last.
+    if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
+      poll(nullptr, 0, interruption() == 0 ? 1000 : 0);
+    if (slot.found.empty()) {
+      if (!has_ended) throw Unavailable("loading the backends does not end");
+      if (++slot.failed_starts == attempts_to_start)
+        throw Unavailable("loading the backends ended with " + ending_text(status));
+    } else if (!slot.batch.empty() && interruption() == 0) {
+      any_lost_ = true;
+      const std::string message =
+          has_ended ? fmt::format("The worker ended with {}.", ending_text(status))
+                    : fmt::format("It had not ended after {} seconds.", options_.timeout);
+      take(slot, slot.turn.value_or(slot.batch.front().job.backends.front()),
+           {.loss =
+                loss(has_ended ? Status::crash : Status::timeout, message, slot.process->tail())});
+    }
+    retire(slot);
+    if (backends_.empty()) start(slot);
+  }
+
+  void attend(Slot& slot) {
+    WorkerProcess& process = *slot.process;
+    process.relay_output();
+    process.link().jobs.arrived();
+    // Asked first, so that all that it said before it ended is heard.
+    const bool has_ended = process.has_ended();
+    for (const std::string& message : process.link().answers.arrived()) {
+      Note note;
+      load_into(message, note);
+      hear(slot, std::move(note));
+    }
+    if (!slot.process) return;
+    const bool is_late = slot.found.empty()
+                             ? slot.silence > seconds_to_start
+                             : !slot.batch.empty() && slot.silence > options_.timeout;
+    if (has_ended || is_late) bury(slot, has_ended);
+  }
+
+  void attend_all() {
+    std::vector<pollfd> watched;
+    for (const Slot& slot : slots_) {
+      if (!slot.process) continue;
+      for (const int descriptor : slot.process->descriptors())
+        watched.push_back({descriptor, POLLIN, 0});
+    }
+    poll(watched.data(), watched.size(), tick_milliseconds);
+    // A job that the scheduler suspended has not hung.
+    const Clock::time_point before = std::exchange(looked_, Clock::now());
+    const double passed = std::min(std::chrono::duration<double>(looked_ - before).count(), 1.0);
+    for (Slot& slot : slots_) {
+      slot.silence = slot.silence ? *slot.silence + passed : 0;
+      if (slot.process) attend(slot);
+    }
+  }
+
+  const Options& options_;
+  std::list<Slot> slots_;
+  std::deque<Batch> waiting_;
+  std::vector<BackendInfo> backends_;
+  const Service* service_ = nullptr;
+  const Listener* listener_ = nullptr;
+  Clock::time_point looked_ = Clock::now();
+  bool any_lost_ = false;
+};
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Options& options) : options_(options) { start(slots_.emplace_back()); }
-
-Dispatcher::Clock::time_point Dispatcher::after(double seconds) const {
-  return Clock::now() +
-         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+Replies Workers::ask(const Service& service, Job job) {
+  std::optional<Job> only = std::move(job);
+  Replies replies;
+  run(
+      service, [&] { return std::exchange(only, std::nullopt); },
+      [&](const Job&, const Replies& given) { replies = given; });
+  return replies;
 }
 
-void Dispatcher::start(Slot& slot) {
-  slot.process.emplace(options_.arguments);
-  slot.greeted = slot.busy = false;
-  slot.deadline = after(seconds_to_start);
-}
-
-void Dispatcher::greet(Slot& slot) {
-  if (!slot.process) return;
-  const std::optional<std::string> message = slot.process->channel().receive();
-  if (!message) throw Unavailable("loading the backends ended with " + slot.process->ending());
-  Hello hello;
-  deserialise(*message, hello);
-  if (!hello.error.empty()) throw Error(hello.error);
-  for (std::size_t i = 0; i < backends_.size(); ++i) {
-    const BackendInfo& now = hello.backends.at(i);
-    if (backends_[i].unavailable.empty() && !now.unavailable.empty()) {
-      throw Unavailable(fmt::format("{} is no longer available: {}", now.name, now.unavailable));
-    }
-  }
-  if (backends_.empty()) backends_ = hello.backends;
-  slot.greeted = true;
-}
-
-const std::vector<BackendInfo>& Dispatcher::backends() {
-  if (backends_.empty()) greet(slots_.front());
-  return backends_;
-}
-
-void Dispatcher::feed(Slot& slot, std::deque<Batch>& waiting, const std::vector<Entry>& entries) {
-  if (slot.batch.empty() && !waiting.empty()) {
-    slot.batch = std::move(waiting.front());
-    waiting.pop_front();
-  }
-  if (slot.batch.empty() || slot.busy) return;
-  if (!slot.process) return start(slot);
-  if (!slot.greeted) return;
-  const Task& task = slot.batch.front();
-  const Entry& entry = entries[task.entry];
-  slot.process->channel().send(serialised(Job{entry.case_index, entry.trial_index, task.backends}));
-  slot.busy = true;
-  slot.deadline = after(options_.timeout);
-}
-
-void Dispatcher::attend(Slot& slot, bool has_spoken, const Listener& listener) {
-  if (!slot.process || (!has_spoken && Clock::now() < slot.deadline)) return;
-  if (!slot.greeted) {
-    if (!has_spoken) throw Unavailable("loading the backends does not end");
-    return greet(slot);
-  }
-  Answer answer{.worker_spent = true};
-  if (!has_spoken) {
-    answer.result = {
-        .status = Status::timeout,
-        .cause = "timeout",
-        .message = fmt::format("It had not ended after {} seconds.", options_.timeout)};
-  } else if (const std::optional<std::string> message = slot.process->channel().receive()) {
-    deserialise(*message, answer);
-  } else {
-    answer.result = {.status = Status::crash,
-                     .cause = "crash",
-                     .message = fmt::format("The worker ended with {}.", slot.process->ending())};
-  }
-  slot.deadline = after(options_.timeout);
-  if (answer.worker_spent) slot.process.reset();
-  Task& task = slot.batch.front();
-  slot.busy = !answer.worker_spent && task.backends.size() > 1;
-  listener(task.entry, task.backends.front(), std::move(answer));
-  task.backends.erase(task.backends.begin());
-  if (task.backends.empty()) slot.batch.pop_front();
-}
-
-void Dispatcher::drain(std::deque<Batch> waiting, std::size_t jobs,
-                       const std::vector<Entry>& entries, const Listener& listener) {
-  slots_.resize(std::clamp<std::size_t>(waiting.size(), 1, jobs));
-  for (;;) {
-    std::vector<pollfd> sockets;
-    std::vector<Slot*> active;
-    for (Slot& slot : slots_) {
-      feed(slot, waiting, entries);
-      if (slot.batch.empty() || !slot.process) continue;
-      sockets.push_back({slot.process->channel().descriptor(), POLLIN, 0});
-      active.push_back(&slot);
-    }
-    if (active.empty()) return;
-    poll(sockets.data(), sockets.size(), poll_milliseconds);
-    for (std::size_t i = 0; i < active.size(); ++i)
-      attend(*active[i], sockets[i].revents != 0, listener);
-  }
-}
-
-void Dispatcher::run(const std::vector<Entry>& entries, const std::vector<std::size_t>& backends,
-                     const Listener& listener) {
-  std::deque<Batch> ordinary;
-  Batch huge;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (std::ranges::count(entries[i].tags, "huge") > 0) {
-      huge.push_back({i, backends});
-      continue;
-    }
-    if (ordinary.empty() || ordinary.back().size() == batch_limit ||
-        entries[ordinary.back().back().entry].case_index != entries[i].case_index) {
-      ordinary.emplace_back();
-    }
-    ordinary.back().push_back({i, backends});
-  }
-  // The slowest cases, the scenarios, are the catalogue's last. Begun first, they leave no tail.
-  std::ranges::reverse(ordinary);
-  drain(std::move(ordinary), options_.jobs, entries, listener);
-  // Each huge trial counts on the memory that it finds free, so they run one at a time.
-  drain({std::move(huge)}, 1, entries, listener);
+std::unique_ptr<Workers> start_workers(const Options& options) {
+  return options.in_process ? work_in_process(options) : std::make_unique<Dispatcher>(options);
 }
 
 }  // namespace opdiff

@@ -39,11 +39,12 @@ void list_ops(const Options&) {
 void list_cases(const Options& options) {
   Options of_files = options;
   of_files.operands.erase(of_files.operands.begin());
-  const std::vector<Entry> entries = select_trials(cases_for(of_files), options);
-  if (entries.empty()) throw Unavailable("no trial matches");
-  for (const Entry& entry : entries) {
+  const Selection selection(of_files);
+  if (selection.count() == 0) throw Unavailable("no trial matches");
+  selection.visit([&](const Entry& entry) {
+    if (!options.shard.has(entry.place)) return;
     fmt::print("{}{}{}\n", entry.id, entry.tags.empty() ? "" : "  ", fmt::join(entry.tags, ","));
-  }
+  });
 }
 
 }  // namespace

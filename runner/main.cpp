@@ -1,18 +1,22 @@
+#include <csignal>
 #include <cstdio>
 
 #include "backend/pool.hpp"
 #include "runner/commands.hpp"
+#include "runner/interrupt.hpp"
 #include "runner/worker.hpp"
 
-int main(int argc, char** argv) {
-  using namespace opdiff;
+namespace opdiff {
+namespace {
+
+ExitCode run_command(const std::vector<std::string>& arguments) {
   const auto refuse = [](const std::exception& error, ExitCode code) {
     std::fflush(stdout);
     std::fprintf(stderr, "runner: %s\n", error.what());
     return code;
   };
   try {
-    const std::optional<Options> options = parse_options({argv + 1, argv + argc});
+    const std::optional<Options> options = parse_options(arguments);
     if (!options) return exit_ok;
     for (const std::string& plugin : options->plugins) open_module(plugin);
     if (options->worker) serve(*options);
@@ -22,4 +26,14 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     return refuse(error, exit_usage);
   }
+}
+
+}  // namespace
+}  // namespace opdiff
+
+int main(int argc, char** argv) {
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int code = opdiff::run_command({argv + 1, argv + argc});
+  return opdiff::interruption() != 0 ? 128 + opdiff::interruption() : code;
 }

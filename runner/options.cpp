@@ -9,6 +9,7 @@
 
 #include "catalogue/covering.hpp"
 #include "runner/commands.hpp"
+#include "runner/ranks.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -27,7 +28,8 @@ std::string usage() {
     text += fmt::format("  runner {:<34}{}\n", command.usage, command.summary);
   return text + R"(
 Exit status: 0 something was judged and nothing failed; 1 a failure, crash or time-out;
-2 bad usage or a bad file; 3 a backend named is unavailable, or nothing was judged.
+2 bad usage or a bad file; 3 a backend named is unavailable, or nothing was judged;
+130 or 143 it was interrupted.
 )";
 }
 
@@ -52,7 +54,7 @@ po::options_description visible_options() {
     ("range", text("FIRST:LAST"), "for sweep: only these bit patterns, in hex or decimal")
     ("graphs", integer(), "for fuzz: how many graphs")
     ("seconds", number("S"), "for fuzz: how long to go on")
-    ("shard", text("I/N"), "do only part I of N")
+    ("shard", text("I/N"), "do only part I of N (default: this rank's, under mpirun or srun)")
     ("jobs", integer(), "worker processes (default: one for each core, up to 8)")
     ("timeout", number("SECONDS"), "for one trial on one backend (default: 300, or 3600 at --level huge)")
     ("set", many("B.KEY=VALUE"), "a backend's setting, such as cuda.tf32=on; may repeat")
@@ -65,7 +67,7 @@ po::options_description visible_options() {
     ("json", text("FILE"), "write the report")
     ("junit", text("FILE"), "write the report as JUnit XML")
     ("html", text("FILE"), "write the report as one web page")
-    ("resume", "go on with a run that was killed")
+    ("resume", "go on with a run that had the same options, and was killed or interrupted")
     ("in-process", "run the backends in this process, for a debugger")
     ("out", text("DIR"), "save the kernel sources and build logs of failures")
     ("help,h", "print this")
@@ -119,12 +121,13 @@ std::size_t index_of(const std::string& name, const char* kind, const Words& kno
   return found - known.begin();
 }
 
+bool takes(const Command& command, const std::string& option) {
+  return boost::contains(fmt::format(" {} worker operand ", command.options), " " + option + " ");
+}
+
 void check_options_suit(const Command& command, const po::variables_map& values) {
-  const std::string taken = fmt::format(" {} worker operand ", command.options);
-  for (const auto& [name, value] : values) {
-    require(boost::contains(taken, " " + name + " "), "`runner {}` does not take --{}",
-            command.name, name);
-  }
+  for (const auto& [name, value] : values)
+    require(takes(command, name), "`runner {}` does not take --{}", command.name, name);
 }
 
 Shard shard_of(const std::string& text) {
@@ -234,6 +237,13 @@ std::optional<Options> parse_options(const Words& arguments) {
   o.resume = given("resume");
   o.in_process = given("in-process");
   o.worker = given("worker");
+  if (const std::optional<Rank> rank = o.command == "list" ? std::nullopt : rank_of_process();
+      rank && takes(find_command(o.command), "shard")) {
+    if (!given("shard")) o.shard = rank->shard;
+    if (!given("jobs")) o.jobs = std::min(o.jobs, rank->cores);
+    o.local_rank = rank->local;
+    for (std::string* path : {&o.json, &o.junit, &o.html}) *path = path_for_rank(*path, *rank);
+  }
   return o;
 }
 

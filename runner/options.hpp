@@ -16,6 +16,9 @@ enum ExitCode : std::uint8_t { exit_ok, exit_failure, exit_usage, exit_nothing_j
 struct Shard {
   std::int64_t index = 0;  ///< from 0, though users count from 1
   std::int64_t count = 1;
+
+  /// Whether the job with this number falls to it. Neighbours cost much the same, so they part.
+  bool has(std::int64_t number) const { return number % count == index; }
 };
 
 struct Options {
@@ -33,6 +36,7 @@ struct Options {
   std::uint64_t seed = 1;
   std::map<std::string, Shape> dims;
   Shard shard;
+  int local_rank = 0;  ///< among the ranks on this machine, under mpirun or srun
 
   std::vector<std::string> inputs;  ///< NAME=FILE, as typed
   std::vector<std::string> outputs;
@@ -57,6 +61,10 @@ struct Options {
   bool in_process = false;
   bool worker = false;
 };
+
+inline bool wants_report(const Options& options) {
+  return !options.json.empty() || !options.junit.empty() || !options.html.empty();
+}
 
 std::string version();
 const char* to_string(Level level);

@@ -2,32 +2,50 @@
 
 // Worker processes. They are started with exec: a forked child hangs once oneDNN or PoCL has run.
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "runner/descriptor.hpp"
+
 namespace opdiff {
 
-/// Whole messages over a socket, which it owns.
+/// Whole messages over a socket.
 class Channel {
  public:
-  /// Where a worker finds its end.
-  static constexpr int worker_descriptor = 3;
+  explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
 
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel();
+  int descriptor() const { return *socket_; }
+  bool is_closed() const { return closed_; }
 
-  int descriptor() const { return descriptor_; }
-  /// If the other end is gone, the next `receive` says so.
-  void send(const std::string& message) const;
+  /// If the socket is full, it sends an empty message on `bell` and waits.
+  void send(const std::string& message, const Channel* bell = nullptr) const;
   /// Waits for a message. Nothing if the other end is gone.
-  std::optional<std::string> receive() const;
+  std::optional<std::string> receive();
+  /// The messages that have come, without waiting.
+  std::vector<std::string> arrived();
 
  private:
-  int descriptor_;
+  bool read(int flags);
+  std::optional<std::string> next();
+
+  Descriptor socket_;
+  std::string buffer_;
+  std::size_t taken_ = 0;
+  bool closed_ = false;
 };
+
+/// Each answer is sent at once, so that a crash loses none. The runner does not wait on `answers`,
+/// which would cost two context switches each: it looks when `jobs` rings, and a few times a
+/// second.
+struct Link {
+  Channel jobs;
+  Channel answers;
+};
+
+/// In a worker: its ends. From now on the process ends with the runner.
+Link link_to_runner();
 
 /// This program again, with `--worker` before `arguments`. It does not outlive this object.
 class WorkerProcess {
@@ -37,13 +55,26 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  const Channel& channel() const { return channel_; }
-  /// Once its channel has closed: how it ended, such as "signal 11 (Segmentation fault)".
-  std::string ending();
+  Link& link() { return link_; }
+  /// Those on which to wait for it.
+  std::array<int, 3> descriptors() const;
+  /// Copies what it has printed to our own output.
+  void relay_output();
+  bool has_ended() const;
+
+  /// Kills it, unless it has ended. Gives its status as `waitpid` does.
+  int stop();
+  /// The last lines that it printed.
+  std::string tail() const;
 
  private:
   int process_ = 0;
-  Channel channel_;
+  Link link_;
+  std::array<Descriptor, 2> outputs_;
+  std::string tail_;
 };
+
+/// Such as "signal 11 (Segmentation fault)".
+std::string ending_text(int status);
 
 }  // namespace opdiff

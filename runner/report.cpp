@@ -2,18 +2,20 @@
 
 #include <unistd.h>
 
-#include <cstring>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
-#include "formats/json_reader.hpp"
 #include "runner/console.hpp"
+#include "runner/identity.hpp"
+#include "runner/interrupt.hpp"
+#include "runner/output_file.hpp"
+#include "runner/records.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 constexpr int report_format = 1;
 
@@ -21,87 +23,36 @@ std::string dumped(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json value_json(double x) { return std::isfinite(x) ? Json(x) : Json(non_finite_text(x)); }
-/// An error or a ratio stays a number: an infinite one is the largest that there is.
-Json size_json(double x) { return std::min(x, std::numeric_limits<double>::max()); }
-
-Json distance_json(const Distance& d) {
-  return {{"absolute", size_json(d.absolute)}, {"ulp", size_json(d.ulp)}, {"special", d.special}};
+std::map<std::string, std::string> report_paths(const Options& options) {
+  std::map<std::string, std::string> paths{
+      {"json", options.json}, {"junit", options.junit}, {"html", options.html}};
+  std::erase_if(paths, [](const auto& entry) { return entry.second.empty(); });
+  return paths;
 }
 
-Json statistics_json(const Statistics& s) {
-  Json json{{"count", s.count}, {"rejected", s.rejected}};
-  for (std::size_t m = 0; m < s.errors.size(); ++m) {
-    const Distribution& d = s.errors[m];
-    if (d.bins.empty()) continue;
-    json[Statistics::measures[m]] = {
-        {"min", size_json(d.min)}, {"median", size_json(d.median())}, {"max", size_json(d.max)}};
-  }
-  const Worst& w = s.worst;
-  if (w.ratio < 0) return json;
-  Json inputs = Json::array();
-  for (const double input : w.inputs) inputs.push_back(value_json(input));
-  const bool numbers = w.want.has_numbers();
-  json["worst"] = {{"index", w.index},
-                   {"inputs", inputs},
-                   {"got", value_json(w.got)},
-                   {"want", value_json(w.want.value)},
-                   {"low", value_json(numbers ? w.want.low : not_a_number)},
-                   {"high", value_json(numbers ? w.want.high : not_a_number)},
-                   {"ratio", size_json(w.ratio)}};
-  return json;
-}
-
-Json counts_json(const Counts& counts) {
-  Json json;
-  for (std::size_t i = 0; i < status_names.size(); ++i) json[status_names[i]] = counts.by_status[i];
-  return json;
-}
-
-Json backend_json(const RunTally& tally, std::size_t index) {
-  const BackendInfo& info = tally.infos[index];
-  if (!tally.backends.contains(index))
-    return {{"name", info.name}, {"unavailable", info.unavailable}};
-  const BackendTally& backend = tally.backends.at(index);
-  Json json{{"name", info.name},
-            {"version", info.version},
-            {"isa", info.isa},
-            {"device", info.device},
-            {"contract", info.contract},
-            {"counts", counts_json(backend.counts)},
-            {"known_needed", backend.needed},
-            {"known_unneeded", tally.unneeded(index)},
-            {"layouts", Json::object()},
-            {"statistics", Json::object()}};
-  for (const auto& [view, counts] : backend.by_view) json["layouts"][view] = counts_json(counts);
-  for (const auto& [key, statistics] : backend.statistics) {
-    json["statistics"][key] = statistics_json(statistics);
-    json["statistics"][key].erase("worst");
-  }
-  return json;
-}
-
-Json pairs_json(const RunTally& tally) {
-  Json pairs = Json::array();
-  for (const auto& [index, backend] : tally.backends) {
-    for (const auto& [other, by_name] : backend.distances) {
-      Distance largest;
-      Json ops;
-      for (const auto& [name, pair] : by_name) {
-        largest.merge(pair.distance);
-        ops[name] = distance_json(pair.distance);
-        ops[name]["id"] = tally.entries[pair.entry].id;
-      }
-      pairs.push_back({{"backends", {tally.infos[other].name, tally.infos[index].name}},
-                       {"distance", distance_json(largest)},
-                       {"ops", ops}});
+void check_spares_others(const std::string& option, const fs::path& path, const Options& options) {
+  std::error_code absent;
+  for (const auto& words : {options.operands, options.known_files, options.plugins, options.inputs,
+                            options.outputs, std::vector{options.contract}}) {
+    for (const std::string& word : words) {
+      for (const std::string& file : {word, word.substr(word.find('=') + 1)})
+        require(!fs::equivalent(file, path, absent), "--{} would overwrite {}", option, file);
     }
   }
-  return pairs;
+  for (const auto& [other, file] : report_paths(options)) {
+    require(
+        other == option || !is_plain_file(path) ||
+            fs::weakly_canonical(fs::absolute(file)) != fs::weakly_canonical(fs::absolute(path)),
+        "--{} and --{} are both {}", option, other, file);
+  }
 }
 
-[[noreturn]] void cannot_write(const fs::path& path) {
-  throw Error(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
+/// A path on the disk where the reports go.
+fs::path scratch_path(const Options& options) {
+  for (const auto& [option, path] : report_paths(options)) {
+    if (is_plain_file(path)) return path;
+  }
+  return fs::temp_directory_path() / "opdiff-report";
 }
 
 /// A name that stays inside its folder.
@@ -113,67 +64,76 @@ std::string file_name(std::string text) {
 
 }  // namespace
 
-JsonReport::JsonReport(const fs::path& path) : path_(path) {
-  std::error_code missing;
-  if (fs::is_regular_file(path, missing)) path_ = fs::canonical(path);
-  if (!fs::exists(path, missing) || fs::is_regular_file(path, missing)) {
-    draft_ = fmt::format("{}.{}.part", path_.string(), getpid());
+Report::Report(const Options& options) : options_(options) {
+  for (const auto& [option, path] : report_paths(options)) {
+    check_spares_others(option, path, options);
+    files_[option] = std::make_unique<OutputFile>(path);
   }
-  stream_.open(draft_.empty() ? path_ : draft_);
-  if (!stream_) cannot_write(path);
+  if (files_.empty()) return;
+  selection_ = selection_text(options);
+  results_ = std::make_unique<Records>(scratch_path(options));
 }
 
-JsonReport::~JsonReport() {
-  std::error_code gone;
-  if (!draft_.empty()) fs::remove(draft_, gone);
+Report::~Report() = default;
+
+void Report::add(std::int64_t place, const std::vector<Json>& results) {
+  if (!is_wanted()) return;
+  std::string lines;
+  for (const Json& result : results) {
+    lines += dumped(result);
+    // `merge` sorts by it.
+    if (options_.shard.count > 1)
+      lines.insert(lines.size() - 1, fmt::format(",\"place\":{}", place));
+    lines += '\n';
+  }
+  results_->add(place, lines);
 }
 
-void JsonReport::add(std::size_t index, const Entry& entry, std::size_t backend,
-                     const std::string& name, const Result& result) {
-  Json json{{"id", entry.id},
-            {"backend", name},
-            {"tags", entry.tags},
-            {"status", to_string(result.status)},
-            {"route", to_string(result.route)},
-            {"worst_ratio", size_json(result.worst_ratio)}};
-  const auto add = [&](const char* key, const auto& value) {
-    if (!value.empty()) json[key] = value;
-  };
-  add("cause", result.cause);
-  add("op", result.op);
-  add("message", result.message);
-  add("libraries", result.libraries);
-  add("known", result.known);
-  add("layout", entry.view);
-  add("crossed", result.crossed);
-  if (result.control) json["control"] = distance_json(*result.control);
-  for (const Statistics& output : result.outputs)
-    json["outputs"].push_back(statistics_json(output));
-  results_[{index, backend}] = dumped(json);
+void Report::amend(std::int64_t place, const std::string& backend, const Json& fields) {
+  amendments_[place].emplace_back(backend, dumped(fields));
 }
 
-void JsonReport::write(const RunTally& tally, const Options& options, double seconds) {
-  const std::string note = verdict_note(options);
+std::string Report::amended(std::int64_t place, const std::string& line) const {
+  if (!amendments_.contains(place)) return line;
+  Json result = Json::parse(line);
+  for (const auto& [backend, fields] : amendments_.at(place)) {
+    if (result["backend"] == backend) result.update(Json::parse(fields));
+  }
+  return dumped(result);
+}
+
+void Report::write_json(std::ostream& stream, const Json& head) const {
+  stream << "{\n";
+  for (const auto& [key, value] : head.items())
+    stream << '"' << key << "\": " << dumped(value) << ",\n";
+  stream << "\"results\": [";
+  const char* separator = "\n";
+  results_->visit([&](std::int64_t place, const std::string& bytes) {
+    std::istringstream lines(bytes);
+    for (std::string line; std::getline(lines, line);)
+      stream << std::exchange(separator, ",\n") << amended(place, line);
+  });
+  stream << "\n]}\n";
+}
+
+void Report::write(const Json& summary, double seconds) {
+  if (!is_wanted()) return;
+  const std::string note = verdict_note(options_);
   Json head{{"format", report_format},
             {"version", version()},
-            {"seed", options.seed},
-            {"level", to_string(options.level)},
+            {"command", options_.command},
+            {"selection", selection_},
+            {"shard", {options_.shard.index + 1, options_.shard.count}},
+            {"seed", options_.seed},
+            {"level", to_string(options_.level)},
             {"verdict", note.empty() ? "derived" : note},
-            {"seconds", seconds},
-            {"backends", Json::array()},
-            {"pairs", pairs_json(tally)}};
-  for (std::size_t i = 0; i < tally.infos.size(); ++i)
-    head["backends"].push_back(backend_json(tally, i));
-  stream_ << "{\n";
-  for (const auto& [key, value] : head.items())
-    stream_ << '"' << key << "\": " << dumped(value) << ",\n";
-  stream_ << "\"results\": [";
-  const char* separator = "\n";
-  for (const auto& [place, result] : results_) stream_ << std::exchange(separator, ",\n") << result;
-  stream_ << "\n]}\n";
-  stream_.close();
-  if (!stream_ || (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0))
-    cannot_write(path_);
+            {"seconds", seconds}};
+  if (interruption() != 0) head["interrupted"] = true;
+  if (summary.is_object()) head.update(summary);
+  if (files_.contains("json")) write_json(files_["json"]->open(), head);
+  // None replaces an earlier report until all are whole.
+  for (const auto& [option, file] : files_) file->close();
+  for (const auto& [option, file] : files_) file->commit();
 }
 
 void prepare_folder(const fs::path& folder) {
@@ -186,8 +146,7 @@ void prepare_folder(const fs::path& folder) {
 void save_artifacts(const RunTally& tally, const fs::path& folder) {
   for (const auto& [index, backend] : tally.backends) {
     for (const auto& [key, group] : backend.failures) {
-      const fs::path place =
-          folder / file_name(tally.infos[index].name + "-" + tally.entries[group.entry].id);
+      const fs::path place = folder / file_name(tally.infos[index].name + "-" + group.entry.id);
       for (const auto& [name, text] : group.result.artifacts) {
         prepare_folder(place);
         if (!(std::ofstream(place / file_name(name)) << text << std::flush))

@@ -3,6 +3,7 @@
 #include "cases/catalogue.hpp"
 #include "catalogue/covering.hpp"
 #include "catalogue/file_case.hpp"
+#include "runner/archive.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -18,7 +19,18 @@ bool may_match(const std::string& pattern, const std::string& name) {
   return plain.starts_with(name + "/") || (name + "/").starts_with(plain);
 }
 
+bool has_tag(const std::vector<std::string>& tags, const std::string& tag) {
+  return std::ranges::count(tags, tag) > 0;
+}
+
+bool is_huge(const Entry& entry) { return has_tag(entry.tags, "huge"); }
+
 }  // namespace
+
+template <class Archive>
+void serialize(Archive& archive, Entry& x) {
+  archive(x.case_index, x.trial_index, x.id, x.tags, x.view, x.place);
+}
 
 Cases cases_for(const Options& options) {
   Cases cases = options.operands.empty() ? catalogue() : Cases{};
@@ -26,26 +38,76 @@ Cases cases_for(const Options& options) {
   return cases;
 }
 
-std::vector<Entry> select_trials(const Cases& cases, const Options& options) {
+Selection::Selection(const Options& options) : options_(options), cases_(cases_for(options)) {
+  for (std::size_t c = 0; c < cases_.all().size(); ++c) {
+    const std::vector<Entry> entries = entries_of(c);
+    starts_.push_back(starts_.back() + std::ssize(entries));
+    // The slowest cases, the scenarios, are the catalogue's last. Begun first, they leave no tail.
+    if (!std::ranges::all_of(entries, is_huge)) passes_.emplace_back(c, false);
+    if (std::ranges::any_of(entries, is_huge)) passes_.emplace(passes_.begin(), c, true);
+  }
+}
+
+std::vector<Entry> Selection::entries_of(std::size_t case_index) const {
+  const std::string& name = cases_.all()[case_index].data().name;
+  if (!any_filter(options_, [&](const auto& pattern) { return may_match(pattern, name); }))
+    return {};
+  const std::vector<Trial> trials = trials_of(cases_, case_index, options_.level, options_.seed);
   std::vector<Entry> entries;
-  for (std::size_t c = 0; c < cases.all().size(); ++c) {
-    const std::string& name = cases.all()[c].data().name;
-    if (!any_filter(options, [&](const auto& pattern) { return may_match(pattern, name); }))
-      continue;
-    const std::vector<Trial> trials = trials_of(cases, c, options.level, options.seed);
-    for (std::size_t t = 0; t < trials.size(); ++t) {
-      const Trial& trial = trials[t];
-      const auto has = [&](const std::string& tag) {
-        return std::ranges::count(trial.tags, tag) > 0;
-      };
-      if (any_filter(options,
-                     [&](const auto& pattern) { return matches_glob(pattern, trial.id); }) &&
-          std::ranges::all_of(options.tags, has)) {
-        entries.push_back({c, t, trial.id, trial.tags, trial.view});
-      }
+  for (std::size_t t = 0; t < trials.size(); ++t) {
+    const Trial& trial = trials[t];
+    if (any_filter(options_,
+                   [&](const auto& pattern) { return matches_glob(pattern, trial.id); }) &&
+        std::ranges::all_of(options_.tags,
+                            [&](const auto& tag) { return has_tag(trial.tags, tag); })) {
+      entries.push_back({case_index, t, trial.id, trial.tags, trial.view,
+                         starts_[case_index] + std::ssize(entries)});
     }
   }
   return entries;
+}
+
+void Selection::require_some() const {
+  if (count() == 0) throw Unavailable("no trial matches; `runner list cases` gives their ids");
+}
+
+void Selection::visit(const std::function<void(const Entry&)>& visitor) const {
+  for (std::size_t c = 0; c < cases_.all().size(); ++c)
+    std::ranges::for_each(entries_of(c), visitor);
+}
+
+std::optional<Job> Selection::next() {
+  if (ready_.empty()) {
+    if (passes_.empty()) return std::nullopt;
+    const auto [case_index, huge] = passes_.back();
+    passes_.pop_back();
+    for (const Entry& entry : entries_of(case_index)) {
+      // A case stays with one worker, which then has its graphs and kernels at hand. Each huge
+      // trial counts on the memory that it finds free.
+      if (is_huge(entry) == huge)
+        ready_.push_back({entry.place, saved(entry), {}, case_index, huge});
+    }
+    std::ranges::reverse(ready_);
+  }
+  Job job = std::move(ready_.back());
+  ready_.pop_back();
+  return job;
+}
+
+Entry entry_of(const Job& job) {
+  Entry entry;
+  load_into(job.bytes, entry);
+  return entry;
+}
+
+const Trial& TrialCache::at(const Entry& entry) {
+  if (entry.case_index != case_index_) {
+    trials_ = trials_of(cases_, entry.case_index, options_.level, options_.seed);
+    case_index_ = entry.case_index;
+  }
+  const Trial& trial = trials_.at(entry.trial_index);
+  require(trial.id == entry.id, "the input of {} has changed since the run began", entry.id);
+  return trial;
 }
 
 }  // namespace opdiff

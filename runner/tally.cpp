@@ -3,41 +3,54 @@
 #include <numeric>
 
 namespace opdiff {
+namespace {
+
+void add_distances(BackendTally& tally, const Entry& entry, const Answer& answer) {
+  for (const auto& [other, distance] : answer.distances) {
+    const auto [found, is_new] = tally.distances[other].try_emplace(entry.name());
+    PairDistance& pair = found->second;
+    const double before = pair.distance.ulp;
+    if (is_new || distance.ulp > before ||
+        (distance.ulp == before && entry.place < pair.entry.place))
+      pair.entry = entry;
+    pair.distance.merge(distance);
+  }
+}
+
+void add_failure(BackendTally& tally, const Entry& entry, const Result& result,
+                 const Answers& answers) {
+  FailureGroup& group = tally.failures[{entry.name(), result.cause}];
+  if (group.count++ > 0 && entry.place > group.entry.place) return;
+  group = {group.count, entry, result};
+  for (const auto& [other, answer] : answers) {
+    if (answer.result.status == Status::pass) group.right_on.push_back(other);
+  }
+}
+
+}  // namespace
 
 std::int64_t Counts::total() const { return std::reduce(by_status.begin(), by_status.end()); }
 
-RunTally::RunTally(const std::vector<Entry>& selected, const std::vector<BackendInfo>& found,
-                   const std::vector<std::size_t>& used)
-    : entries(selected), infos(found) {
-  for (const std::size_t index : used) backends[index].passed.resize(entries.size());
+RunTally::RunTally(std::vector<BackendInfo> found, const std::vector<std::size_t>& used)
+    : infos(std::move(found)) {
+  for (const std::size_t index : used) backends.try_emplace(index);
 }
 
-void RunTally::add(std::size_t entry, std::size_t backend, const Answer& answer) {
-  const Result& result = answer.result;
-  const std::string& id = entries[entry].id;
-  const std::string name = entries[entry].name();
-  BackendTally& tally = backends.at(backend);
-  ++tally.counts[result.status];
-  ++tally.by_name[name][result.status];
-  if (!entries[entry].view.empty()) ++tally.by_view[entries[entry].view][result.status];
-  tally.passed[entry] = result.status == Status::pass;
-  for (const Statistics& output : result.outputs) {
-    tally.statistics[id.substr(0, id.find('/', name.size() + 1))].merge(output);
-  }
-  for (const std::string& issue : result.known) ++tally.needed[issue];
-  for (const std::string& issue : result.reached) ++tally.reached[issue];
-  for (const auto& [other, distance] : answer.distances) {
-    const auto [pair, is_new] = tally.distances[other].try_emplace(name, PairDistance{{}, entry});
-    const double before = pair->second.distance.ulp;
-    if (distance.ulp > before || (distance.ulp == before && entry < pair->second.entry))
-      pair->second.entry = entry;
-    pair->second.distance.merge(distance);
-  }
-  if (!is_failure(result.status)) return;
-  FailureGroup& group = tally.failures[{name, result.cause}];
-  if (group.count++ == 0 || entry < group.entry) {
-    group.entry = entry;
-    group.result = result;
+void RunTally::add(const Entry& entry, const Answers& answers) {
+  ++trials;
+  const std::string name = entry.name();
+  for (const auto& [backend, answer] : answers) {
+    const Result& result = answer.result;
+    BackendTally& tally = backends.at(backend);
+    ++tally.counts[result.status];
+    ++tally.by_name[name][result.status];
+    if (!entry.view.empty()) ++tally.by_view[entry.view][result.status];
+    for (const Statistics& output : result.outputs)
+      tally.statistics[entry.id.substr(0, entry.id.find('/', name.size() + 1))].merge(output);
+    for (const std::string& issue : result.known) ++tally.needed[issue];
+    for (const std::string& issue : result.reached) ++tally.reached[issue];
+    add_distances(tally, entry, answer);
+    if (is_failure(result.status)) add_failure(tally, entry, result, answers);
   }
 }
 

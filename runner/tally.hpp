@@ -23,13 +23,14 @@ struct Counts {
 /// The failures of one name on one backend that have one cause.
 struct FailureGroup {
   std::int64_t count = 0;
-  std::size_t entry = 0;  ///< the first in the catalogue's order
+  Entry entry;  ///< the one with the first place
   Result result;
+  std::vector<std::size_t> right_on;  ///< the backends that pass it
 };
 
 struct PairDistance {
   Distance distance;
-  std::size_t entry = 0;  ///< where the distance in ULPs is largest
+  Entry entry;  ///< where the distance in ULPs is largest
 };
 
 struct BackendTally {
@@ -41,21 +42,19 @@ struct BackendTally {
   std::map<std::string, std::int64_t> reached;
   std::map<std::pair<std::string, std::string>, FailureGroup> failures;  ///< by name and cause
   std::map<std::size_t, std::map<std::string, PairDistance>>
-      distances;             ///< by other backend and name
-  std::vector<bool> passed;  ///< by entry
+      distances;  ///< by other backend and name
 };
 
 struct RunTally {
-  RunTally(const std::vector<Entry>& selected, const std::vector<BackendInfo>& found,
-           const std::vector<std::size_t>& used);
+  RunTally(std::vector<BackendInfo> found, const std::vector<std::size_t>& used);
 
-  void add(std::size_t entry, std::size_t backend, const Answer& answer);
+  void add(const Entry& entry, const Answers& answers);
   Counts total() const;
   /// The known issues that results reached, and that none needed.
   std::vector<std::string> unneeded(std::size_t backend) const;
 
-  const std::vector<Entry>& entries;
-  const std::vector<BackendInfo>& infos;
+  std::vector<BackendInfo> infos;
+  std::int64_t trials = 0;
   std::map<std::size_t, BackendTally> backends;
 };
 

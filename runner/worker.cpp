@@ -1,17 +1,12 @@
 #include "runner/worker.hpp"
 
-#include <fcntl.h>
 #include <malloc.h>
-#include <sys/prctl.h>
 
-#include <csignal>
 #include <cstdlib>
 
-#include "catalogue/covering.hpp"
-#include "check/check.hpp"
-#include "runner/messages.hpp"
+#include "runner/interrupt.hpp"
 #include "runner/process.hpp"
-#include "runner/selection.hpp"
+#include "runner/protocol.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -35,10 +30,45 @@ std::vector<KnownIssue> known_issues(const Options& options, const Pool& pool) {
   return all;
 }
 
-class Worker {
+std::map<std::string, Service::Make>& services() {
+  static std::map<std::string, Service::Make> all;
+  return all;
+}
+
+/// A rank's own device, among those like the first. A device that the user named stands.
+Backend& backend_for(Pool& pool, const std::string& spec, int local_rank) {
+  if (local_rank == 0 || spec != backend_name(spec)) return pool.get(spec);
+  const auto on = [&](std::size_t device) -> Backend& {
+    return pool.get(fmt::format("{}:{}", spec, device));
+  };
+  std::vector<std::string> devices;
+  try {
+    // Asking device 0 first would leave a context of every rank on it.
+    devices = on(local_rank).describe().devices;
+  } catch (const std::exception&) {
+    devices = on(0).describe().devices;
+  }
+  std::vector<std::size_t> alike;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    if (devices[i] == devices[0]) alike.push_back(i);
+  }
+  return on(alike.empty() ? 0 : alike[local_rank % alike.size()]);
+}
+
+void tune_process() {
+  // Workers share the cores, so OpenMP threads that spin only get in each other's way.
+  setenv("OMP_WAIT_POLICY", "passive", 0);
+  // Trials free and take the same few sizes again and again. Given back, they cost page faults.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+/// The backends of the command line, and the services that have been asked for.
+class Workshop {
  public:
-  explicit Worker(const Options& options)
-      : options_(options), pool_(pool_for(options)), cases_(cases_for(options)) {
+  explicit Workshop(const Options& options) : options_(options) {
+    tune_process();
+    pool_ = pool_for(options);
     std::vector<std::string> names = options.backends.empty() ? pool_.names() : options.backends;
     if (!options.reference.empty()) {
       std::erase(names, options.reference);
@@ -48,65 +78,125 @@ class Worker {
     for (const std::string& name : names) add(name, known);
   }
 
-  const Hello& hello() const { return hello_; }
+  const std::vector<BackendInfo>& infos() const { return infos_; }
+  const Subjects& subjects() const { return subjects_; }
 
-  void run(const Job& job, const Channel& channel) {
-    if (job.case_index != case_index_) {
-      trials_ = trials_of(cases_, job.case_index, options_.level, options_.seed);
-      case_index_ = job.case_index;
-    }
-    Reference reference(trials_.at(job.trial_index), options_.tolerance);
-    reference.wants_statistics = !options_.json.empty();
-    std::map<std::size_t, std::vector<Tensor>> outputs;
-    for (const std::size_t index : job.backends) {
-      const Subject& subject = subjects_.at(index);
-      const bool follows = !options_.reference.empty() && index > 0;
-      if (follows && outputs.contains(0)) reference.follow(outputs[0], options_.reference);
-      Answer answer{follows && !outputs.contains(0)
-                        ? Result{.message = "the reference backend gave no outputs"}
-                        : check(reference, subject)};
-      if (!answer.result.values.empty() &&
-          (reference.wants_statistics || !options_.reference.empty())) {
-        for (const auto& [other, values] : outputs)
-          answer.distances[other] = distance_between(values, answer.result.values);
-        outputs[index] = std::move(answer.result.values);
-      }
-      if (!reference.is_derived()) answer.result.reached.clear();
-      answer.worker_spent = !subject.backend->healthy();
-
-      channel.send(serialised(answer));
-      if (answer.worker_spent) return;
-    }
+  const Handler& handler(const std::string& service) {
+    Handler& made = handlers_[service];
+    if (!made) made = services().at(service)(options_, subjects_);
+    return made;
   }
 
  private:
   void add(const std::string& name, const std::vector<KnownIssue>& known) {
     BackendInfo info{name};
     try {
-      Subject subject(pool_.get(name));
+      Subject subject(backend_for(pool_, name, options_.local_rank));
       const Description& d = subject.description;
       subject.known = issues_for(known, backend_name(name), d);
-      info = {name, "", d.version, d.isa, d.devices.at(d.device), d.contract.name};
+      info = {name, "", d.version, d.isa, d.devices.at(d.device), d.contract.name, {}, d.device};
       for (const KnownIssue& issue : subject.known) info.known.push_back(issue.name);
-      subjects_.emplace(hello_.backends.size(), std::move(subject));
+      subjects_.emplace(infos_.size(), std::move(subject));
     } catch (const Error&) {
       throw;
     } catch (const std::exception& error) {
       info.unavailable = error.what();
     }
-    hello_.backends.push_back(info);
+    infos_.push_back(info);
   }
 
   const Options& options_;
   Pool pool_;
-  Cases cases_;
-  Hello hello_;
-  std::map<std::size_t, Subject> subjects_;
-  std::optional<std::size_t> case_index_;
-  std::vector<Trial> trials_;
+  std::vector<BackendInfo> infos_;
+  Subjects subjects_;
+  std::map<std::string, Handler> handlers_;
+};
+
+class Server : Outbox {
+ public:
+  [[noreturn]] void serve(const Options& options) {
+    refusing([&] { workshop_.emplace(options); });
+    tell({Note::Kind::hello, 0, saved(workshop_->infos())});
+    while (const std::optional<std::string> message = wait()) {
+      std::string service;
+      std::vector<Job> jobs;
+      load_into(*message, service, jobs);
+      refusing([&] { workshop_->handler(service); });
+      answer(workshop_->handler(service), jobs);
+    }
+    leave();
+  }
+
+ private:
+  /// Any exception ends the process, and is then the end of its output.
+  void answer(const Handler& handler, const std::vector<Job>& jobs) noexcept {
+    for (const Job& job : jobs) handler(job, *this);
+  }
+
+  bool send(std::size_t backend, const std::string& bytes) override {
+    const bool healthy = workshop_->subjects().at(backend).backend->healthy();
+    tell({healthy ? Note::Kind::answer : Note::Kind::last_answer, backend, bytes});
+    if (!healthy) leave();
+    return true;
+  }
+
+  void turn_to(std::size_t backend) override { tell({Note::Kind::turn, backend}); }
+
+  void tell(const Note& note) const { link_.answers.send(saved(note), &link_.jobs); }
+
+  std::optional<std::string> wait() {
+    std::fflush(stdout);
+    link_.jobs.send("");
+    return link_.jobs.receive();
+  }
+
+  void refusing(const std::function<void()>& step) const {
+    try {
+      step();
+    } catch (const Error& error) {
+      tell({Note::Kind::refusal, 0, error.what()});
+      leave();
+    }
+  }
+
+  /// Without the libraries' exit handlers, which may hang.
+  [[noreturn]] static void leave() {
+    std::fflush(stdout);
+    std::_Exit(exit_ok);
+  }
+
+  Link link_ = link_to_runner();
+  std::optional<Workshop> workshop_;
+};
+
+class InProcess : public Workers, Outbox {
+ public:
+  explicit InProcess(const Options& options) : workshop_(options) {}
+
+  const std::vector<BackendInfo>& backends() override { return workshop_.infos(); }
+
+  void run(const Service& service, const JobSource& jobs, const Listener& listener) override {
+    while (const std::optional<Job> job = interruption() == 0 ? jobs() : std::nullopt) {
+      workshop_.handler(service.name())(*job, *this);
+      listener(*job, std::exchange(replies_, {}));
+    }
+  }
+
+ private:
+  bool send(std::size_t backend, const std::string& bytes) override {
+    replies_[backend].bytes = bytes;
+    return true;
+  }
+
+  void turn_to(std::size_t) override {}
+
+  Workshop workshop_;
+  Replies replies_;
 };
 
 }  // namespace
+
+Service::Service(std::string name, Make make) : name_(std::move(name)) { services()[name_] = make; }
 
 Pool pool_for(const Options& options) {
   Pool pool;
@@ -115,28 +205,10 @@ Pool pool_for(const Options& options) {
   return pool;
 }
 
-void serve(const Options& options) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  fcntl(Channel::worker_descriptor, F_SETFD, FD_CLOEXEC);
-  // Workers share the cores, so OpenMP threads that spin only get in each other's way.
-  setenv("OMP_WAIT_POLICY", "passive", 0);
-  // Trials free and take the same few sizes again and again. Given back, they cost page faults.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  const Channel channel(Channel::worker_descriptor);
-  std::optional<Worker> worker;
-  try {
-    channel.send(serialised(worker.emplace(options).hello()));
-  } catch (const Error& error) {
-    channel.send(serialised(Hello{error.what()}));
-  }
-  while (const std::optional<std::string> message = channel.receive()) {
-    Job job;
-    deserialise(*message, job);
-    if (worker) worker->run(job, channel);
-    std::fflush(stdout);
-  }
-  std::_Exit(exit_ok);
+void serve(const Options& options) { Server().serve(options); }
+
+std::unique_ptr<Workers> work_in_process(const Options& options) {
+  return std::make_unique<InProcess>(options);
 }
 
 }  // namespace opdiff

@@ -1,9 +1,9 @@
 #pragma once
 
-// The process that loads the backends and runs trials on them.
+// The process that loads the backends and does jobs on them.
 
 #include "backend/pool.hpp"
-#include "runner/options.hpp"
+#include "runner/dispatch.hpp"
 
 namespace opdiff {
 
@@ -12,5 +12,8 @@ Pool pool_for(const Options& options);
 
 /// Says hello, and then answers jobs until the runner goes away.
 [[noreturn]] void serve(const Options& options);
+
+/// Does jobs in this process, where a debugger sees them. Nothing is survived or timed.
+std::unique_ptr<Workers> work_in_process(const Options& options);
 
 }  // namespace opdiff

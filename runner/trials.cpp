@@ -1,0 +1,77 @@
+#include "runner/trials.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "runner/console.hpp"
+
+namespace opdiff {
+
+void answer_trial(const Trial& trial, const Job& job, Outbox& outbox, const Options& options,
+                  const Subjects& subjects) {
+  Reference reference(trial, options.tolerance);
+  reference.wants_statistics = wants_report(options);
+  const bool has_leader = !options.reference.empty();
+  std::map<std::size_t, std::vector<Tensor>> outputs;
+  // The reference backend's outputs went down with the worker that another backend crashed.
+  if (has_leader && std::ranges::count(job.answered, 0) > 0 && subjects.contains(0)) {
+    Result again = check(reference, subjects.at(0));
+    if (!again.values.empty()) outputs[0] = std::move(again.values);
+  }
+  for (const std::size_t index : job.backends) {
+    const bool follows = has_leader && index > 0;
+    if (follows && outputs.contains(0)) reference.follow(outputs[0], options.reference);
+    Answer answer{follows && !outputs.contains(0)
+                      ? Result{.message = "the reference backend gave no outputs"}
+                      : check(reference, subjects.at(index))};
+    if (!answer.result.values.empty() && (reference.wants_statistics || has_leader)) {
+      for (const auto& [other, values] : outputs)
+        answer.distances[other] = distance_between(values, answer.result.values);
+      outputs[index] = std::move(answer.result.values);
+    }
+    if (!reference.is_derived()) answer.result.reached.clear();
+    if (!outbox.send(index, serialised(answer))) return;
+  }
+}
+
+Answers answers_of(const Replies& replies) {
+  Answers answers;
+  for (const auto& [backend, reply] : replies) {
+    if (reply.loss) {
+      answers[backend].result = *reply.loss;
+    } else {
+      deserialise(reply.bytes, answers[backend]);
+    }
+  }
+  return answers;
+}
+
+bool record_trial(const Entry& entry, const Answers& answers, RunTally& tally, Report& report) {
+  tally.add(entry, answers);
+  std::vector<Json> results;
+  bool failed = false;
+  for (const auto& [backend, answer] : answers) {
+    failed = failed || is_failure(answer.result.status);
+    if (report.is_wanted())
+      results.push_back(result_json(entry, tally.infos[backend].name, answer.result));
+  }
+  report.add(entry.place, results);
+  return failed;
+}
+
+ExitCode finish_trials(Run& run, const RunTally& tally, const Options& options, const Json& more,
+                       const std::function<void()>& print_more) {
+  Json summary = summary_json(tally, options);
+  if (more.is_object()) summary.update(more);
+  const bool judged = std::ranges::any_of(tally.backends, [&](const auto& backend) {
+    const Counts& counts = backend.second.counts;
+    return tally.infos[backend.first].name != options.reference &&
+           counts[Status::pass] + counts[Status::known] > 0;
+  });
+  return run.finish(summary, tally.total().failures() > 0, judged, [&] {
+    print_summary(tally, options, run.seconds());
+    if (print_more) print_more();
+    if (!options.out.empty()) save_artifacts(tally, options.out);
+  });
+}
+
+}  // namespace opdiff
