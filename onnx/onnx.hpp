@@ -25,6 +25,7 @@ struct OnnxRequest {
   std::map<std::string, std::int64_t> sizes;
   /// The values that become the graph's outputs, intermediate ones too. Empty for the model's own.
   std::vector<std::string> outputs;
+  std::map<std::string, std::string> sources;  ///< the file of each of `inputs`, for messages
 };
 
 struct OnnxGraph {
@@ -45,6 +46,8 @@ class OnnxModel {
 
   /// The inputs that have no initializer.
   std::vector<std::string> inputs() const;
+  /// The inputs that have one, and so may be given or not.
+  std::vector<std::string> defaults() const;
   std::vector<std::string> outputs() const;
   /// What the nodes make, in their order: intermediate values and outputs.
   std::vector<std::string> results() const;
