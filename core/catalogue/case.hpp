@@ -6,6 +6,8 @@
 
 namespace opdiff {
 
+struct Trial;
+
 /// An input that does not follow the trial's dtype or fill: indices, masks, variances.
 struct Pin {
   std::function<Fill(const Shapes&)> fill;
@@ -27,6 +29,8 @@ struct CaseData {
   bool crossed = true;
   bool every_size = false;  ///< whether each shape, and not just one, is run after another
   int runs = 1;
+  /// For a model, which is not crossed with anything. The fields after `name` are then not used.
+  std::function<std::vector<Trial>(Level, std::uint64_t seed)> own_trials;
 };
 
 }  // namespace opdiff

@@ -324,6 +324,7 @@ class Covering {
 
 std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level,
                              std::uint64_t seed) {
+  if (const auto& own = cases.all().at(index).data().own_trials) return own(level, seed);
   return Covering(cases.all().at(index).data(), nearest_sibling(cases, index), seed).trials(level);
 }
 

@@ -1,8 +1,11 @@
 #include "catalogue/file_case.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
+#include "check/trial.hpp"
 #include "formats/graph_reader.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
@@ -12,23 +15,6 @@ namespace opdiff {
 namespace {
 
 constexpr std::size_t max_combinations = 64;
-
-std::vector<GraphFile::Sizes> combinations(const GraphFile& file,
-                                           const std::map<std::string, Shape>& given) {
-  std::vector<GraphFile::Sizes> all{{}};
-  for (const auto& [symbol, suggested] : file.symbols()) {
-    const Shape& sizes = given.contains(symbol) ? given.at(symbol) : suggested;
-    if (sizes.empty()) continue;  // building the graph then says where it is used
-    require(all.size() * sizes.size() <= max_combinations,
-            "the dimensions have more than {} combinations of sizes", max_combinations);
-    std::vector<GraphFile::Sizes> longer;
-    for (const GraphFile::Sizes& start : all) {
-      for (const std::int64_t size : sizes) longer.emplace_back(start)[symbol] = size;
-    }
-    all = longer;
-  }
-  return all;
-}
 
 /// The inputs that are not constants.
 std::vector<ValueId> free_inputs(const Graph& graph) {
@@ -56,10 +42,10 @@ std::optional<Fill> index_fill(const Graph& graph, ValueId input) {
 }
 
 CaseData case_of(const std::filesystem::path& path, const GraphFile& file,
-                 const std::map<std::string, Shape>& sizes) {
+                 const Dimensions& sizes) {
   CaseData data{.name = path.stem(), .every_size = true};
   const auto graphs = std::make_shared<std::map<Shapes, Graph>>();
-  for (const GraphFile::Sizes& combination : combinations(file, sizes)) {
+  for (const GraphFile::Sizes& combination : combinations(file.symbols(), sizes)) {
     const Graph graph = file.build(combination);
     Shapes shapes;
     for (const ValueId id : free_inputs(graph)) shapes.push_back(graph.type(id).shape);
@@ -95,24 +81,106 @@ CaseData case_of(const std::filesystem::path& path, const GraphFile& file,
   return data;
 }
 
+/// Wide integers that index nothing are most often masks. Zero and one also suit an index that is
+/// computed from them. Nothing for a float, which takes the trial's fill.
+std::optional<Fill> own_fill(const ModelGraph& model, ValueId input) {
+  const std::string& name = model.graph.inputs()[input].name;
+  if (model.fills.contains(name)) return model.fills.at(name);
+  if (const std::optional<Fill> fill = index_fill(model.graph, input)) return fill;
+  const DType dtype = model.graph.type(input).dtype;
+  if (is_float(dtype)) return std::nullopt;
+  return dtype == DType::i8 || dtype == DType::u8 ? Fill::normal : Fill::binary(0.75);
+}
+
+Trial model_trial(const std::string& name, const ModelGraph& model, const Fill& fill,
+                  std::uint64_t seed) {
+  const Graph& graph = model.graph;
+  Trial trial = plain_trial("", graph, fill, seed);
+  std::vector<std::string> shapes;
+  std::string fill_name = "given";
+  for (const ValueId id : free_inputs(graph)) {
+    const std::optional<Fill> own = own_fill(model, id);
+    trial.fills[id] = own.value_or(fill);
+    shapes.push_back(to_string(graph.type(id).shape));
+    if (!own) fill_name = fill.name();
+    if (fill_name == "given" && trial.fills[id].name() != "given") fill_name = Fill::normal.name();
+  }
+  if (shapes.empty()) shapes.emplace_back("none");
+  trial.id = fmt::format("{}/{}/{}/{}/dense", name, to_string(graph.type(0).dtype),
+                         fmt::join(shapes, ","), fill_name);
+  if (graph.nodes().size() > 1) trial.tags = {"graph"};
+  trial.node_names = model.node_names;
+  trial.may_be_partial = true;
+  return trial;
+}
+
 }  // namespace
 
-void add_graph_files(Cases& cases, const std::vector<std::filesystem::path>& files,
-                     const std::map<std::string, Shape>& sizes) {
+std::vector<GraphFile::Sizes> combinations(const Dimensions& symbols, const Dimensions& given) {
+  std::vector<GraphFile::Sizes> all{{}};
+  for (const auto& [symbol, suggested] : symbols) {
+    const Shape& sizes = given.contains(symbol) ? given.at(symbol) : suggested;
+    if (sizes.empty()) continue;  // building the graph then says where it is used
+    require(all.size() * sizes.size() <= max_combinations,
+            "the dimensions have more than {} combinations of sizes", max_combinations);
+    std::vector<GraphFile::Sizes> longer;
+    for (const GraphFile::Sizes& start : all) {
+      for (const std::int64_t size : sizes) longer.emplace_back(start)[symbol] = size;
+    }
+    all = longer;
+  }
+  return all;
+}
+
+Fill given_fill(const Tensor& tensor) {
+  return {"given", [tensor](const Fill::Element& element) { return tensor.at(element.index); }};
+}
+
+CaseData model_case(const std::string& name, const std::vector<ModelGraph>& graphs) {
+  CaseData data{.name = name};
+  data.own_trials = [name, graphs](Level level, std::uint64_t seed) {
+    std::vector<Fill> fills{Fill::normal};
+    if (level >= Level::full)
+      fills.insert(fills.end(), {Fill::positive, Fill::small_integers, Fill::large_mean});
+    std::vector<Trial> trials;
+    for (const Fill& fill : fills) {
+      for (const ModelGraph& model : graphs) {
+        Trial trial = model_trial(name, model, fill, seed);
+        if (std::ranges::count(trials, trial.id, &Trial::id) == 0)
+          trials.push_back(std::move(trial));
+      }
+    }
+    return trials;
+  };
+  return data;
+}
+
+CaseFile graph_case_file(const std::filesystem::path& path) {
+  const GraphFile file(path);
+  return {path, keys_of(file.symbols()), std::bind_front(case_of, path, file)};
+}
+
+void add_files(Cases& cases, const std::vector<CaseFile>& files, const Dimensions& sizes) {
   std::set<std::string> names;
-  std::map<std::string, Shape> symbols;
-  std::vector<GraphFile> read;
-  for (const std::filesystem::path& path : files) {
-    require(names.insert(path.stem()).second,
-            "two files are named '{}', and their trials' ids would clash", path.stem().string());
-    const auto& own = read.emplace_back(path).symbols();
-    symbols.insert(own.begin(), own.end());
+  std::set<std::string> symbols;
+  for (const CaseFile& file : files) {
+    const std::string name = file.path.stem();
+    require(names.insert(name).second,
+            "two files are named '{}', and their trials' ids would clash", name);
+    symbols.insert(file.symbols.begin(), file.symbols.end());
   }
   for (const auto& entry : sizes) {
     if (!symbols.contains(entry.first))
-      throw unknown_name("dimension", entry.first, keys_of(symbols));
+      throw unknown_name("dimension", entry.first, {symbols.begin(), symbols.end()});
   }
-  for (std::size_t i = 0; i < files.size(); ++i) cases.add(case_of(files[i], read[i], sizes));
+  for (const CaseFile& file : files) cases.add(file.make(sizes));
+}
+
+void add_graph_files(Cases& cases, const std::vector<std::filesystem::path>& files,
+                     const Dimensions& sizes) {
+  std::vector<CaseFile> read;
+  for (const std::filesystem::path& path : files) read.push_back(graph_case_file(path));
+  add_files(cases, read, sizes);
 }
 
 }  // namespace opdiff
