@@ -17,6 +17,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(cmake/Targets.cmake)
+if(OPDIFF_TESTS)
+  enable_testing()
+endif()
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -37,6 +40,5 @@ if(OPDIFF_INSTALL)
 endif()
 
 if(OPDIFF_TESTS)
-  enable_testing()
   add_subdirectory(tests)
 endif()

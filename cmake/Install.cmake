@@ -7,7 +7,7 @@ install(TARGETS ${modules} DESTINATION lib/opdiff)
 install(FILES ${known_files} DESTINATION lib/opdiff)
 install(DIRECTORY core/include/ catch2/include/ DESTINATION include)
 if(TARGET runner)
-  install(TARGETS runner DESTINATION bin)
+  install(TARGETS runner EXPORT opdiff DESTINATION bin)
 endif()
 
 include(CMakePackageConfigHelpers)

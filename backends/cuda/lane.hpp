@@ -6,6 +6,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include "backend/native.hpp"
 #include "backend/operands.hpp"
 #include "backends/cuda/host/settings.hpp"
 #include "backends/cuda/library.hpp"
@@ -56,9 +57,12 @@ class Lane {
   std::map<std::string, Built> kernels_;
 };
 
-struct DeviceBuffer : Buffer {
+struct DeviceBuffer : NativeBuffer {
   DeviceBuffer(Lane& owner, std::size_t size)
       : lane(&owner), memory(owner.allocate(size)), bytes(size) {}
+
+  void* handle() override { return memory.get(); }
+  void* queue() override { return lane->enter(); }
 
   Lane* lane;
   Allocation memory;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "backend/native.hpp"
 #include "backends/kernels/plan.hpp"
 #include "backends/opencl/devices.hpp"
 
@@ -17,9 +18,12 @@ using kernels::Gemm;
 using kernels::Launch;
 using kernels::Plan;
 
-struct DeviceBuffer : Buffer {
+struct DeviceBuffer : NativeBuffer {
   DeviceBuffer(Lane& owner, std::size_t size)
       : lane(&owner), memory(owner.allocate(size)), bytes(size) {}
+
+  void* handle() override { return memory(); }
+  void* queue() override { return lane->queue()(); }
 
   Lane* lane;
   cl::Buffer memory;

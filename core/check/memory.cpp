@@ -76,6 +76,13 @@ bool is_output_poison(DType dtype, const std::byte* element) {
   return std::memcmp(element, &poison, size_of(dtype)) == 0;
 }
 
+Tensor poisoned_output(const Type& type) {
+  const std::size_t size = size_of(type.dtype);
+  const std::size_t bytes = std::max<std::size_t>(element_count(type.shape), 1) * size;
+  return {type.dtype, Layout::dense(type.shape),
+          repeated(poison_of(type.dtype, true), size, bytes)};
+}
+
 std::size_t bytes_needed(const Program& program) {
   std::map<std::size_t, std::size_t> sizes;
   const auto add = [&](ValueId id, const Argument& argument) {

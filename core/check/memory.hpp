@@ -17,6 +17,8 @@ struct Fault {
 
 /// Whether an element still holds the poison that outputs start with.
 bool is_output_poison(DType dtype, const std::byte* element);
+/// A dense tensor of that poison.
+Tensor poisoned_output(const Type& type);
 
 /// The bytes that all the buffers of `program` take.
 std::size_t bytes_needed(const Program& program);

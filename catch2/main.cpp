@@ -1,0 +1,38 @@
+// The catalogue on the built-in backends, as a Catch2 program.
+
+#include <catch2/catch_session.hpp>
+#include <cstdlib>
+
+#include "opdiff/catch2.hpp"
+
+namespace {
+
+/// Keeps hidden tests out of a filter, such as "[cpu][exp]", that does not name their kind.
+void hide_slow_tests(std::vector<std::string>& filters) {
+  for (const std::string& filter : filters) {
+    for (const char* word : {"sweep", "huge", "[.]"}) {
+      if (filter.find(word) != std::string::npos) return;
+    }
+  }
+  for (std::string& filter : filters) {
+    std::string narrowed;
+    for (const char letter : filter) (narrowed += letter == ',' ? " ~[.]" : "") += letter;
+    filter = narrowed + " ~[.]";
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  // ctest runs several of these at once, and OpenMP threads that spin get in each other's way.
+  setenv("OMP_WAIT_POLICY", "passive", 0);
+  const std::vector<opdiff::CatalogueTest> tests = opdiff::catalogue_tests();
+  for (const char* name : {"cpu", "onednn", "opencl", "cuda"})
+    opdiff::add_catch2_tests(opdiff::BackendUnderTest(name), tests);
+
+  Catch::Session session;
+  session.configData().rngSeed = opdiff::CheckOptions{}.seed;
+  if (const int refused = session.applyCommandLine(argc, argv)) return refused;
+  hide_slow_tests(session.configData().testsOrTags);
+  return session.run();
+}

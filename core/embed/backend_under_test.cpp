@@ -1,0 +1,112 @@
+#include <set>
+
+#include "catalogue/recipe.hpp"
+#include "embed/checking.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+using Tags = std::vector<std::string>;
+
+/// The tags by which trials are split into tests.
+Tags kind_of(const Trial& trial) {
+  Tags kind{"grad", "view", "device", "huge"};
+  std::erase_if(kind, [&](const std::string& tag) { return !has_tag(trial, tag); });
+  return kind;
+}
+
+/// Every kind that a case may have. Tests are listed before the seed is known, and making all
+/// trials only to list them would take a second.
+std::set<Tags> kinds_of(const CaseData& data) {
+  std::set<Tags> kinds;
+  if (!data.huge.empty()) kinds.insert({"huge"});
+  const ShapeList& shapes = data.shapes.empty() ? data.sampled : data.shapes;
+  if (shapes.empty()) return kinds;
+  kinds.emplace();
+  if (!data.crossed) return kinds;
+  TrialMaker maker(data, nullptr, 0);
+  const bool has_gradient = maker.graph({shapes[0], data.dtypes[0], Fill::normal, true}) != nullptr;
+  for (Tags kind : {Tags{}, Tags{"view"}, Tags{"device"}, Tags{"view", "device"}}) {
+    if (!data.label.empty() && std::ranges::count(kind, "device") > 0) continue;
+    kinds.insert(kind);
+    kind.insert(kind.begin(), "grad");
+    if (has_gradient) kinds.insert(kind);
+  }
+  return kinds;
+}
+
+CheckResult run_trials(const BackendUnderTest& tested, const std::string& name,
+                       const CheckOptions& options, const std::optional<Tags>& kind) {
+  BackendState& state = BackendState::of(tested);
+  return collect(state.name, options.seed, [&](std::vector<TrialResult>& results) {
+    Subject subject = state.subject();
+    for_each_trial(catalogue(), name, options, [&](const Trial& trial) {
+      if (kind && kind_of(trial) != *kind) return;
+      results.push_back(run_plainly(trial, state.name, subject));
+      if (subject.backend->healthy()) return;
+      // A new one is the nearest that this process can come to the runner's new worker.
+      state.own.reset();
+      state.pool = {};
+      subject = state.subject();
+    });
+  });
+}
+
+CatalogueTest test_of(const std::string& name, const Tags& kind) {
+  CatalogueTest test{.tags = {name}, .slow = kind == Tags{"huge"}};
+  for (const std::string& tag : kind) {
+    test.name += (test.name.empty() ? "" : "+") + tag;
+    test.tags.push_back(tag);
+  }
+  test.name = name + "/" + (kind.empty() ? "plain" : test.name);
+  const Level level = test.slow ? Level::huge : Level::quick;
+  test.run = [=](const BackendUnderTest& tested, std::uint64_t seed) {
+    return run_trials(tested, name, {.level = level, .seed = seed}, kind);
+  };
+  return test;
+}
+
+}  // namespace
+
+BackendUnderTest::BackendUnderTest(std::string name) : state_(std::make_shared<BackendState>()) {
+  const std::string module = backend_name(name);
+  if (std::ranges::count(built_in_backends(), module) == 0)
+    throw unknown_name("built-in backend", module, built_in_backends());
+  state_->name = std::move(name);
+  const auto shipped = module_folder() / (module + ".known.json");
+  if (std::filesystem::exists(shipped)) known_issues(shipped);
+}
+
+BackendUnderTest::BackendUnderTest(std::string name, Make make)
+    : state_(std::make_shared<BackendState>()) {
+  require(make != nullptr, "the backend '{}' needs a function that makes it", name);
+  state_->name = std::move(name);
+  state_->make = std::move(make);
+}
+
+BackendUnderTest& BackendUnderTest::known_issues(const std::filesystem::path& file) {
+  for (KnownIssue& issue : read_known_issues(file)) state_->known.push_back(std::move(issue));
+  return *this;
+}
+
+const std::string& BackendUnderTest::name() const { return state_->name; }
+
+CheckResult BackendUnderTest::check(const CheckOptions& options) const {
+  // A filter that spells out a name saves making the trials of all the others.
+  const std::size_t end = options.filter.find_first_of("/*?[\\");
+  const bool named = end != std::string::npos && options.filter[end] == '/';
+  return run_trials(*this, named ? options.filter.substr(0, end) : "", options, std::nullopt);
+}
+
+std::vector<CatalogueTest> catalogue_tests() {
+  std::map<std::string, std::set<Tags>> kinds;
+  for (const Case& one : catalogue().all()) kinds[one.data().name].merge(kinds_of(one.data()));
+  std::vector<CatalogueTest> tests;
+  for (const auto& [name, of_name] : kinds) {
+    for (const Tags& kind : of_name) tests.push_back(test_of(name, kind));
+  }
+  return tests;
+}
+
+}  // namespace opdiff
