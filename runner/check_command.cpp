@@ -21,9 +21,17 @@ ExitCode check_command(const Options& options) {
   Selection selection(options);
   RunTally tally(run.infos(), run.used());
   selection.require_some();
+  std::optional<TrialCache> trials;
   run.work({service, selection.count(), "trials", [&] { return selection.next(); }},
            [&](const Job& job, const Replies& replies) {
-             return record_trial(entry_of(job), answers_of(replies), tally, run.report());
+             Answers answers = answers_of(replies);
+             // A worker that was lost sent no graph.
+             for (const auto& [backend, reply] : replies) {
+               if (!reply.loss || !run.report().is_wanted()) continue;
+               if (!trials) trials.emplace(options);
+               answers[backend].result.graph = sketch_of(trials->at(entry_of(job)));
+             }
+             return record_trial(entry_of(job), answers, tally, run.report());
            });
   return finish_trials(run, tally, options, Json::object());
 }

@@ -6,16 +6,22 @@ namespace opdiff {
 
 // Each is in the file of its name.
 ExitCode check_command(const Options& options);
+ExitCode diff_command(const Options& options);
 ExitCode list_command(const Options& options);
+ExitCode merge_command(const Options& options);
 
 std::span<const Command> commands() {
   static const std::vector<Command> all{
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json out shard resume in-process"},
+       "reference json junit html out shard resume in-process"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json out shard"},
+      {"merge", merge_command, "merge REPORT.json...", "join reports, or give one another form",
+       "json junit html"},
+      {"diff", diff_command, "diff OLD.json NEW.json",
+       "say what broke, was fixed or is less accurate", "backends filter"},
   };
   return all;
 }

@@ -24,7 +24,18 @@ void serialize(Archive& archive, Distance& x) {
 }
 
 template <class Archive>
+void serialize(Archive& archive, HeatMap& x) {
+  archive(x.output, x.shape, x.cell_rows, x.cell_columns, x.cells);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Sketch::Box& x) {
+  archive(x.kind, x.name, x.type, x.note, x.from, x.output);
+}
+
+template <class Archive>
 void serialize(Archive& archive, Result& x) {
+  archive(x.maps, x.graph.boxes, x.graph.omitted);
   archive(x.status, x.route, x.worst_ratio, x.cause, x.op, x.message, x.libraries, x.crossed,
           x.outputs, x.control, x.known, x.reached, x.artifacts);
 }

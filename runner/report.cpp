@@ -10,6 +10,7 @@
 #include "runner/interrupt.hpp"
 #include "runner/output_file.hpp"
 #include "runner/records.hpp"
+#include "runner/reports/views.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -18,10 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int report_format = 1;
-
-std::string dumped(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 std::map<std::string, std::string> report_paths(const Options& options) {
   std::map<std::string, std::string> paths{
@@ -102,17 +99,20 @@ std::string Report::amended(std::int64_t place, const std::string& line) const {
   return dumped(result);
 }
 
+void Report::each_line(const std::function<void(const std::string&)>& visit) const {
+  results_->visit([&](std::int64_t place, const std::string& bytes) {
+    std::istringstream lines(bytes);
+    for (std::string line; std::getline(lines, line);) visit(amended(place, line));
+  });
+}
+
 void Report::write_json(std::ostream& stream, const Json& head) const {
   stream << "{\n";
   for (const auto& [key, value] : head.items())
-    stream << '"' << key << "\": " << dumped(value) << ",\n";
+    stream << dumped(key) << ": " << dumped(value) << ",\n";
   stream << "\"results\": [";
   const char* separator = "\n";
-  results_->visit([&](std::int64_t place, const std::string& bytes) {
-    std::istringstream lines(bytes);
-    for (std::string line; std::getline(lines, line);)
-      stream << std::exchange(separator, ",\n") << amended(place, line);
-  });
+  each_line([&](const std::string& line) { stream << std::exchange(separator, ",\n") << line; });
   stream << "\n]}\n";
 }
 
@@ -130,7 +130,19 @@ void Report::write(const Json& summary, double seconds) {
             {"seconds", seconds}};
   if (interruption() != 0) head["interrupted"] = true;
   if (summary.is_object()) head.update(summary);
+  write_as(head);
+}
+
+void Report::write_as(const Json& head) {
+  const Results results = [&](const ResultVisitor& visit) {
+    each_line([&](const std::string& line) {
+      Json result = Json::parse(line);
+      visit(result);
+    });
+  };
   if (files_.contains("json")) write_json(files_["json"]->open(), head);
+  if (files_.contains("junit")) write_junit(head, results, files_["junit"]->open());
+  if (files_.contains("html")) write_html(head, results, files_["html"]->open());
   // None replaces an earlier report until all are whole.
   for (const auto& [option, file] : files_) file->close();
   for (const auto& [option, file] : files_) file->commit();

@@ -31,9 +31,13 @@ class Report {
   void amend(std::int64_t place, const std::string& backend, const Json& fields);
   /// `summary` holds the command's own keys of the head, such as those of `summary_json`.
   void write(const Json& summary, double seconds);
+  /// The same, with a whole head that is given.
+  void write_as(const Json& head);
+  const Options& options() const { return options_; }
 
  private:
   std::string amended(std::int64_t place, const std::string& line) const;
+  void each_line(const std::function<void(const std::string&)>& visit) const;
   void write_json(std::ostream& stream, const Json& head) const;
 
   const Options& options_;

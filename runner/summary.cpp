@@ -1,6 +1,7 @@
 // Results and tallies as the report has them.
 
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "formats/json_reader.hpp"
 #include "runner/report.hpp"
@@ -38,6 +39,24 @@ Json statistics_json(const Statistics& s, bool with_bins = false) {
                    {"high", value_json(numbers ? w.want.high : not_a_number)},
                    {"ratio", size_json(w.ratio)}};
   return json;
+}
+
+void add_pictures(Json& json, const Result& result) {
+  constexpr std::size_t most_maps = 8;
+  for (const HeatMap& map : result.maps | std::views::take(most_maps)) {
+    json["maps"].push_back({{"output", map.output},
+                            {"shape", map.shape},
+                            {"cell", {map.cell_rows, map.cell_columns}},
+                            {"rows", map.cells}});
+  }
+  for (const Sketch::Box& box : result.graph.boxes) {
+    Json item{{"kind", box.kind}, {"name", box.name}, {"type", box.type}};
+    if (!box.note.empty()) item["note"] = box.note;
+    if (!box.from.empty()) item["from"] = box.from;
+    if (box.output) item["output"] = true;
+    json["graph"]["boxes"].push_back(std::move(item));
+  }
+  if (result.graph.omitted > 0) json["graph"]["omitted"] = result.graph.omitted;
 }
 
 Json counts_json(const Counts& counts) {
@@ -111,6 +130,7 @@ Json result_json(const Entry& entry, const std::string& backend, const Result& r
   if (result.control) json["control"] = distance_json(*result.control);
   for (const Statistics& output : result.outputs)
     json["outputs"].push_back(statistics_json(output));
+  if (is_failure(result.status)) add_pictures(json, result);
   return json;
 }
 

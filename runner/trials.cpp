@@ -51,8 +51,11 @@ bool record_trial(const Entry& entry, const Answers& answers, RunTally& tally, R
   bool failed = false;
   for (const auto& [backend, answer] : answers) {
     failed = failed || is_failure(answer.result.status);
-    if (report.is_wanted())
-      results.push_back(result_json(entry, tally.infos[backend].name, answer.result));
+    if (!report.is_wanted()) continue;
+    const std::string& name = tally.infos[backend].name;
+    results.push_back(result_json(entry, name, answer.result));
+    if (is_failure(answer.result.status))
+      results.back()["again"] = repeat_command(report.options(), entry.id, name);
   }
   report.add(entry.place, results);
   return failed;

@@ -31,6 +31,25 @@ class Watcher {
   std::vector<std::set<std::string>> open_;
 };
 
+std::ifstream opened(const std::filesystem::path& file) {
+  std::ifstream stream(file);
+  if (!stream) throw Error(std::strerror(errno));
+  require(!std::filesystem::is_directory(file), "it is a folder");
+  return stream;
+}
+
+[[noreturn]] void refuse_file(const std::string& name, const std::exception& error) {
+  const std::string cause = error.what();
+  throw Error(name + ": " + cause.substr(cause.starts_with("[json") ? cause.find(' ') + 1 : 0));
+}
+
+void check_format(const JsonPlace& place, int newest) {
+  if (const std::int64_t format = place.integer(); format < 1 || format > newest) {
+    place.refuse(fmt::format("version {} is not known here; this opdiff reads up to version {}",
+                             format, newest));
+  }
+}
+
 }  // namespace
 
 const char* non_finite_text(double x) { return std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"; }
@@ -110,22 +129,43 @@ std::size_t JsonPlace::count() const {
 
 JsonFile::JsonFile(const std::filesystem::path& file, int newest_format) : name_(file.string()) {
   try {
-    std::ifstream stream(file);
-    if (!stream) throw Error(std::strerror(errno));
+    std::ifstream stream = opened(file);
     std::error_code no_size;  // a pipe has none
-    require(!std::filesystem::is_directory(file), "it is a folder");
     require(std::filesystem::file_size(file, no_size) <= max_bytes || no_size,
             "it is larger than the limit of {} MiB", max_bytes >> 20);
     root_ = std::make_shared<Json>(Json::parse(stream, Watcher{}, true, true));
   } catch (const std::exception& error) {
-    const std::string cause = error.what();
-    throw Error(name_ + ": " + cause.substr(cause.starts_with("[json") ? cause.find(' ') + 1 : 0));
+    refuse_file(name_, error);
   }
-  const std::int64_t format = top()["format"].integer();
-  if (format < 1 || format > newest_format) {
-    top()["format"].refuse(fmt::format(
-        "version {} is not known here; this opdiff reads up to version {}", format, newest_format));
+  check_format(top()["format"], newest_format);
+}
+
+JsonFile::JsonFile(const std::filesystem::path& file, int newest_format, const std::string& list,
+                   const Visitor& visit)
+    : name_(file.string()) {
+  using Event = Json::parse_event_t;
+  Watcher watcher;
+  std::string key;
+  std::size_t items = 0;
+  const auto watch = [&](int depth, Event event, Json& parsed) {
+    watcher(depth, event, parsed);
+    if (depth == 1 && event == Event::key) key = parsed;
+    // A newer file is refused for being newer, before its items can seem wrong.
+    if (depth == 1 && event == Event::value && key == "format")
+      check_format({parsed, name_ + ": format"}, newest_format);
+    const bool is_whole =
+        event == Event::object_end || event == Event::array_end || event == Event::value;
+    if (depth != 2 || !is_whole || key != list) return true;
+    visit(parsed, {parsed, fmt::format("{}: {}[{}]", name_, list, items++)});
+    return false;
+  };
+  try {
+    root_ = std::make_shared<Json>(Json::parse(opened(file), watch, true, true));
+  } catch (const std::exception& error) {
+    if (std::string_view(error.what()).starts_with(name_ + ":")) throw;
+    refuse_file(name_, error);
   }
+  check_format(top()["format"], newest_format);
 }
 
 }  // namespace opdiff

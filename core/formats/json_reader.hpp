@@ -3,6 +3,7 @@
 // Reads the JSON files that users type, with errors that name the file, the place and the cause.
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -66,6 +67,13 @@ class JsonFile {
   /// Comments are allowed. It refuses a file whose "format" is missing or above `newest_format`.
   JsonFile(const std::filesystem::path& file, int newest_format);
 
+  using Visitor = std::function<void(nlohmann::ordered_json& item, const JsonPlace& place)>;
+  /// For a file of any size. Each item of its `list` goes to `visit` once it is read, and is not
+  /// kept.
+  JsonFile(const std::filesystem::path& file, int newest_format, const std::string& list,
+           const Visitor& visit);
+
+  const nlohmann::ordered_json& root() const { return *root_; }
   JsonPlace top() const { return {*root_, name_ + ":"}; }
 
  private:

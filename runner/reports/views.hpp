@@ -3,12 +3,15 @@
 // Other forms of a report. Each is made from the JSON report alone, so it serves every command.
 
 #include <iosfwd>
-#include <string>
+
+#include "runner/reports/stored.hpp"
 
 namespace opdiff {
 
-/// Each reads the JSON report in `report`, and throws `Error`, with `name`, if it is bad.
-void write_junit(std::istream& report, const std::string& name, std::ostream& out);
-void write_html(std::istream& report, const std::string& name, std::ostream& out);
+/// Gives each result of a report to the visitor, in order.
+using Results = std::function<void(const ResultVisitor&)>;
+
+void write_junit(const Json& head, const Results& results, std::ostream& out);
+void write_html(const Json& head, const Results& results, std::ostream& out);
 
 }  // namespace opdiff

@@ -1,0 +1,158 @@
+#include <fmt/format.h>
+
+#include <ostream>
+#include <unordered_map>
+
+#include "page.hpp"
+#include "runner/reports/views.hpp"
+
+namespace opdiff {
+namespace {
+
+/// Beyond this many bytes of pictures, only the first failures of a group keep theirs.
+constexpr std::size_t room_for_all = 8 << 20;
+constexpr std::size_t room_for_firsts = 24 << 20;
+constexpr std::int64_t firsts = 3;
+
+/// JSON in which nothing can end a script element.
+std::string inert(const Json& json) {
+  const std::string text = dumped(json);
+  std::string safe;
+  std::size_t from = 0;
+  for (std::size_t at = 0; (at = text.find('<', from)) != std::string::npos; from = at + 1)
+    safe.append(text, from, at - from).append("\\u003c");
+  return safe.append(text, from);
+}
+
+/// Values that many results share are stored once, a line each.
+class Shared {
+ public:
+  std::size_t index_of(const Json& value) {
+    return indices_.try_emplace(inert(value), indices_.size()).first->second;
+  }
+
+  void write(std::ostream& out) const {
+    std::vector<const std::string*> lines(indices_.size());
+    for (const auto& [line, index] : indices_) lines[index] = &line;
+    for (const std::string* line : lines) out << *line << '\n';
+  }
+
+ private:
+  std::unordered_map<std::string, std::size_t> indices_;
+};
+
+/// JavaScript's numbers cannot hold every bit pattern.
+void spell_patterns(Json& result) {
+  const auto spell = [](Json& pattern) {
+    pattern = fmt::format("{:#x}", pattern.get<std::uint64_t>());
+  };
+  if (result.contains("max_ulp_input")) spell(result["max_ulp_input"]);
+  for (const char* key : {"ranges", "binades"}) {
+    if (!result.contains(key)) continue;
+    for (Json& range : result[key]) {
+      spell(range[0]);
+      spell(range[1]);
+    }
+  }
+}
+
+double largest_ulp(const Json& result) {
+  double ulp = result.value("max_ulp", -1.0);
+  for (const Json& output : field(result, "outputs")) {
+    if (output.contains("ulp")) ulp = std::max(ulp, number_at(output["ulp"], "max"));
+  }
+  return ulp;
+}
+
+/// What the page's script reads. It parses `details` only as they are opened.
+class PageData {
+ public:
+  void add(Json& result) {
+    const bool failed = is_failure(status_of(result));
+    const double ulp = largest_ulp(result);
+    const double ratio = result.value("worst_ratio", -1.0);
+    const std::string id = inert(result["id"]);
+    const bool early =
+        failed && ++group_sizes_[{text_at(result, "backend"), name_of(result),
+                                  text_at(result, "op"), text_at(result, "cause")}] <= firsts;
+    Json pictures = take(result, {"maps", "graph", "outputs"});
+    Json kind = take(result, {"backend", "status", "tags", "route", "cause", "op", "known"});
+    take(result, {"id", "worst_ratio", "control"});
+    for (const char* key : {"binades", "replay", "time"}) {
+      if (result.contains(key)) kind["has"].push_back(key);
+    }
+    spell_patterns(result);
+    if (failed && picture_bytes_ < (early ? room_for_firsts : room_for_all)) {
+      picture_bytes_ += dumped(pictures).size();
+      result.update(pictures);
+    } else if (failed && !pictures.empty()) {
+      result["trimmed"] = true;
+    }
+    // Six digits, and no rounding up to infinity.
+    rows_ += fmt::format("{}[{},{},{},{:.6g},{:.6g}]", rows_.empty() ? "" : ",\n", id,
+                         kinds_.index_of(kind), details_.index_of(result), std::min(ratio, 1e308),
+                         std::min(ulp, 1e308));
+  }
+
+  void write(const Json& head, std::ostream& out) const {
+    const auto open = [&](const char* id) -> std::ostream& {
+      return out << R"(<script type="text/plain" id=")" << id << "\">";
+    };
+    open("data-head") << inert(head) << "</script>\n";
+    open("data-rows") << '[' << rows_ << "]</script>\n";
+    kinds_.write(open("data-kinds"));
+    out << "</script>\n";
+    details_.write(open("data-details"));
+    out << "</script>\n";
+  }
+
+ private:
+  static Json take(Json& from, std::initializer_list<const char*> keys) {
+    Json taken = Json::object();
+    for (const char* key : keys) {
+      if (const auto found = from.find(key); found != from.end()) {
+        taken[key] = std::move(*found);
+        from.erase(found);
+      }
+    }
+    return taken;
+  }
+
+  std::string rows_;
+  Shared kinds_;
+  Shared details_;
+  std::map<std::array<std::string, 4>, std::int64_t> group_sizes_;
+  std::size_t picture_bytes_ = 0;
+};
+
+}  // namespace
+
+void write_html(const Json& whole_head, const Results& results, std::ostream& out) {
+  PageData data;
+  Outcome outcome;
+  results([&](Json& result) {
+    outcome.add(result);
+    data.add(result);
+  });
+  Json head = whole_head;
+  head["gaps"] = gaps_in(head);
+  head["judged"] = outcome.judged_something(head);
+  if (head.contains("seed")) head["seed"] = dumped(head["seed"]);
+  head.erase("pairs");
+  if (!head.contains("backends")) head["backends"] = Json::array();
+  for (Json& backend : head["backends"]) backend.erase("statistics");
+
+  const std::string_view html = page::html;
+  const std::size_t head_end = html.find("</head>");
+  const std::size_t body_end = html.find("</body>");
+  out << html.substr(0, head_end) << "<style>\n"
+      << page::css << "</style>\n"
+      << html.substr(head_end, body_end - head_end);
+  data.write(head, out);
+  out << "<script>\n\"use strict\";\n"
+      << page::elements_js << page::pictures_js << page::details_js << page::page_js
+      << "</script>\n"
+      << html.substr(body_end);
+}
+
+}  // namespace opdiff

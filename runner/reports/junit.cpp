@@ -1,0 +1,107 @@
+#include <fmt/ostream.h>
+#include <fmt/ranges.h>
+
+#include <boost/property_tree/xml_parser.hpp>
+#include <sstream>
+
+#include "runner/reports/views.hpp"
+
+namespace opdiff {
+namespace {
+
+namespace xml = boost::property_tree::xml_parser;
+using Tree = boost::property_tree::ptree;
+
+/// A suite's cases are written one by one, since a tree of them all would take far more memory.
+struct Suite {
+  std::int64_t tests = 0;
+  std::map<std::string, std::int64_t> marked;  ///< by the element that marks a case
+  std::stringstream cases;
+
+  /// `mark` is "failure", "error", "skipped", or empty for a pass.
+  void add(const std::string& group, const std::string& name, const std::string& mark,
+           const std::string& type, const std::string& summary, const std::string& details) {
+    Tree tree;
+    tree.put("<xmlattr>.classname", printable(group));
+    tree.put("<xmlattr>.name", printable(name));
+    tree.put("<xmlattr>.time", "0");
+    if (!mark.empty()) {
+      Tree& element = tree.put(mark, printable(details, true));
+      element.put("<xmlattr>.message", printable(summary));
+      if (mark != "skipped") element.put("<xmlattr>.type", printable(type));
+      ++marked[mark];
+    }
+    ++tests;
+    xml::write_xml_element(cases, "testcase", tree, 2,
+                           xml::xml_writer_make_settings<std::string>(' ', 2));
+  }
+};
+
+std::string joined(const Json& result, const char* key) {
+  return fmt::format("{}", fmt::join(result.value(key, std::vector<std::string>{}), ", "));
+}
+
+void add_result(Suite& suite, const Json& result) {
+  const Status status = status_of(result);
+  const std::string& message = text_at(result, "message");
+  std::string summary = message.substr(0, message.find('\n'));
+  std::string details;
+  std::string mark = status == Status::pass ? "" : "skipped";
+  if (is_failure(status)) {
+    mark = status == Status::fail ? "failure" : "error";
+    details = message;
+    if (result.contains("libraries")) details += "\nran on: " + joined(result, "libraries");
+    if (result.contains("replay")) details += "\nsaved in: " + text_at(result, "replay");
+    if (result.contains("again")) details += "\nagain: " + text_at(result, "again");
+    if (summary.empty()) summary = to_string(status);
+  } else if (status == Status::known) {
+    summary = "known issue: " + joined(result, "known");
+  } else if (status == Status::inconclusive) {
+    summary = "inconclusive: " + summary;
+  }
+  suite.add(text_at(result, "backend") + "." + name_of(result), text_at(result, "id"), mark,
+            result.value("cause", to_string(status)), summary, details);
+}
+
+}  // namespace
+
+void write_junit(const Json& head, const Results& results, std::ostream& out) {
+  std::map<std::string, Suite> suites;
+  Outcome outcome;
+  results([&](const Json& result) {
+    add_result(suites[text_at(result, "backend")], result);
+    outcome.add(result);
+  });
+  // A CI system that sees only this file must not show a run as green that did not end well.
+  std::vector<std::string> gaps = gaps_in(head);
+  if (!outcome.judged_something(head) && shard_in(head).second == 1)
+    gaps.emplace_back("Nothing was judged.");
+  if (!gaps.empty()) {
+    suites["opdiff"].add("opdiff", "the run is complete", "error", "incomplete", gaps[0],
+                         fmt::format("{}", fmt::join(gaps, "\n")));
+  }
+
+  Suite all;
+  for (const auto& [backend, suite] : suites) {
+    all.tests += suite.tests;
+    for (const auto& [mark, count] : suite.marked) all.marked[mark] += count;
+  }
+  const auto counts = [](Suite& suite) {
+    return fmt::format(R"(tests="{}" failures="{}" errors="{}")", suite.tests,
+                       suite.marked["failure"], suite.marked["error"]);
+  };
+  fmt::print(out,
+             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+             "<testsuites name=\"opdiff\" {} time=\"{:.3f}\">\n",
+             counts(all), number_at(head, "seconds"));
+  for (auto& [backend, suite] : suites) {
+    fmt::print(out, "  <testsuite name=\"{}\" {} skipped=\"{}\" time=\"0\">\n",
+               xml::encode_char_entities(printable(backend)), counts(suite),
+               suite.marked["skipped"]);
+    // Inserting the stream's buffer would not set an error if the disk filled up midway.
+    out << suite.cases.view() << "  </testsuite>\n";
+  }
+  out << "</testsuites>\n";
+}
+
+}  // namespace opdiff

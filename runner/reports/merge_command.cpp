@@ -1,0 +1,239 @@
+#include <fmt/ranges.h>
+
+#include "backend/pool.hpp"
+#include "runner/commands.hpp"
+#include "runner/report.hpp"
+#include "runner/reports/combine.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+/// Results wait as CBOR, which takes a tenth of the memory of their trees.
+using Packed = std::vector<std::uint8_t>;
+
+struct Held {
+  std::string id;
+  std::string backend;
+  std::optional<std::uint64_t> place;  ///< in the whole run
+  Packed result;
+};
+
+struct Part {
+  std::string file;
+  Json head;
+  std::int64_t index = 1;
+  std::int64_t count = 1;
+  std::vector<Held> results;
+};
+
+Part read_part(const std::string& file) {
+  Part part{file};
+  part.head = read_report(file, [&](Json& result) {
+    std::optional<std::uint64_t> place;
+    if (result.contains("place")) place = result["place"].get<std::uint64_t>();
+    result.erase("place");
+    part.results.push_back({result["id"], result["backend"], place, Json::to_cbor(result)});
+    part.results.back().result.shrink_to_fit();
+  });
+  std::tie(part.index, part.count) = shard_in(part.head);
+  return part;
+}
+
+/// Shards must be of one run. Whole runs need only have had the same data and the same standard.
+void check_fit(const Part& first, const Part& part) {
+  const auto refuse = [&](const std::string& why) {
+    throw Error(
+        fmt::format("{} does not belong with {}: {}", part.file, first.file, printable(why)));
+  };
+  const auto role = [](const Part& p) {
+    return p.count == 1 ? "a whole run" : fmt::format("shard {}/{}", p.index, p.count);
+  };
+  if (part.count != first.count)
+    refuse(fmt::format("it is {}, beside {}", role(part), role(first)));
+  const auto same = [&](const char* key, const Json& otherwise) {
+    const Json ours = part.head.value(key, otherwise);
+    const Json theirs = first.head.value(key, otherwise);
+    if (ours != theirs)
+      refuse(fmt::format("its {} is {}, not {}", key, dumped(ours), dumped(theirs)));
+  };
+  same("command", "check");
+  same("seed", 1);
+  same("verdict", "derived");
+  if (part.count == 1) return;
+  same("version", nullptr);
+  same("level", nullptr);
+  if (field(part.head, "selection") != field(first.head, "selection"))
+    refuse(fmt::format("it is {} of `{}`, not of `{}`", role(part), text_at(part.head, "selection"),
+                       text_at(first.head, "selection")));
+}
+
+/// Such as "2/8, 5/8 to 7/8".
+std::string missing_shards(const std::vector<Part>& parts) {
+  const std::int64_t count = parts[0].count;
+  std::vector<std::string> names;
+  std::int64_t next = 1;
+  for (std::size_t i = 0; i <= parts.size(); ++i) {
+    const std::int64_t index = i < parts.size() ? parts[i].index : count + 1;
+    if (index - next > 8) {
+      names.push_back(fmt::format("{}/{} to {}/{}", next, count, index - 1, count));
+    } else {
+      for (; next < index; ++next) names.push_back(fmt::format("{}/{}", next, count));
+    }
+    next = index + 1;
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// `parts` are in order. `head` is that of them all.
+std::vector<std::string> gaps_among(const std::vector<Part>& parts, const Json& head) {
+  std::vector<std::string> gaps;
+  if (const std::string missing = missing_shards(parts); !missing.empty())
+    gaps.push_back(fmt::format("Missing: shard {}.", missing));
+  for (const Part& part : parts) {
+    const std::string name =
+        part.count == 1 ? part.file
+                        : fmt::format("Shard {}/{} ({})", part.index, part.count, part.file);
+    for (const std::string& gap : gaps_in(part.head))
+      gaps.push_back(part.head.contains("gaps") ? gap : name + " was interrupted.");
+    if (part.count == 1) continue;
+    for (const Json& backend : field(head, "backends")) {
+      const Json& own = field(part.head, "backends");
+      const auto ran = [&](const Json& b) {
+        return field(b, "name") == field(backend, "name") && !b.contains("unavailable");
+      };
+      if (ran(backend) && std::none_of(own.begin(), own.end(), ran))
+        gaps.push_back(fmt::format("{} ran without {}.", name, text_at(backend, "name")));
+    }
+  }
+  return gaps;
+}
+
+/// Shards' results go in the order of the whole run. Whole runs follow each other.
+std::vector<Held*> in_order(std::vector<Part>& parts) {
+  std::vector<Held*> all;
+  for (Part& part : parts) {
+    for (Held& held : part.results) all.push_back(&held);
+  }
+  std::ranges::stable_sort(all, {}, &Held::place);
+  return all;
+}
+
+/// Shards may have used other devices, as `cuda:0` and `cuda:1`. Together they are `cuda`.
+void unify_devices(std::vector<Part>& parts) {
+  std::map<std::string, std::set<std::string>> names;
+  std::set<std::string> several_at_once;
+  for (const Part& part : parts) {
+    std::set<std::string> own;
+    for (const Json& backend : field(part.head, "backends")) {
+      const std::string plain = backend_name(text_at(backend, "name"));
+      names[plain].insert(text_at(backend, "name"));
+      if (!own.insert(plain).second) several_at_once.insert(plain);
+    }
+  }
+  const auto unified = [&](const std::string& name) {
+    const std::string plain = backend_name(name);
+    return names[plain].size() > 1 && !several_at_once.contains(plain) ? plain : name;
+  };
+  for (Part& part : parts) {
+    for (Held& held : part.results) held.backend = unified(held.backend);
+    for (Json* backend : values_at(part.head, "backends"))
+      (*backend)["name"] = unified(text_at(*backend, "name"));
+    for (Json* pair : values_at(part.head, "pairs")) {
+      for (Json* name : values_at(*pair, "backends")) *name = unified(*name);
+    }
+  }
+}
+
+/// Joins the parts of each sweep in the first of them, and empties the others. Any other result
+/// that two reports have is doubled.
+void join_results(std::vector<Part>& parts) {
+  std::map<std::pair<std::string_view, std::string_view>, std::pair<const Part*, Held*>> seen;
+  for (Part& part : parts) {
+    for (Held& held : part.results) {
+      const auto [owner, first] =
+          seen.try_emplace({held.id, held.backend}, &part, &held).first->second;
+      if (owner == &part) continue;
+      require(part.count > 1 && text_at(part.head, "command") == "sweep",
+              "{} on {} is doubled: it is in {} and in {}", printable(held.id),
+              printable(held.backend), owner->file, part.file);
+      Json whole = Json::from_cbor(first->result);
+      add_sweep(whole, Json::from_cbor(std::exchange(held.result, {})));
+      finish_sweep(whole);
+      first->result = Json::to_cbor(whole);
+    }
+  }
+}
+
+Json head_of(const std::vector<Part>& parts) {
+  Json head = parts[0].head;
+  for (const Part& part : std::span(parts).subspan(1)) add_head(head, part.head);
+  finish_head(head);
+  if (head.contains("shard")) head["shard"] = {1, 1};
+  if (parts.size() > 1 && parts[0].count == 1) head.erase("selection");
+  if (const std::vector<std::string> gaps = gaps_among(parts, head); !gaps.empty())
+    head["gaps"] = gaps;
+  return head;
+}
+
+}  // namespace
+
+ExitCode merge_command(const Options& options) {
+  require(!options.operands.empty(), "`runner merge` takes the reports to join");
+  Report report(options);
+  std::vector<Part> parts;
+  for (const std::string& file : options.operands) {
+    parts.push_back(read_part(file));
+    check_fit(parts.front(), parts.back());
+  }
+  std::ranges::stable_sort(parts, {}, &Part::index);
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    require(parts[i].count == 1 || parts[i].index != parts[i - 1].index,
+            "shard {}/{} is doubled: it is in {} and in {}", parts[i].index, parts[i].count,
+            parts[i - 1].file, parts[i].file);
+  }
+  if (parts[0].count > 1) unify_devices(parts);
+  join_results(parts);
+  Json head = head_of(parts);
+
+  Outcome outcome;
+  Recount recount;
+  std::map<Status, std::int64_t> counts;
+  std::map<std::array<std::string, 3>, std::pair<std::string, std::int64_t>> failures;
+  std::int64_t place = 0;
+  for (Held* held : in_order(parts)) {
+    if (held->result.empty()) continue;
+    std::vector<Json> one;
+    Json& result = one.emplace_back(Json::from_cbor(std::exchange(held->result, {})));
+    result["backend"] = held->backend;
+    const Status status = status_of(result);
+    outcome.add(result);
+    recount.add(result);
+    ++counts[status];
+    if (is_failure(status)) {
+      const std::string cause = result.value("cause", to_string(status));
+      ++failures.try_emplace({held->backend, name_of(result), cause}, held->id, 0)
+            .first->second.second;
+    }
+    report.add(place++, one);
+  }
+  if (text_at(head, "command") == "sweep") recount.correct(head);
+
+  for (const auto& [key, group] : failures) {
+    fmt::print("FAIL  {}  {}  {}{}\n", printable(group.first), printable(key[0]), printable(key[2]),
+               group.second > 1 ? fmt::format(", and {} more of this name", group.second - 1) : "");
+  }
+  std::vector<std::string> totals;
+  for (const auto& [status, count] : counts)
+    totals.push_back(fmt::format(", {} {}", count, to_string(status)));
+  fmt::print("{} results{}\n", place, fmt::join(totals, ""));
+  report.write_as(head);
+  const std::vector<std::string> gaps = gaps_in(head);
+  require(gaps.empty(), "the run is incomplete. {}",
+          printable(fmt::format("{}", fmt::join(gaps, " "))));
+  if (outcome.failures() > 0) return exit_failure;
+  if (!outcome.judged_something(head)) throw Unavailable("nothing was judged");
+  return exit_ok;
+}
+
+}  // namespace opdiff

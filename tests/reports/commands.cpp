@@ -1,0 +1,213 @@
+// Heat maps, `runner merge` and `runner diff`.
+
+#include <fmt/format.h>
+
+#include "tests/reports/support.hpp"
+
+namespace {
+
+const std::string some_trials = " --filter 'softmax/f32/*/normal/*' --filter 'neg/*/*/special/*'";
+
+/// The cells beyond the bound, as row and column.
+std::vector<std::pair<int, int>> wrong_cells(const Json& map) {
+  std::vector<std::pair<int, int>> cells;
+  for (int row = 0; row < std::ssize(map["rows"]); ++row) {
+    const std::string line = map["rows"][row];
+    for (int column = 0; column < std::ssize(line); ++column) {
+      if (line[column] >= '3') cells.emplace_back(row, column);
+    }
+  }
+  return cells;
+}
+
+Json failure_of_neg(Scratch& s, const Json& shape, const std::string& fault) {
+  const Json graph{{"format", 1},
+                   {"inputs", {{{"name", "x"}, {"shape", shape}}}},
+                   {"nodes", {{{"op", "neg"}, {"inputs", "x"}, {"outputs", "y"}}}},
+                   {"outputs", "y"}};
+  s.write("g.json", graph.dump());
+  REQUIRE(s.run(with_fault(fault) + " check g.json --filter '*/normal/dense' --json r.json") == 1);
+  const Json results = s.report()["results"];
+  CHECK(!results[0].contains("maps"));
+  CHECK(!results[0].contains("graph"));
+  return results[1];
+}
+
+}  // namespace
+
+TEST_CASE("a heat map shows one wrong element in its place, at any size") {
+  Scratch s;
+  // The last two are judged in tiles.
+  for (const std::vector<int>& shape : std::vector<std::vector<int>>{
+           {}, {1027}, {3, 5, 67}, {300, 1000}, {1100, 1027}, {1'100'000}}) {
+    CAPTURE(shape);
+    const Json map = failure_of_neg(s, shape, "one")["maps"][0];
+    int count = 1;
+    for (const int size : shape) count *= size;
+    const int columns = shape.size() > 1 ? shape.back() : 1;
+    const int cell_rows = map["cell"][0];
+    const int cell_columns = map["cell"][1];
+    const int wrong = count * 2 / 3;
+    CHECK(map["shape"] == shape);
+    CHECK(std::ssize(map["rows"]) == (count / columns + cell_rows - 1) / cell_rows);
+    CHECK(map.dump().size() < 6000);
+    CHECK(wrong_cells(map) ==
+          std::vector{std::pair{wrong / columns / cell_rows, wrong % columns / cell_columns}});
+  }
+}
+
+TEST_CASE("a wrong tail shows in the last column, in every tile") {
+  Scratch s;
+  const Json failure = failure_of_neg(s, {1100, 1027}, "tail");
+  const auto cells = wrong_cells(failure["maps"][0]);
+  CHECK(cells.size() == failure["maps"][0]["rows"].size());
+  for (const auto& [row, column] : cells) CHECK(column == 64);
+  CHECK(failure["graph"]["boxes"][0]["type"] == "f32[1100x1027]");
+  CHECK(failure["graph"]["boxes"][1]["name"] == "neg");
+}
+
+TEST_CASE("merged shards are the whole run") {
+  Scratch s;
+  const std::string run = with_fault("tail") + some_trials;
+  REQUIRE(s.run(run + " --json whole.json") == 1);
+  s.run("for i in 1 2 3; do " + run + " --shard $i/3 --json $i.json; done");
+
+  REQUIRE(s.run("runner merge 3.json 1.json 2.json --json r.json") == 1);
+  Json whole = parsed(s, "whole.json");
+  whole["seconds"] = s.report()["seconds"];
+  REQUIRE(whole["results"].size() > 50);
+  CHECK(Json::diff(whole, s.report()) == Json::array());
+
+  const auto refused = [&](const std::string& files, const std::string& why) {
+    CHECK(s.run("runner merge " + files) == 2);
+    CHECK_THAT(s.output, ContainsSubstring(why));
+  };
+  refused("1.json 3.json --json part.json", "Missing: shard 2/3");
+  refused("part.json", "Missing: shard 2/3");
+  refused("1.json 2.json 2.json 3.json", "shard 2/3 is doubled");
+  refused("1.json whole.json", "whole.json does not belong with 1.json");
+  refused("whole.json r.json", "is doubled: it is in whole.json and in r.json");
+  refused("1.json 2.json 3.json --json 2.json", "would overwrite");
+  for (const char* other : {" --seed 2", " --tags view"}) {
+    s.run(run + other + " --shard 2/3 --json foreign.json");
+    refused("1.json foreign.json 3.json", "foreign.json does not belong with 1.json");
+  }
+  Json cut = parsed(s, "2.json");
+  cut["interrupted"] = true;
+  s.write("cut.json", cut.dump());
+  refused("1.json cut.json 3.json", "Shard 2/3 (cut.json) was interrupted");
+  Json lame = parsed(s, "2.json");
+  lame["backends"][1] = {{"name", "blemish"}, {"unavailable", "no device"}};
+  s.write("lame.json", lame.dump());
+  refused("1.json lame.json 3.json", "Shard 2/3 (lame.json) ran without blemish");
+
+  REQUIRE(s.run(R"(sed 's/"blemish"/"blemish:1"/g' 2.json > other_device.json
+                   runner merge 1.json other_device.json 3.json --json r.json)") == 1);
+  CHECK(Json::diff(whole, s.report()) == Json::array());
+}
+
+TEST_CASE("merge joins whole runs, and exits as a run would") {
+  Scratch s;
+  s.write("a.json", report_of({result("a/1", "pass")}));
+  s.write("b.json", report_of({result("b/1", "known")}));
+  s.write("skip.json", report_of({result("c/1", "skip")}));
+  s.write("crash.json", report_of({result("d/1", "crash")}));
+  CHECK(s.run("runner merge a.json b.json skip.json --json r.json") == 0);
+  CHECK(s.report()["results"].size() == 3);
+  CHECK(s.run("runner merge a.json crash.json") == 1);
+  CHECK(s.run("runner merge skip.json") == 3);
+  CHECK(s.run("runner merge") == 2);
+}
+
+TEST_CASE("a report of the first release opens whole") {
+  Scratch s;
+  CHECK(s.run("runner merge " + first_format + " --json r.json") == 1);
+  CHECK(s.report() == parsed(s, HERE "/first-format.json"));
+  CHECK(s.run("(printf '\\xef\\xbb\\xbf'; sed 's/$/\\r/' r.json) > saved.json; runner diff " +
+              first_format + " saved.json") == 0);
+  CHECK_THAT(s.output, ContainsSubstring("13 judged in both, of which 3 failed in both"));
+}
+
+TEST_CASE("a bad report is refused with its cause, and an earlier page stays") {
+  Scratch s;
+  s.write("page.html", "earlier");
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"", "parse error at line 1"},
+      {s.read(HERE "/first-format.json").substr(0, 9000), "parse error"},
+      {R"({"format": 2, "results": [{"of": "another form"}]})", "version 2 is not known"},
+      {R"({"format": 1, "inputs": [], "nodes": []})", "it is not a report"},
+      {R"({"results": []})", "'format' is missing"},
+      {"[1]", "it must be an object"},
+      {R"({"format": 1, "results": 3})", "results: it must be a list"},
+      {R"({"format": 1, "results": [{"id": "a", "status": "pass"}]})", "'backend' is missing"},
+      {report_of({result("a", "passed")}), "results[0]: unknown status 'passed'"},
+      {report_of({result("a", "fail", {{"ranges", {{1}}}})}), "ranges[0]: it must have 2 items"},
+      {report_of({}, {{"shard", {3, 2}}}), "shard: it must be [I, N]"},
+      {R"({"format": 1, "results": )" + std::string(100'000, '['), "nested more than"}};
+  for (const auto& [text, cause] : files) {
+    s.write("bad.json", text);
+    for (const std::string& line :
+         {std::string("merge bad.json --html page.html"), "diff " + first_format + " bad.json"}) {
+      CHECK(s.run("runner " + line) == 2);
+      CHECK_THAT(s.output, ContainsSubstring("bad.json: ") && ContainsSubstring(cause));
+    }
+  }
+  CHECK(s.read("page.html") == "earlier");
+}
+
+TEST_CASE("diff says what a change of backend did") {
+  Scratch s;
+  for (const char* fault : {"none", "tail", "drift", "decline"})
+    s.run(fmt::format("{} --filter 'exp/f32/*/normal/dense' --json {}.json", with_fault(fault),
+                      fault));
+  const auto says = [&](const std::string& files, int status, const std::string& words) {
+    CHECK(s.run("runner diff " + files) == status);
+    CHECK_THAT(s.output, ContainsSubstring(words));
+  };
+  says("none.json none.json", 0, "0 newly failing, 0 no longer judged, 0 less accurate, 0 changed");
+  says("none.json tail.json", 1, "blemish  pass -> fail");
+  says("none.json tail.json --backends cpu", 0, "0 newly failing");
+  says("tail.json none.json", 0, " fixed:\n");
+  says("none.json drift.json", 0, " less accurate:\n");
+  says("drift.json none.json", 0, ", 0 less accurate");
+  says("none.json decline.json", 0, "pass -> skip  it was told to");
+  says("none.json decline.json --backends blemish", 3, "no result was judged in both");
+}
+
+TEST_CASE("diff hides no change") {
+  Scratch s;
+  const auto expect = [&](const Json& before, const Json& now, const std::string& heading) {
+    CAPTURE(before, now);
+    for (const auto& [file, one] : {std::pair{"old.json", before}, {"new.json", now}}) {
+      std::vector<Json> results{result("steady/1", "pass")};
+      if (!one.is_null()) results.push_back(one);
+      s.write(file, report_of(results));
+    }
+    CHECK(s.run("runner diff old.json new.json") == (heading == "newly failing" ? 1 : 0));
+    CHECK_THAT(s.output, ContainsSubstring("1 " + heading + ":\n  x/1  b  "));
+  };
+  const auto x = [](const char* status, const Json& more = Json::object()) {
+    return result("x/1", status, more);
+  };
+  const auto median = [](double ulp) {
+    return Json{{"outputs", {{{"count", 100}, {"ulp", {{"median", ulp}}}}}}};
+  };
+  expect(x("pass"), nullptr, "no longer judged");
+  expect(x("fail"), nullptr, "no longer judged");
+  expect(x("fail"), x("skip"), "no longer judged");
+  expect(x("pass"), x("inconclusive"), "no longer judged");
+  expect(x("pass", {{"values", 9}}), x("pass", {{"values", 8}}), "no longer judged");
+  expect(nullptr, x("timeout"), "newly failing");
+  expect(x("skip"), x("crash"), "newly failing");
+  expect(x("known"), x("fail"), "newly failing");
+  expect(x("known"), x("pass"), "fixed");
+  expect(x("fail"), x("known"), "changed");
+  expect(x("fail"), x("crash"), "changed");
+  expect(x("pass"), x("known"), "less accurate");
+  expect(x("pass", {{"max_ulp", 1}}), x("pass", {{"max_ulp", 1.1}}), "less accurate");
+  expect(x("pass", median(0.5)), x("pass", median(900)), "less accurate");
+  expect(x("skip"), x("pass"), "newly judged");
+
+  s.write("new.json", report_of({result("steady/1", "pass")}, {{"interrupted", true}}));
+  CHECK(s.run("runner diff old.json new.json") == 3);
+}
