@@ -178,6 +178,7 @@ void finish_sweep(Json& whole) {
 void add_head(Json& whole, const Json& part) {
   combine(whole, part, {"seconds", "interrupted"}, larger);
   combine(whole, part, {"version", "level"}, list_both);
+  combine(whole, part, {"reached"}, each<each<sum>>);
   combine(whole, part, {"backends"},
           [](Json& a, const Json& b) { add_by("name", a, b, add_backend); });
   combine(whole, part, {"pairs"},

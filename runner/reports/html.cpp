@@ -78,11 +78,11 @@ class PageData {
     Json pictures = take(result, {"maps", "graph", "outputs"});
     Json kind = take(result, {"backend", "status", "tags", "route", "cause", "op", "known"});
     take(result, {"id", "worst_ratio", "control"});
-    for (const char* key : {"binades", "replay", "time"}) {
+    for (const char* key : {"binades", "alike", "time"}) {
       if (result.contains(key)) kind["has"].push_back(key);
     }
     spell_patterns(result);
-    if (failed && picture_bytes_ < (early ? room_for_firsts : room_for_all)) {
+    if (failed && picture_bytes_ < (early || result.contains("alike") ? room_for_firsts : room_for_all)) {
       picture_bytes_ += dumped(pictures).size();
       result.update(pictures);
     } else if (failed && !pictures.empty()) {

@@ -200,6 +200,7 @@ ExitCode merge_command(const Options& options) {
   Recount recount;
   std::map<Status, std::int64_t> counts;
   std::map<std::array<std::string, 3>, std::pair<std::string, std::int64_t>> failures;
+  std::vector<std::string> saved;
   std::int64_t place = 0;
   for (Held* held : in_order(parts)) {
     if (held->result.empty()) continue;
@@ -211,7 +212,9 @@ ExitCode merge_command(const Options& options) {
     recount.add(result);
     ++counts[status];
     if (is_failure(status)) {
-      const std::string cause = result.value("cause", to_string(status));
+      std::string cause = result.value("cause", to_string(status));
+      if (result.contains("op")) cause += ", at " + text_at(result, "op");
+      if (result.contains("replay")) saved.push_back(text_at(result, "replay"));
       ++failures.try_emplace({held->backend, name_of(result), cause}, held->id, 0)
             .first->second.second;
     }
@@ -223,6 +226,7 @@ ExitCode merge_command(const Options& options) {
     fmt::print("FAIL  {}  {}  {}{}\n", printable(group.first), printable(key[0]), printable(key[2]),
                group.second > 1 ? fmt::format(", and {} more of this name", group.second - 1) : "");
   }
+  for (const std::string& folder : saved) fmt::print("saved: {}\n", printable(folder));
   std::vector<std::string> totals;
   for (const auto& [status, count] : counts)
     totals.push_back(fmt::format(", {} {}", count, to_string(status)));

@@ -18,7 +18,8 @@ const Json& result_pattern() {
     "outputs": [{"count": 0, "rejected": 0, "worst": {"index": [0]},
                  "*": {"min": 0.5, "median": 0.5, "max": 0.5}}],
     "cause": "", "op": "", "message": "", "libraries": [""], "known": [""], "layout": "",
-    "crossed": "", "again": "", "replay": "", "nodes": 0, "place": 0,
+    "crossed": "", "again": "", "replay": "", "nodes": 0, "place": 0, "alike": 0, "untimed": "",
+    "time": {"clock": "", "median": 0.5, "min": 0.5, "max": 0.5, "spread": 0.5, "repeats": 0},
     "skipped": [{"node": "", "reason": ""}],
     "maps": [{"output": 0, "shape": [0], "cell": [0, 0], "rows": [""]}],
     "graph": {"omitted": 0,
@@ -33,6 +34,7 @@ const Json& head_pattern() {
   static const Json pattern = Json::parse(R"({
     "version": "", "command": "", "seed": 0, "level": "", "verdict": "", "seconds": 0.5,
     "shard": [0, 0], "interrupted": true, "gaps": [""], "results": [null],
+    "reached": {"*": {"*": 0}},
     "backends": [{
       "name": "", "unavailable": "", "version": "", "isa": "", "device": "", "contract": "",
       "counts": {"*": 0}, "layouts": {"*": {"*": 0}},

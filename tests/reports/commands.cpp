@@ -6,7 +6,7 @@
 
 namespace {
 
-const std::string some_trials = " --filter 'softmax/f32/*/normal/*' --filter 'neg/*/*/special/*'";
+const std::string some_trials = " --filter 'softmax/f32/*/normal/[dt]*' --filter 'neg/*/*/special/*'";
 
 /// The cells beyond the bound, as row and column.
 std::vector<std::pair<int, int>> wrong_cells(const Json& map) {

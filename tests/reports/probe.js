@@ -17,8 +17,8 @@ addEventListener("load", () => {
   try {
     Object.assign(seen, {
       verdict: texts("h1")[0], notices: texts("#notices li"), counts: texts("#counts .count"),
-      ops: texts("#matrix tbody th"), message: texts("#failures pre")[0] ?? "",
-      boxes: texts("#failures .box text:first-of-type"), readouts: texts(".readout"),
+      ops: texts("#matrix tbody th"), message: texts(".failures pre")[0] ?? "",
+      boxes: texts(".failures .box text:first-of-type"), readouts: texts(".readout"),
       bars: all(".bars").map((path) => path.getBBox().width > 0), elements: all("*").length,
     });
     for (const details of all("details")) details.dispatchEvent(new Event("toggle"));

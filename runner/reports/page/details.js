@@ -23,9 +23,9 @@ function detailsOf(result) {
 
 function outputsTable(outputs) {
   const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  const spread = (errors) => errors?.max >= 0 && `${size(errors.median ?? 0)}, ${size(errors.max)}`;
+  const spread = (errors) => errors?.max >= 0 && `${size(errors.median ?? 0)} / ${size(errors.max)}`;
   return html("div", { class: "scroll" }, html("table", {},
-    row("th", ["output", "beyond the bound", "ULP: median, max", "absolute", "relative"]),
+    row("th", ["output", "beyond the bound", "ULP: median / max", "absolute", "relative"]),
     outputs.map(({ rejected = 0, count = 0, ulp, absolute, relative }, i) =>
       row("td", [i, `${integer(rejected)} of ${integer(count)}`, spread(ulp), spread(absolute), spread(relative)]))));
 }
@@ -39,6 +39,11 @@ function sweepFacts({ values, sample, max_ulp, max_ulp_at, max_ulp_input, reject
     ["ranges", ranges?.length > 0 && ranges.map((range) => range.join(":")).join(", ") + (ranges_cut ? ", and more" : "")],
   ];
 }
+
+function duration(seconds = 0) {
+  return seconds < 1e-3 ? `${size(seconds * 1e6)} µs` : `${size(seconds * 1e3)} ms`;
+}
+const timeText = ({ median, spread = 0 }) => `${duration(median)} ± ${Math.round(50 * spread)}%`;
 
 function bodyOf(result) {
   const { kind } = result;
@@ -56,13 +61,15 @@ function bodyOf(result) {
       ...sweepFacts(details),
       ["elsewhere", others.length > 0 && others.map((other) => [badge(other.kind.status), ` on ${other.kind.backend}\u2003`])],
       ["error over bound", result.ratio > 0 && size(result.ratio)],
+      ["time", details.time ? `${timeText(details.time)}, from ${duration(details.time.min)} to ${duration(details.time.max)}, ` +
+        `on the ${details.time.clock}'s clock` : details.untimed && `not measured: ${details.untimed}`],
       ["ran on", details.libraries?.join(", ")],
       ["route", kind.route !== "native" && kind.route],
       ["tags", kind.tags.join(", ")],
       ["nodes left out", details.skipped?.slice(0, 100).map(({ node, reason }) => html("div", {}, node, ": ", reason))],
       ["crossed", details.crossed],
       ["known issues", kind.known.join(", ")],
-      ["saved", details.replay && [html("code", {}, details.replay), details.nodes >= 0 && `, shrunk to ${counted(details.nodes, "node")}`]],
+      ["saved", details.replay && [html("code", {}, details.replay), details.nodes >= 0 && `, with ${counted(details.nodes, "node")}`]],
       ["again", details.again && html("code", {}, details.again)],
     ]),
     details.outputs && outputsTable(details.outputs),
@@ -77,12 +84,12 @@ function resultItem(result, open = false) {
     html("span", { class: "end" }, measures.filter(Boolean).join(" · "))], () => bodyOf(result), open);
 }
 
-/** Failures with one backend, name and cause. It shows one at a time, and starts with one that was saved. */
-function groupItem(group, open) {
+/** Failures with one backend, name and cause. It shows one at a time. `count` may include more. */
+function groupItem(group, open, count = group.length) {
   const [{ name, kind }] = group;
   const makeBody = () => {
     const [id, place, shown] = [html("code"), html("span", { class: "dim" }), html("div")];
-    let at = Math.max(group.findIndex((result) => result.kind.has.includes("replay")), 0);
+    let at = 0;
     const move = (step) => {
       at = (at + step + group.length) % group.length;
       fill(id, group[at].id);
@@ -95,5 +102,5 @@ function groupItem(group, open) {
   };
   return disclosure([badge(kind.status), html("strong", {}, name, kind.op && kind.op !== name && ` at ${kind.op}`),
     html("span", {}, `on ${kind.backend}`, kind.cause && `: ${kind.cause}`),
-    html("span", { class: "end" }, counted(group.length, "result"))], makeBody, open);
+    html("span", { class: "end" }, counted(count, "result"))], makeBody, open);
 }

@@ -6,6 +6,8 @@ const filterNames = ["q", "name", "backend", "dtype", "tag", "status"];
 const distinct = (values) => [...new Set(values)];
 const backends = distinct([...head.backends.filter((b) => !b.unavailable).map((b) => b.name ?? ""), ...kinds.map((k) => k.backend)]);
 const failing = (some) => some.filter((result) => isFailure(result.kind.status));
+/** Those that shrinking picked to stand for all that are alike. */
+const picked = (failures) => failures.filter((result) => result.kind.has.includes("alike"));
 const groupsOf = (failures) =>
   [...groupedBy(failures, ({ name, kind }) => [name, kind.backend, kind.status, kind.op, kind.cause].join("\0")).values()];
 
@@ -26,7 +28,7 @@ function showHead() {
   const failures = failing(results);
   const [index, shards] = head.shard ?? [1, 1];
   const [status, verdict] =
-    failures.length > 0 ? ["fail", `${counted(failures.length, "failure")} in ${counted(groupsOf(failures).length, "group")}`]
+    failures.length > 0 ? ["fail", `${counted(failures.length, "failure")} in ${counted(picked(failures).length || groupsOf(failures).length, "group")}`]
     : head.gaps.length > 0 ? ["known", "Incomplete: nothing failed in what ran"]
     : head.judged ? ["pass", "Nothing failed"] : ["inconclusive", "Nothing was judged"];
   fill(document.getElementById("verdict"), html("span", { class: status }, `${signs[status]} ${verdict}`));
@@ -94,8 +96,10 @@ function moveInMatrix(event) {
   next.focus();
 }
 
+const mostRows = 1000;
+const leftOut = (rows) => rows.length > mostRows && ` The filters reach ${counted(rows.length - mostRows, "more row")}.`;
+
 function matrix(some) {
-  const mostRows = 1000;
   const columns = backends.filter((backend) => some.some((result) => result.kind.backend === backend));
   const rows = [...groupedBy(some, (result) => result.name)]
     .map(([name, all]) => ({ name, failed: failing(all).length > 0, cells: groupedBy(all, (result) => result.kind.backend) }))
@@ -117,8 +121,17 @@ function matrix(some) {
       html("tr", {}, html("th", { scope: "row" }, name), columns.map((backend) => cell(name, backend, cells.get(backend)))))));
   table.querySelector("button").tabIndex = 0;
   return [html("div", { class: "scroll" }, table),
-    html("p", { class: "dim" }, "A cell narrows the page to its results, and then back.",
-      rows.length > mostRows && ` ${counted(rows.length - mostRows, "more op")} can be reached by the filters.`)];
+    html("p", { class: "dim" }, "A cell narrows the page to its results, and then back.", leftOut(rows))];
+}
+
+function timesTable(timed) {
+  const rows = [...groupedBy(timed, (result) => result.id)];
+  const cell = (result) => html("td", {}, result ? timeText(detailsOf(result).time) : "·");
+  return [html("div", { class: "scroll" }, html("table", {},
+    html("thead", {}, html("tr", {}, ["trial", ...backends].map((text) => html("th", { scope: "col" }, text)))),
+    html("tbody", {}, rows.slice(0, mostRows).map(([id, all]) => html("tr", {}, html("th", { scope: "row" }, id),
+      backends.map((backend) => cell(all.find((result) => result.kind.backend === backend)))))))),
+  html("p", { class: "dim" }, "The median of one run, and half the distance between the quartiles.", leftOut(rows))];
 }
 
 function showResults(some) {
@@ -131,10 +144,14 @@ function showResults(some) {
 function show() {
   const some = selected();
   const groups = groupsOf(failing(some));
+  const firsts = picked(failing(some));
+  const timed = some.filter((result) => result.kind.has.includes("time"));
   const sweeps = some.filter((result) => result.kind.has.includes("binades"));
   fill(document.getElementById("counts"), countsOf(some, inWords), some.length < results.length &&
     html("span", { class: "dim" }, `${integer(some.length)} of ${counted(results.length, "result")} match`));
-  section("failures", groups.length > 0, () => paged(groups, 25, (group, i) => groupItem(group, i === 0)));
+  section("distinct", firsts.length > 0, () => paged(firsts, 25, (result, i) => groupItem([result], i === 0, detailsOf(result).alike)));
+  section("failures", groups.length > 0, () => paged(groups, 25, (group, i) => groupItem(group, i === 0 && firsts.length === 0)));
+  section("times", timed.length > 0, () => timesTable(timed));
   section("sweeps", sweeps.length > 0, () => paged(sweeps, 25, (result, i) => resultItem(result, i < 4 && !isFailure(result.kind.status))));
   section("matrix", some.length > 0, () => matrix(some));
   showResults(some);

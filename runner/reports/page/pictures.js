@@ -83,12 +83,14 @@ function heatMap({ output = 0, shape = [], cell = [1, 1], rows = [] }, owner) {
   const lastRow = integer(isVector ? (lines.length - 1) * 64 * cell[0] : elements / columns - 1);
   const grid = { x: 7.3 * lastRow.length + 8, y: 16, rows: lines.length, columns: Math.max(lines[0].length, 1) };
   grid.width = Math.min((500 - grid.x) / grid.columns, 48);
-  grid.height = clamp(200 / grid.rows, 4, 20);
+  grid.height = clamp(140 / grid.rows, 4, 20);
   const bottom = grid.y + grid.rows * grid.height;
   const byLevel = [...groupedBy(cells, ({ level }) => level)].sort(([a], [b]) => (a < b ? -1 : 1));
   const picture = svg("svg", { viewBox: `0 0 502 ${bottom + 2}` },
     byLevel.map(([level, some]) =>
       paint(level, some.map(({ r, c }) => [grid.x + c * grid.width, grid.y + r * grid.height]), grid.width, grid.height)),
+    svg("path", { class: "seam", d: lines.map((_, r) => `M${grid.x} ${grid.y + r * grid.height}H500`).join("") +
+      [...lines[0]].map((_, c) => `M${grid.x + c * grid.width} ${grid.y}V${bottom}`).join("") }),
     label(grid.x, 11, "start", 0),
     grid.columns > 1 && label(grid.x + grid.columns * grid.width, 11, "end",
       integer((isVector ? Math.min(64 * cell[0], elements) : columns) - 1)),
@@ -99,6 +101,7 @@ function heatMap({ output = 0, shape = [], cell = [1, 1], rows = [] }, owner) {
   const block = isVector ? integer(cell[0]) : `${integer(cell[0])} × ${integer(cell[1])}`;
   return html("figure", { class: "map" },
     html("figcaption", {}, `Error over bound: output ${output}${owner ? ` of ${owner}` : ""}, [${shape.join("×")}].`,
+      isVector && lines.length > 1 && " It reads in lines, as text does.",
       shape.length > 2 && !isVector && " Rows run over all axes but the last.",
       cell[0] * cell[1] > 1 && ` A cell is the worst of ${block} elements.`),
     picture,
