@@ -30,7 +30,7 @@ void serialize(Archive& archive, HeatMap& x) {
 
 template <class Archive>
 void serialize(Archive& archive, Sketch::Box& x) {
-  archive(x.kind, x.name, x.type, x.note, x.from, x.output);
+  archive(x.kind, x.name, x.type, x.note, x.from, x.node, x.output, x.wrong);
 }
 
 template <class Archive>

@@ -53,7 +53,9 @@ void add_pictures(Json& json, const Result& result) {
     Json item{{"kind", box.kind}, {"name", box.name}, {"type", box.type}};
     if (!box.note.empty()) item["note"] = box.note;
     if (!box.from.empty()) item["from"] = box.from;
+    if (box.node > 0) item["node"] = box.node;
     if (box.output) item["output"] = true;
+    if (box.wrong) item["wrong"] = true;
     json["graph"]["boxes"].push_back(std::move(item));
   }
   if (result.graph.omitted > 0) json["graph"]["omitted"] = result.graph.omitted;

@@ -67,7 +67,7 @@ Result check(Reference& reference, const Subject& subject) {
     if (trial.twin && result.status != Status::fail) add_twin(reference, subject, kept, result);
   }
   if (trial.threads > 0) subject.backend->set_threads(0);
-  if (result.status == Status::fail) result.graph = sketch_of(trial);
+  if (result.status == Status::fail && result.graph.boxes.empty()) result.graph = sketch_of(trial);
   return result;
 }
 

@@ -105,6 +105,7 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
     if (nodes.blind.empty() && !execution.verdict.conclusive()) nodes.blind = name_of(attempt, n);
     if (auto& fault = nodes.verdict.fault) {
       fault->message = first_wrong(attempt, n) + fault->message;
+      attempt.result.graph = sketch_of(attempt.placed, n);
       return nodes;
     }
     // It was left out, or a known issue has spoilt its outputs.

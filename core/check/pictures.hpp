@@ -3,6 +3,7 @@
 // What a report shows of a failure. Both are small, however large the trial is.
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 
 namespace opdiff {
 
+struct Placed;
 struct Trial;
 
 /// Error over bound across one output, seen as a matrix: its last axis against all the others.
@@ -40,17 +42,21 @@ void merge_maps(std::vector<HeatMap>& maps, const std::vector<HeatMap>& others);
 /// A trial's graph, in words.
 struct Sketch {
   struct Box {
-    std::string kind;  ///< "input", "constant" or "op"
+    std::string kind;  ///< "input", "constant", "op", or "earlier" for a node that is left out
     std::string name;
     std::string type;
     std::string note;               ///< an op's attributes, and a layout that is not dense
     std::vector<std::size_t> from;  ///< earlier boxes
+    std::size_t node = 0;           ///< from 1, as messages count
     bool output = false;
+    bool wrong = false;
   };
   std::vector<Box> boxes;
-  std::size_t omitted = 0;  ///< the last nodes of a large graph
+  std::size_t omitted = 0;  ///< nodes, of a large graph
 };
 
 Sketch sketch_of(const Trial& trial);
+/// Of a graph whose node at the index `wrong` failed. Of a large one, it has what lies around that.
+Sketch sketch_of(const Placed& placed, std::optional<std::size_t> wrong);
 
 }  // namespace opdiff

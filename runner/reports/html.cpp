@@ -82,7 +82,8 @@ class PageData {
       if (result.contains(key)) kind["has"].push_back(key);
     }
     spell_patterns(result);
-    if (failed && picture_bytes_ < (early || result.contains("alike") ? room_for_firsts : room_for_all)) {
+    if (failed &&
+        picture_bytes_ < (early || result.contains("alike") ? room_for_firsts : room_for_all)) {
       picture_bytes_ += dumped(pictures).size();
       result.update(pictures);
     } else if (failed && !pictures.empty()) {

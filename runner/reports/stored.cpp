@@ -23,7 +23,7 @@ const Json& result_pattern() {
     "skipped": [{"node": "", "reason": ""}],
     "maps": [{"output": 0, "shape": [0], "cell": [0, 0], "rows": [""]}],
     "graph": {"omitted": 0,
-              "boxes": [{"kind": "", "name": "", "type": "", "note": "", "from": [0]}]},
+              "boxes": [{"kind": "", "name": "", "type": "", "note": "", "from": [0], "node": 0}]},
     "values": 0, "sample": true, "max_ulp": 0.5, "max_ulp_input": 0, "max_ulp_at": "",
     "rejected": 0, "excused": 0, "ranges": [[0, 0]], "ranges_cut": true,
     "ulp_histogram": [[0.5, 0]], "binades": [[0, 0, 0.5, ""]]})");

@@ -6,7 +6,8 @@
 
 namespace {
 
-const std::string some_trials = " --filter 'softmax/f32/*/normal/[dt]*' --filter 'neg/*/*/special/*'";
+const std::string some_trials =
+    " --filter 'softmax/f32/*/normal/[dt]*' --filter 'neg/*/*/special/*'";
 
 /// The cells beyond the bound, as row and column.
 std::vector<std::pair<int, int>> wrong_cells(const Json& map) {
@@ -64,6 +65,29 @@ TEST_CASE("a wrong tail shows in the last column, in every tile") {
   for (const auto& [row, column] : cells) CHECK(column == 64);
   CHECK(failure["graph"]["boxes"][0]["type"] == "f32[1100x1027]");
   CHECK(failure["graph"]["boxes"][1]["name"] == "neg");
+}
+
+TEST_CASE("the graph of a failure shows the wrong node, however late it comes") {
+  Scratch s;
+  // Only f32 outputs are spoilt, and the last node is the first to have one.
+  Json nodes = Json::array();
+  for (int i = 0; i < 100; ++i)
+    nodes.push_back(
+        {{"op", "neg"}, {"inputs", fmt::format("v{}", i)}, {"outputs", fmt::format("v{}", i + 1)}});
+  nodes.push_back(
+      {{"op", "cast"}, {"inputs", "v100"}, {"outputs", "y"}, {"attributes", {{"dtype", "f32"}}}});
+  s.write("g.json", Json{{"format", 1},
+                         {"inputs", {{{"name", "v0"}, {"dtype", "f64"}, {"shape", {9}}}}},
+                         {"nodes", nodes},
+                         {"outputs", "y"}}
+                        .dump());
+  REQUIRE(s.run(with_fault("one") + " check g.json --filter '*/normal/dense' --json r.json") == 1);
+  const Json graph = s.report()["results"][1]["graph"];
+  CHECK(graph["boxes"].size() <= 80);
+  CHECK(graph["omitted"] > 0);
+  CHECK(graph["boxes"][0]["kind"] == "earlier");
+  CHECK(graph["boxes"].back()["node"] == 101);
+  CHECK(graph["boxes"].back()["wrong"] == true);
 }
 
 TEST_CASE("merged shards are the whole run") {

@@ -53,7 +53,7 @@ function bodyOf(result) {
     details.message && html("pre", {}, details.message),
     html("div", { class: "figures" },
       details.maps?.slice(0, 8).map((map) => heatMap(map, kind.op)),
-      details.graph && graphFigure(details.graph, kind.op),
+      details.graph && graphFigure(details.graph),
       sweepChart(details)),
     details.trimmed && html("p", { class: "dim" },
       "To keep this page small, this result's pictures are only in the JSON report. The first of its group have theirs."),

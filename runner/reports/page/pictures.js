@@ -110,16 +110,16 @@ function heatMap({ output = 0, shape = [], cell = [1, 1], rows = [] }, owner) {
     readout);
 }
 
-function graphFigure({ boxes = [], omitted = 0 }, wrongOp) {
+function graphFigure({ boxes = [], omitted = 0 }) {
   const nodes = [];
-  let ops = 0;
-  for (const { kind, name = "", type = "", note = "", from = [], output } of boxes) {
+  for (const { kind, name = "", type = "", note = "", from = [], node, output, wrong } of boxes) {
     const sources = from.map((index) => nodes[index]).filter(Boolean);
-    const title = kind === "op" ? `#${++ops}` : clipped(printable(name), 24);
-    const lines = [kind === "op" ? `${title} ${name}(${sources.map((s) => s.title).join(", ")})` : title,
+    const title = node ? `#${node}` : clipped(printable(name), 24);
+    const operands = kind === "op" ? sources.map((source) => source.title).join(", ") : "…";
+    const lines = [node ? `${wrong ? "✖ " : ""}${title} ${name}(${operands})` : title,
       type + (output ? " → output" : ""), note].filter(Boolean).map((line) => printable(line).replaceAll("\n", " "));
     const depth = sources.reduce((deepest, source) => Math.max(deepest, source.depth + 1), 0);
-    nodes.push({ kind, name, title, lines, sources, depth, users: [] });
+    nodes.push({ look: wrong ? "wrong" : kind === "op" ? "op" : "input", title, lines, sources, depth, users: [] });
     for (const source of sources) source.users.push(nodes.at(-1));
   }
   for (const node of nodes) {
@@ -145,16 +145,19 @@ function graphFigure({ boxes = [], omitted = 0 }, wrongOp) {
     const end = to.x + (to.width * (i + 1)) / (to.sources.length + 1);
     return svg("path", { class: "edge", d: `M${x} ${top}C${x} ${top + 14} ${end} ${to.y - 16} ${end} ${to.y}m-3 -5l3 5l3 -5` });
   };
-  // The report names the wrong node's op, which points to a node only if no other has it.
-  const suspects = nodes.filter((node) => node.kind === "op" && node.name === wrongOp);
-  const box = (node) => svg("g", { class: `box ${suspects.length === 1 && suspects[0] === node ? "wrong" : node.kind === "op" ? "op" : "input"}` },
+  const box = (node) => svg("g", { class: `box ${node.look}` },
     svg("title", {}, node.lines.join("\n")),
     svg("rect", { x: node.x, y: node.y, width: node.width, height: node.height, rx: 4 }),
     node.shown.map((line, i) => label(node.x + node.width / 2, node.y + 16 + 15 * i, "middle", line)));
+  const frame = html("div", { class: "scroll" }, svg("svg", { width, height: Math.max(y - 20, 0) },
+    nodes.map((node) => node.sources.map((source, i) => edge(source, node, i))), nodes.map(box)));
+  const culprit = nodes.find((node) => node.look === "wrong");
+  if (culprit) {
+    queueMicrotask(() => frame.scrollTo(culprit.x + (culprit.width - frame.clientWidth) / 2, culprit.y - frame.clientHeight / 2));
+  }
   return html("figure", { class: "graph" },
-    html("figcaption", {}, "Graph", omitted > 0 && `, without its last ${counted(omitted, "node")}`),
-    html("div", { class: "scroll" }, svg("svg", { width, height: Math.max(y - 20, 0) },
-      nodes.map((node) => node.sources.map((source, i) => edge(source, node, i))), nodes.map(box))));
+    html("figcaption", {}, "Graph", culprit && ", with the first wrong node", omitted > 0 && `; ${counted(omitted, "node")} left out`),
+    frame);
 }
 
 /** The largest error of each binade, from the most negative inputs to the most positive. */
