@@ -2,6 +2,7 @@
 // arithmetic with the oracle, which computes in f64 on SLEEF and Eigen.
 
 #include "opdiff/backend.hpp"
+#include "backends/contracts.hpp"
 
 #include "backends/cpu/view.hpp"
 
@@ -58,9 +59,7 @@ class Interpreter : public Executable {
 class CpuBackend : public HostBackend {
  public:
   Description describe() const override {
-    Description description{.version = "built in"};
-    description.contract.flushes_subnormals = false;
-    return description;
+    return {.version = "built in", .contract = cpu_contract()};
   }
 
   Compiled compile(const Program& program) override {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 
+#include "backends/contracts.hpp"
 #include "backends/onednn/chain.hpp"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
@@ -67,9 +68,7 @@ class OneDnnBackend : public HostBackend {
     Description description{
         .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
         .isa = isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)};
-    // oneDNN publishes no ULP table, and promises nothing for NaN inputs.
-    description.contract.name = "the default contract, with no promise for NaN";
-    description.contract.propagates_nan = false;
+    description.contract = onednn_contract();
     return description;
   }
 

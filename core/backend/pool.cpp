@@ -106,13 +106,10 @@ const Plugin& Pool::plugin(const std::string& name) {
   }
 }
 
-Backend& Pool::get(const std::string& spec) {
-  const std::string name = backend_name(spec);
-  BackendOptions options{.device = device_of(spec)};
-  std::unique_ptr<Backend>& backend = backends_[fmt::format("{}:{}", name, options.device)];
-  if (backend) return *backend;
-  const Plugin& module = plugin(name);
-  for (const auto& [setting, values] : module.settings) options.settings[setting] = values.at(0);
+std::map<std::string, std::string> Pool::settings_of(const Plugin& module) {
+  const std::string& name = module.name;
+  std::map<std::string, std::string> complete;
+  for (const auto& [setting, values] : module.settings) complete[setting] = values.at(0);
   for (const auto& [setting, value] : settings_[name]) {
     if (!module.settings.contains(setting)) {
       throw unknown_name(name + " setting", setting, keys_of(module.settings));
@@ -120,8 +117,18 @@ Backend& Pool::get(const std::string& spec) {
     const auto& values = module.settings.at(setting);
     require(std::ranges::count(values, value) > 0, "{}.{} is one of {}, not '{}'", name, setting,
             fmt::join(values, ", "), value);
-    options.settings[setting] = value;
+    complete[setting] = value;
   }
+  return complete;
+}
+
+Backend& Pool::get(const std::string& spec) {
+  const std::string name = backend_name(spec);
+  BackendOptions options{.device = device_of(spec)};
+  std::unique_ptr<Backend>& backend = backends_[fmt::format("{}:{}", name, options.device)];
+  if (backend) return *backend;
+  const Plugin& module = plugin(name);
+  options.settings = settings_of(module);
   std::unique_ptr<Backend> made = module.make(options);
   if (made->describe().device != options.device) {
     throw Unavailable(fmt::format("it has no device {}", options.device));

@@ -33,6 +33,8 @@ class Pool {
   /// The backend for "NAME" or "NAME:DEVICE". Throws `Error` for a wrong name or setting, and
   /// `Unavailable` if this machine cannot run it.
   Backend& get(const std::string& spec);
+  /// The settings that `module` would be made with. Throws `Error` for a wrong one.
+  std::map<std::string, std::string> settings_of(const Plugin& module);
 
  private:
   const Plugin& plugin(const std::string& name);

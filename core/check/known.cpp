@@ -30,6 +30,8 @@ double amount(const JsonPlace& entry, const char* key) {
   return value;
 }
 
+}  // namespace
+
 Allowance allowance_of(const JsonPlace& entry) {
   Allowance allowance{.operand = entry.has("operand") ? entry["operand"].count() : 0,
                       .input = interval(entry, "input"),
@@ -43,6 +45,8 @@ Allowance allowance_of(const JsonPlace& entry) {
   }
   return allowance;
 }
+
+namespace {
 
 KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   entry.allow_keys({"name", "reason", "ops", "dtypes", "version", "isa", "call", "operand", "input",

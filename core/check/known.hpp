@@ -23,6 +23,11 @@ struct KnownIssue {
   std::vector<std::string> causes;
 };
 
+class JsonPlace;
+
+/// The keys of an entry that widen a range, as an allowance for no op yet.
+Allowance allowance_of(const JsonPlace& entry);
+
 /// The fixed words that say what kind of failure a result is.
 const std::vector<std::string>& failure_causes();
 

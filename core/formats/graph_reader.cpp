@@ -69,17 +69,20 @@ class Builder {
  public:
   Builder(const JsonPlace& top, const GraphFile::Sizes& sizes) : top_(top), sizes_(sizes) {}
 
-  Graph build() {
+  GraphFile::Named build() {
     Values inputs;
     for (const JsonPlace& place : top_["inputs"].items()) {
       inputs.push_back(source(place));
       define(place["name"], inputs.back());
     }
     add_nodes(top_["nodes"].items());
-    Values outputs;
-    for (const JsonPlace& name : one_or_many(top_["outputs"])) outputs.push_back(value(name));
+    std::vector<std::string> outputs;
+    for (const JsonPlace& name : one_or_many(top_["outputs"])) {
+      value(name);
+      outputs.push_back(name.text());
+    }
     if (outputs.empty()) top_["outputs"].refuse("it names no output");
-    return {inputs, outputs};
+    return {inputs, values_, outputs};
   }
 
  private:
@@ -255,7 +258,25 @@ GraphFile::GraphFile(const std::filesystem::path& file) : json_(file, graph_form
   }
 }
 
+std::map<std::string, std::vector<std::string>> GraphFile::input_symbols() const {
+  std::map<std::string, std::vector<std::string>> all;
+  for (const JsonPlace& input : json_.top()["inputs"].items()) {
+    if (input.has("values")) continue;
+    std::vector<std::string>& axes = all[input["name"].text()];
+    for (const JsonPlace& size : one_or_many(input["shape"]))
+      axes.push_back(size.is_text() ? size.text() : "");
+  }
+  return all;
+}
+
 Graph GraphFile::build(const Sizes& sizes) const {
+  const Named named = build_named(sizes);
+  Values outputs;
+  for (const std::string& name : named.outputs) outputs.push_back(named.values.at(name));
+  return {named.inputs, outputs};
+}
+
+GraphFile::Named GraphFile::build_named(const Sizes& sizes) const {
   Sizes all = sizes;
   for (const auto& [symbol, suggested] : symbols_) {
     if (!suggested.empty()) all.emplace(symbol, suggested[0]);

@@ -23,7 +23,18 @@ class GraphFile {
   /// The fills that the file asks for, by the input's name.
   const std::map<std::string, Fill>& fills() const { return fills_; }
 
+  /// The inputs that are not constants, each with its axes' symbols: "" for a fixed size.
+  std::map<std::string, std::vector<std::string>> input_symbols() const;
+
   Graph build(const Sizes& sizes) const;
+
+  /// What a graph is built from, with the names that the file gives.
+  struct Named {
+    Values inputs;
+    std::map<std::string, Value> values;  ///< the inputs too
+    std::vector<std::string> outputs;
+  };
+  Named build_named(const Sizes& sizes) const;
 
  private:
   JsonFile json_;
