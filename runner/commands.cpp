@@ -7,6 +7,7 @@ namespace opdiff {
 // Each is in the file of its name.
 ExitCode check_command(const Options& options);
 ExitCode diff_command(const Options& options);
+ExitCode judge_command(const Options& options);
 ExitCode list_command(const Options& options);
 ExitCode merge_command(const Options& options);
 
@@ -15,6 +16,9 @@ std::span<const Command> commands() {
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json junit html out shard resume in-process"},
+      {"judge", judge_command, "judge GRAPH --input F --output F",
+       "judge outputs that were computed elsewhere",
+       "input output dim contract set plugin json junit html"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json out shard"},

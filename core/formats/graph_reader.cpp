@@ -269,6 +269,23 @@ std::map<std::string, std::vector<std::string>> GraphFile::input_symbols() const
   return all;
 }
 
+std::vector<std::string> GraphFile::outputs() const {
+  std::vector<std::string> names;
+  for (const JsonPlace& name : one_or_many(json_.top()["outputs"])) names.push_back(name.text());
+  return names;
+}
+
+std::vector<std::string> GraphFile::results() const {
+  std::vector<std::string> names;
+  for (const JsonPlace& node : json_.top()["nodes"].items()) {
+    for (const JsonPlace& name : one_or_many(node["outputs"])) names.push_back(name.text());
+  }
+  const std::set made(names.begin(), names.end());
+  std::ranges::copy_if(outputs(), std::back_inserter(names),
+                       [&](const std::string& name) { return !made.contains(name); });
+  return names;
+}
+
 Graph GraphFile::build(const Sizes& sizes) const {
   const Named named = build_named(sizes);
   Values outputs;

@@ -25,6 +25,9 @@ class GraphFile {
 
   /// The inputs that are not constants, each with its axes' symbols: "" for a fixed size.
   std::map<std::string, std::vector<std::string>> input_symbols() const;
+  std::vector<std::string> outputs() const;
+  /// The outputs, and all else that the nodes make.
+  std::vector<std::string> results() const;
 
   Graph build(const Sizes& sizes) const;
 

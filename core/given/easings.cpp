@@ -1,0 +1,87 @@
+#include "given/contracts.hpp"
+#include "graph/rebuild.hpp"
+
+namespace opdiff {
+namespace {
+
+bool has(const Graph& graph, DType dtype) {
+  return std::ranges::count(graph.types(), dtype, &Type::dtype) > 0;
+}
+bool has_floats(const Graph& graph) {
+  return std::ranges::any_of(graph.types(), is_float, &Type::dtype);
+}
+bool has_halves(const Graph& graph) { return has(graph, DType::f16) || has(graph, DType::bf16); }
+bool multiplies_f32(const Graph& graph) {
+  return has(graph, DType::f32) && uses_op(graph, "matmul");
+}
+bool multiplies_halves(const Graph& graph) { return has_halves(graph) && uses_op(graph, "matmul"); }
+
+bool has_functions(const Graph& graph) {
+  return std::ranges::any_of(Contract{}.ulps_f32,
+                             [&](const auto& entry) { return uses_op(graph, entry.first); });
+}
+
+void truncate(Contract& contract, DType dtype) {
+  if (std::ranges::count(contract.truncating_matmul, dtype) == 0)
+    contract.truncating_matmul.push_back(dtype);
+}
+
+/// Only tensor cores take such operands, and they truncate as they add.
+template <int Bits>
+void shorten_operands(Contract& contract) {
+  contract.matmul_bits = std::min(contract.matmul_bits, Bits);
+  truncate(contract, DType::f32);
+}
+
+/// What GPUs' special function units give, as the CUDA guide lists it for the intrinsics.
+void approximate(Contract& contract) {
+  const std::vector<DType> dtypes{DType::f32, DType::f16, DType::bf16};
+  const Allowance::Interval turn{-3.1416, 3.1416};
+  for (const Allowance& allowance : std::vector<Allowance>{
+           {.op = "exp", .dtypes = dtypes, .ulps_per_input = 1.173},
+           {.op = "log", .dtypes = dtypes, .input = {{0.5, 2}}, .absolute = 0x1p-21},
+           {.op = "sin", .dtypes = dtypes, .input = turn, .absolute = 0x1p-21},
+           {.op = "cos", .dtypes = dtypes, .input = turn, .absolute = 0x1p-21}}) {
+    if (std::ranges::count(contract.allowances, allowance) == 0)
+      contract.allowances.push_back(allowance);
+  }
+  contract.ulps_f32["tanh"] = std::max(contract.ulps_f32["tanh"], 0x1p13);
+}
+
+}  // namespace
+
+Contract Easing::applied_to(Contract contract) const {
+  const Contract before = contract;
+  change(contract);
+  if (contract != before) contract.name += std::string(", with ") + words;
+  return contract;
+}
+
+std::span<const Easing> easings() {
+  static const std::vector<Easing> all{
+      {"flush", "subnormals flushed to zero", [](Contract& c) { c.flushes_subnormals = true; },
+       has_floats},
+      {"unsigned-zero", "zeros of either sign", [](Contract& c) { c.keeps_sign_of_zero = false; },
+       has_floats},
+      {"no-nan", "NaN that does not propagate", [](Contract& c) { c.propagates_nan = false; },
+       has_floats},
+      {"tf32", "TF32 operands", shorten_operands<11>, multiplies_f32},
+      {"tensor-cores", "the truncating accumulators of tensor cores",
+       [](Contract& c) {
+         truncate(c, DType::f16);
+         truncate(c, DType::bf16);
+       },
+       multiplies_halves},
+      {"fast-functions", "fast approximate functions", approximate, has_functions},
+      {"truncation", "rounding toward zero", [](Contract& c) { c.rounds_to_nearest = false; },
+       has_floats},
+      {"narrow-sums", "f16 sums or bf16 sums, not carried in f32",
+       [](Contract& c) { c.narrow_sums = true; }, has_halves},
+      {"narrow-arithmetic", "all arithmetic in f16 or bf16",
+       [](Contract& c) { c.narrow_sums = c.narrow_arithmetic = true; }, has_halves},
+      {"bf16-operands", "bf16 operands", shorten_operands<8>, multiplies_f32},
+  };
+  return all;
+}
+
+}  // namespace opdiff
