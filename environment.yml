@@ -13,7 +13,6 @@ dependencies:
   - fmt
   - nlohmann_json
   - cereal
-  - eigen
   - sleef
   - libhwy
   - libonnx=1.22

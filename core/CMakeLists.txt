@@ -1,4 +1,4 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(hwy 1.2 REQUIRED)
 find_package(sleef REQUIRED)
 
 # The core with its internals, for opdiff's own targets. The cases come last: they use its fills.
@@ -8,7 +8,7 @@ add_library(opdiff_core STATIC ${sources} ${cases})
 add_library(opdiff_cases ALIAS opdiff_core)
 opdiff_target(opdiff_core)
 target_include_directories(opdiff_core PUBLIC include)
-target_link_libraries(opdiff_core PRIVATE Eigen3::Eigen sleef::sleef nlohmann_json::nlohmann_json
+target_link_libraries(opdiff_core PRIVATE hwy::hwy sleef::sleef nlohmann_json::nlohmann_json
                       ${CMAKE_DL_LIBS})
 
 # The same code for users, as libopdiff_core.so, which exports only the names of the public headers.

@@ -1,5 +1,5 @@
 // Plain loops in each dtype's own precision, on the C library's functions. It shares no
-// arithmetic with the oracle, which computes in f64 on SLEEF and Eigen.
+// arithmetic with the oracle, which computes in f64 on SLEEF.
 
 #include "opdiff/backend.hpp"
 #include "backends/contracts.hpp"

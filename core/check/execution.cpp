@@ -24,6 +24,10 @@ class Collector {
       : graph_(graph), tiling_(tiling), bytes_(graph.outputs().size()) {}
 
   void add(const Tile& tile, const std::vector<Tensor>& outputs) {
+    if (tiling_.is_whole()) {
+ whole_ = outputs;
+ return;
+}
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Type& type = graph_.type(graph_.outputs()[i]);
       if (tile.first > 0 && !tiling_.splits(type.shape)) continue;
@@ -33,6 +37,7 @@ class Collector {
   }
 
   std::vector<Tensor> finish() {
+    if (tiling_.is_whole()) return std::move(whole_);
     std::vector<Tensor> tensors;
     for (std::size_t i = 0; i < bytes_.size(); ++i) {
       const Type& type = graph_.type(graph_.outputs()[i]);
@@ -45,6 +50,7 @@ class Collector {
   const Graph& graph_;
   const Tiling& tiling_;
   std::vector<std::vector<std::byte>> bytes_;
+  std::vector<Tensor> whole_;
 };
 
 class Executor {

@@ -1,6 +1,7 @@
 #include "check/judge.hpp"
 
 #include "check/message.hpp"
+#include "check/scan.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "opdiff/fill.hpp"
@@ -45,6 +46,10 @@ Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double
   for (ValueId id = 0; id < e.graph.inputs().size(); ++id) {
     const Tensor& x = e.inputs[id];
     if (x.shape().size() > want.shape.size()) return worst;
+    if (x.shape() == want.shape) {
+      worst.inputs.push_back(x.at(index));
+      continue;
+    }
     worst.inputs.push_back(x.at(Layout::dense(x.shape()).broadcast_to(want.shape).position(index)));
   }
   return worst;
@@ -53,30 +58,44 @@ Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double
 void compare_output(const Evidence& e, std::size_t output, const Ranges& want,
                     const std::string& basis, Verdict& verdict) {
   const Tensor& tensor = e.outputs[output];
-  const std::vector<double> got = tensor.values();
   const std::int64_t size = size_of(want.dtype);
   // In one byte, and in an integer, the poison is also a value that may be right.
   const bool poison_is_telling = is_float(want.dtype) && size > 1;
   Statistics& statistics = verdict.outputs.emplace_back();
+  statistics.count = std::ssize(want.elements);
   std::int64_t unwritten = 0;
   std::int64_t worst = 0;
   double worst_ratio = -1;
-  for (std::int64_t i = 0; i < std::ssize(got); ++i) {
-    bool accepted = want.elements[i].accepts(got[i]);
-    if ((!accepted || (poison_is_telling && std::isnan(got[i]))) &&
-        is_output_poison(want.dtype, &tensor.storage()[i * size])) {
-      accepted = false;
-      ++unwritten;
+  constexpr std::size_t chunk = 2048;
+  std::array<double, chunk + widest_vector> got;
+  for (std::size_t first = 0; first < want.elements.size(); first += chunk) {
+    const std::size_t count = std::min(chunk, want.elements.size() - first);
+    const Planes ranges = want.elements.planes().from(first);
+    const std::byte* bytes = &tensor.storage()[first * size];
+    decode_all(want.dtype, bytes, {got.data(), count});
+    std::fill_n(&got[count], widest_vector, 0.0);
+    for (std::size_t i = 0; (i = next_of_note(ranges, got.data(), i, count, worst_ratio)) < count;
+         ++i) {
+      const Range range = ranges.get(i);
+      bool accepted = range.accepts(got[i]);
+      if ((!accepted || (poison_is_telling && std::isnan(got[i]))) &&
+          is_output_poison(want.dtype, bytes + (i * size))) {
+        accepted = false;
+        ++unwritten;
+      }
+      statistics.rejected += accepted ? 0 : 1;
+      if (const double ratio = ratio_of(range, got[i], accepted); ratio > worst_ratio) {
+        worst_ratio = ratio;
+        worst = static_cast<std::int64_t>(first + i);
+      }
     }
-    statistics.rejected += accepted ? 0 : 1;
-    if (const double ratio = ratio_of(want.elements[i], got[i], accepted); ratio > worst_ratio) {
-      worst_ratio = ratio;
-      worst = i;
-    }
+    if (e.with_statistics)
+      statistics.add_errors(format_of(want.dtype), ranges, {got.data(), count});
   }
-  statistics.count = std::ssize(got);
-  if (!got.empty()) statistics.worst = worst_at(e, want, worst, got[worst], worst_ratio);
-  if (e.with_statistics) statistics.add_errors(want, got);
+  if (statistics.count > 0) {
+    const double value = decode(want.dtype, &tensor.storage()[worst * size]);
+    statistics.worst = worst_at(e, want, worst, value, worst_ratio);
+  }
   verdict.worst_ratio = std::max(verdict.worst_ratio, worst_ratio);
   const auto replaced = output < e.replaces.size() ? e.replaces[output] : std::nullopt;
   note_blindness(verdict.blindness.emplace_back(), want, replaced ? &e.inputs[*replaced] : nullptr);
@@ -109,9 +128,11 @@ std::optional<Fault> imbalance_of(const std::vector<Tensor>& shares, const Evide
     // Each share has been through a division, and a rounding to its dtype.
     const Format& format = format_of(output.dtype());
     const double ulps = format.precision < 24 ? 1 : 4;
-    for (Range& share : ranges.emplace_back(exactly(output)).elements) {
+    std::vector<Range> elements = exactly(output).elements.unpacked();
+    for (Range& share : elements) {
       if (share.value != 0) share.widen(ulps * format.ulp(share.value));
     }
+    ranges.push_back({output.dtype(), output.shape(), elements});
   }
   Values values;
   for (Ranges& tensor : ranges) {

@@ -10,35 +10,6 @@
 namespace opdiff {
 namespace {
 
-/// Quiet NaNs that no arithmetic makes by itself, and for integers, unlikely values.
-std::uint64_t poison_of(DType dtype, bool output) {
-  switch (dtype) {
-    case DType::f64:
-      return output ? 0x7ffbeef0beef0002 : 0x7ffdead0dead0001;
-    case DType::f32:
-      return output ? 0x7febeef2 : 0x7fdadea1;
-    case DType::f16:
-      return output ? 0x7ebe : 0x7fad;
-    case DType::bf16:
-      return output ? 0x7feb : 0x7fda;
-    case DType::e4m3:
-    case DType::e5m2:
-      return output ? 0xff : 0x7f;
-    default:
-      return output ? 0x6b6b6b6b6b6b6b6b : 0x5a5a5a5a5a5a5a5a;
-  }
-}
-
-/// `bytes` of one element's `pattern`, repeated.
-std::vector<std::byte> repeated(std::uint64_t pattern, std::size_t size, std::size_t bytes) {
-  std::vector<std::byte> result(bytes);
-  std::memcpy(result.data(), &pattern, size);
-  for (std::size_t done = size; done < bytes; done *= 2) {
-    std::memcpy(&result[done], result.data(), std::min(done, bytes - done));
-  }
-  return result;
-}
-
 std::size_t buffer_bytes(DType dtype, const Layout& layout) {
   return (layout.extent() + guard_elements) * size_of(dtype);
 }
@@ -71,16 +42,10 @@ std::unique_ptr<Executable> compile_one(Backend& backend, const Value& x, const 
 
 }  // namespace
 
-bool is_output_poison(DType dtype, const std::byte* element) {
-  const std::uint64_t poison = poison_of(dtype, true);
-  return std::memcmp(element, &poison, size_of(dtype)) == 0;
-}
-
 Tensor poisoned_output(const Type& type) {
-  const std::size_t size = size_of(type.dtype);
-  const std::size_t bytes = std::max<std::size_t>(element_count(type.shape), 1) * size;
+  const std::size_t bytes = element_count(type.shape) * size_of(type.dtype);
   return {type.dtype, Layout::dense(type.shape),
-          repeated(poison_of(type.dtype, true), size, bytes)};
+          repeated(filler(type.dtype, Filler::output_poison), bytes)};
 }
 
 std::size_t bytes_needed(const Program& program) {
@@ -98,7 +63,7 @@ std::size_t bytes_needed(const Program& program) {
 
 Memory::Memory(Backend& backend, const Program& program, const Tiling& tiling,
                std::vector<bool> remote, int peer)
-    : backend_(backend), program_(program), tiling_(tiling), peer_(peer) {
+    : backend_(backend), program_(program), tiling_(tiling), peer_(peer), is_host_(dynamic_cast<HostBackend*>(&backend) != nullptr) {
   const Graph& graph = program.graph;
   for (ValueId id = 0; id < program.inputs.size(); ++id) {
     if (program.inputs[id].buffer < slots_.size()) continue;
@@ -133,15 +98,31 @@ Memory::Region Memory::region(const Slot& slot, const Tile& tile) const {
     layout.offset = start_of(tile.first) - begin;
   }
   const std::size_t size = size_of(slot.dtype);
-  return {begin * size, (end - begin) * size, layout};
+  Region result{begin * size, (end - begin) * size, std::move(layout)};
+  if (is_host_ && result.layout.is_dense()) {
+    result.middle = {result.offset + (result.layout.offset * size),
+                     result.offset + (result.layout.extent() * size)};
+  }
+  return result;
+}
+
+std::span<const std::byte> Memory::filler_of(const Slot& slot) const {
+  if (!slot.input) return filler(slot.dtype, Filler::output_poison);
+  return filler(slot.dtype, gaps_ == Gaps::zeros ? Filler::zeros : Filler::input_poison);
+}
+
+bool Memory::guards_hold(const Slot& slot, const Region& region) const {
+  const auto [start, end] = *region.middle;
+  const auto holds = [&](std::size_t from, std::size_t to) {
+    return holds_repeated(backend_, *slot.buffer, from, to - from, filler_of(slot));
+  };
+  return holds(region.offset, start) && holds(end, region.offset + region.bytes);
 }
 
 std::vector<std::byte> Memory::image(const Slot& slot, const Region& region,
                                      const Tensor* values) const {
   const std::int64_t size = size_of(slot.dtype);
-  const bool zeros = slot.input && gaps_ == Gaps::zeros;
-  std::vector<std::byte> bytes =
-      repeated(zeros ? 0 : poison_of(slot.dtype, !slot.input), size, region.bytes);
+  std::vector<std::byte> bytes = repeated(filler_of(slot), region.bytes);
   if (values != nullptr) scatter_bytes(values->storage(), region.layout, size, bytes.data());
   return bytes;
 }
@@ -151,7 +132,14 @@ void Memory::write(const Slot& slot, Buffer& buffer, const Source* source) {
     const Region part = region(slot, tile);
     const std::optional<Tensor> values =
         source != nullptr ? std::optional((*source)(tile)) : std::nullopt;
-    backend_.write(buffer, part.offset, image(slot, part, values ? &*values : nullptr));
+    if (part.middle) {
+      const auto [start, end] = values ? *part.middle : std::pair(part.offset, part.offset);
+      write_repeated(backend_, buffer, part.offset, start - part.offset, filler_of(slot));
+      if (end > start) backend_.write(buffer, start, values->storage().first(end - start));
+      write_repeated(backend_, buffer, end, part.offset + part.bytes - end, filler_of(slot));
+    } else {
+      backend_.write(buffer, part.offset, image(slot, part, values ? &*values : nullptr));
+    }
     if (!tiling_.splits(slot.layout.shape)) break;
   }
 }
@@ -213,6 +201,12 @@ std::vector<Tensor> Memory::outputs(const Tile& tile, std::optional<Fault>& faul
   for (const Argument& output : program_.outputs) {
     const Slot& slot = slots_[output.buffer];
     const Region part = region(slot, tile);
+    if (part.middle && guards_hold(slot, part)) {
+      std::vector<std::byte> bytes(part.middle->second - part.middle->first);
+      if (!bytes.empty()) backend_.read(*slot.buffer, part.middle->first, bytes);
+      results.emplace_back(slot.dtype, Layout::dense(part.layout.shape), std::move(bytes));
+      continue;
+    }
     std::vector<std::byte> found(part.bytes);
     backend_.read(*slot.buffer, part.offset, found);
     results.push_back(gathered(slot.dtype, found.data(), part.layout));
@@ -228,6 +222,11 @@ void Memory::check_inputs(const Tile& tile, const std::vector<Tensor>& inputs,
   for (const Slot& slot : slots_) {
     if (fault || slot.written || !slot.input) continue;
     const Region part = region(slot, tile);
+    if (part.middle && guards_hold(slot, part) &&
+        holds_repeated(backend_, *slot.buffer, part.middle->first,
+                       part.middle->second - part.middle->first, inputs[*slot.input].storage())) {
+      continue;
+    }
     std::vector<std::byte> found(part.bytes);
     backend_.read(*slot.buffer, part.offset, found);
     const auto change = first_change(found, image(slot, part, &inputs[*slot.input]), slot.dtype);

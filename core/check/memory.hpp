@@ -3,6 +3,7 @@
 // The buffers of one call. opdiff owns every byte of them, and checks every byte afterwards.
 
 #include "check/pictures.hpp"
+#include "check/poison.hpp"
 #include "check/tiling.hpp"
 #include "opdiff/backend.hpp"
 
@@ -15,9 +16,7 @@ struct Fault {
   std::vector<HeatMap> maps;  ///< of the outputs that have elements beyond their bound
 };
 
-/// Whether an element still holds the poison that outputs start with.
-bool is_output_poison(DType dtype, const std::byte* element);
-/// A dense tensor of that poison.
+/// A dense tensor of the poison that outputs start with.
 Tensor poisoned_output(const Type& type);
 
 /// The bytes that all the buffers of `program` take.
@@ -58,9 +57,15 @@ class Memory {
     std::size_t offset;  ///< in bytes
     std::size_t bytes;
     Layout layout;  ///< of the tile's elements, within the region
+    /// If they are dense and in host memory, the bytes at which they start and end. Such a region
+    /// is written and read in three parts, with no image of the whole.
+    std::optional<std::pair<std::size_t, std::size_t>> middle;
   };
 
   Region region(const Slot& slot, const Tile& tile) const;
+  std::span<const std::byte> filler_of(const Slot& slot) const;
+  /// For a region with a middle: whether what lies around that is as it was written.
+  bool guards_hold(const Slot& slot, const Region& region) const;
   /// What the region holds before the run. Without `values`, it is all poison.
   std::vector<std::byte> image(const Slot& slot, const Region& region, const Tensor* values) const;
   void write(const Slot& slot, Buffer& buffer, const Source* source);
@@ -70,6 +75,7 @@ class Memory {
   const Program& program_;
   const Tiling& tiling_;
   int peer_;
+  bool is_host_;
   Gaps gaps_ = Gaps::poison;
   std::vector<Slot> slots_;
   std::vector<Buffer*> buffers_;

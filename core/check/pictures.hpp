@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/range.hpp"
+#include "oracle/ranges.hpp"
 
 namespace opdiff {
 

@@ -42,8 +42,9 @@ Verdict Reference::judge_by_distance(const Evidence& evidence, const Tile& tile,
     const Format& format = format_of(ranges[output].dtype);
     std::vector<double> centres;
     if (followed_) centres = tiling_.part((*followed_)[output], tile).values();
-    for (std::size_t i = 0; i < ranges[output].elements.size(); ++i) {
-      Range& range = ranges[output].elements[i];
+    std::vector<Range> elements = ranges[output].elements.unpacked();
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      Range& range = elements[i];
       const double centre = followed_ ? centres[i] : format.round(range.value);
       // Where the contract leaves a result free, two backends need not agree.
       if (!tolerance_ && !range.is_finite()) continue;
@@ -53,6 +54,7 @@ Verdict Reference::judge_by_distance(const Evidence& evidence, const Tile& tile,
                              : width);
       range.free_sign = true;
     }
+    ranges[output].elements = elements;
   }
   std::string basis = tolerance_ ? fmt::format("rtol {:g} and atol {:g}", tolerance_->relative,
                                                tolerance_->absolute)

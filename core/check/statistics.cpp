@@ -41,21 +41,19 @@ double Distribution::median() const {
   return 0;
 }
 
-void Statistics::add_errors(const Ranges& want, std::span<const double> got) {
-  const Format& format = format_of(want.dtype);
-  std::array<std::vector<double>, measures.size()> found;
-  for (auto& column : found) column.resize(std::min(got.size(), 8 * chunk));
-  for (std::size_t first = 0; first < got.size(); first += found[0].size()) {
+void Statistics::add_errors(const Format& format, const Planes& want, std::span<const double> got) {
+  std::array<std::array<double, chunk>, measures.size()> found;
+  for (std::size_t first = 0; first < got.size(); first += chunk) {
     std::size_t n = 0;
-    for (std::size_t i = first; i < std::min(first + found[0].size(), got.size()); ++i) {
-      const double right = want.elements[i].value;
+    for (std::size_t i = first; i < std::min(first + chunk, got.size()); ++i) {
+      const double right = want.value[i];
       const double error = std::abs(got[i] - right);
       if (error > 0 && error < infinity) {
         found[0][n] = error;
         found[1][n] = error / std::abs(right);
         found[2][n] = error / (std::abs(got[i]) + std::abs(right));
         found[3][n++] = error / format.ulp(right);
-      } else if (error == 0 || !want.elements[i].accepts(got[i])) {
+      } else if (error == 0 || !want.get(i).accepts(got[i])) {
         for (auto& column : found) column[n] = error == 0 ? 0 : infinity;
         ++n;
       }

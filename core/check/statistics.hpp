@@ -5,7 +5,7 @@
 #include <array>
 #include <map>
 
-#include "oracle/range.hpp"
+#include "oracle/ranges.hpp"
 
 namespace opdiff {
 
@@ -46,7 +46,7 @@ struct Statistics {
   std::array<Distribution, measures.size()> errors;
   Worst worst;
 
-  void add_errors(const Ranges& want, std::span<const double> got);
+  void add_errors(const Format& format, const Planes& want, std::span<const double> got);
   void merge(const Statistics& other);
 };
 

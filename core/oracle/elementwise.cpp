@@ -1,317 +1,247 @@
-// Each function here is monotone between the points at which it is tried, so its values there
-// span its range.
+// The elementwise functions. Usual operands take a short way, to the very ranges that `map_any`
+// would give.
 
-#include <sleef.h>
+#include "tensor/simd.hpp"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "oracle/elementwise.cpp"
+#include <hwy/foreach_target.h>
 
-#include <array>
-#include <numbers>
+#include "oracle/image-inl.hpp"
 
-#include "oracle/rules.hpp"
-
-namespace opdiff {
+HWY_BEFORE_NAMESPACE();
+namespace opdiff::HWY_NAMESPACE {
 namespace {
 
-/// The points of a range at which a function is tried: the ends, the zeros inside, and NaN.
-class Corners {
- public:
-  explicit Corners(const Range& x) {
-    if (x.may_be_nan) add(not_a_number);
-    if (!x.has_numbers()) return;
-    add(x.low);
-    if (x.high != x.low) add(x.high);
-    if (x.low > 0 || x.high < 0) return;
-    if (x.free_sign || x.low < 0) add(-0.0);
-    if (x.free_sign || x.high > 0) add(0.0);
-  }
-
-  const double* begin() const { return points_.data(); }
-  const double* end() const { return points_.data() + count_; }
-
- private:
-  void add(double x) { points_[count_++] = x; }
-
-  std::array<double, 5> points_;
-  std::size_t count_ = 0;
+struct Ends {
+  V value, low, high;
 };
 
-bool is_plain(const Range& x) { return x.is_point() && x.low == x.value && x.low != 0; }
+HWY_INLINE Ends ends_at(const Run::Operand& x, std::size_t i) {
+  i &= x.mask;
+  return {hn::LoadU(d, x.planes.value + i), hn::LoadU(d, x.planes.low + i),
+          hn::LoadU(d, x.planes.high + i)};
+}
 
+HWY_INLINE bool spans_zero(const Ends& x) { return any((x.low < all(0)) & (x.high > all(0))); }
+
+// Each of these finds the image of usual operands, or else returns false.
+
+HWY_INLINE bool add(const Mapping&, const Ends& a, const Ends& b, Ends& y) {
+  y = {a.value + b.value, a.low + b.low, a.high + b.high};
+  return true;
+}
+
+HWY_INLINE bool sub(const Mapping&, const Ends& a, const Ends& b, Ends& y) {
+  y = {a.value - b.value, a.low - b.high, a.high - b.low};
+  return true;
+}
+
+HWY_INLINE bool mul(const Mapping&, const Ends& a, const Ends& b, Ends& y) {
+  const V p = a.low * b.low;
+  const V q = a.low * b.high;
+  const V r = a.high * b.low;
+  const V s = a.high * b.high;
+  y = {a.value * b.value, hn::Min(hn::Min(p, q), hn::Min(r, s)),
+       hn::Max(hn::Max(p, q), hn::Max(r, s))};
+  return true;
+}
+
+HWY_INLINE bool div(const Mapping&, const Ends& a, const Ends& b, Ends& y) {
+  const V least = pick(b.low < all(0), a.high, a.low);
+  const V most = pick(b.low < all(0), a.low, a.high);
+  y = {a.value / b.value, least / pick(least > all(0), b.high, b.low),
+       most / pick(most > all(0), b.low, b.high)};
+  return !spans_zero(b);
+}
+
+HWY_INLINE bool square(const Mapping&, const Ends& x, const Ends&, Ends& y) {
+  const V p = x.low * x.low;
+  const V q = x.high * x.high;
+  y = {x.value * x.value, hn::Min(p, q), hn::Max(p, q)};
+  return !spans_zero(x);
+}
+
+HWY_INLINE bool exponential(const Mapping&, const Ends& x, const Ends&, Ends& y) {
+  if (spans_zero(x)) return false;
+  y.value = functions::exp(x.value, x.value);
+  const V p = exp_near(x.low, x.value, y.value);
+  const V q = exp_near(x.high, x.value, y.value);
+  y.low = hn::Min(p, q);
+  y.high = hn::Max(p, q);
+  return true;
+}
+
+/// For operands that are points.
+HWY_INLINE bool at_points(const Mapping& m, const Ends& a, const Ends& b, Ends& y) {
+  y.value = y.low = y.high = m.f(a.value, b.value);
+  return true;
+}
+
+HWY_NOINLINE void finish_points(const Mapping& m, V value, V a, V b, const Planes& out,
+                                std::size_t i) {
+  Lanes y = Lanes::exactly(value);
+  finish(m, y, a, b);
+  save(y, out, i);
+}
+
+using Image = bool (*)(const Mapping&, const Ends&, const Ends&, Ends&);
+
+/// `InUlps` is false where the error is one rounding, or none.
+template <Image Find, bool InUlps>
+void map_run(const Mapping& m, const Run& run) {
+  const Run::Operand a = run.in[0];
+  const Run::Operand b = run.in[m.binary ? 1 : 0];
+  const Planes out = run.out;
+  const bool points = a.planes.are_points() && b.planes.are_points();
+  const double per_binade = counted_ulps(m.out, m.ulps) * 2 * m.out.format.unit_roundoff;
+  const bool only_rounds = m.out.stores_as_is && m.absolute == 0 && per_binade < 0.5 && !m.any_zero;
+  const V roundoff = all(m.rounds ? m.out.roundoff : 0);
+  const V spread = all(m.rounds ? per_binade : 0);
+  for (std::size_t i = 0, count = run.count; i < count; i += width) {
+    Ends y;
+    const Ends first = ends_at(a, i);
+    const Ends second = ends_at(b, i);
+    if (!are_usual(flags_at(a.planes, i & a.mask) | flags_at(b.planes, i & b.mask)) ||
+        !Find(m, first, second, y)) {
+      map_any(m, run, i);
+    } else if (only_rounds &&
+               every(within(y.low, y.high, 4 * Planes::least_usual, Planes::largest_usual / 4))) {
+      V down = roundoff * hn::Abs(y.low);
+      V up = roundoff * hn::Abs(y.high);
+      if constexpr (InUlps) {
+        down = hn::Max(down, spread * binade(y.low));
+        up = hn::Max(up, spread * binade(y.high));
+      }
+      save_usual(y.value, y.low - down, y.high + up, out, i);
+    } else if (points) {
+      finish_points(m, y.value, first.value, second.value, out, i);
+    } else {
+      map_any(m, run, i);
+    }
+  }
+}
+
+void map_in_general(const Mapping& m, const Run& run) {
+  for (std::size_t i = 0; i < run.count; i += width) map_any(m, run, i);
+}
+
+using Loop = void (*)(const Mapping&, const Run&);
 enum class Rounding : bool { exact, rounded };
 
-/// Adds the node's own error to the image of its operands.
-class Finish {
- public:
-  Finish(const Evaluation& e, Rounding rounding)
-      : arithmetic(e.setting, e.operands[0]->dtype, e.setting.contract->narrow_arithmetic),
-        output_(e.setting, e.result.dtype, e.setting.contract->narrow_arithmetic),
-        rounds_(rounding == Rounding::rounded && !output_.is_integer()),
-        ulps_(output_.ulps_of(e.node.name())) {
-    const auto& attributes = e.node.attributes;
-    if (attributes.entries().contains("ulps_at_one") && attributes.integer("ulps_at_one") != 0) {
-      absolute_ = (e.setting.in_definition ? 2 : 1) * ulps_ * output_.format().ulp(1);
-    }
-  }
-
-  /// `ordinary` says that the operands are finite and not zero.
-  void operator()(Range& y, bool ordinary) const {
-    if (ulps_ == 0 && output_.is_ordinary(y)) {
-      if (rounds_) output_.round_ordinary(y);
-      return;
-    }
-    in_general(y, ordinary);
-  }
-
-  Arithmetic arithmetic;
-
- private:
-  void in_general(Range& y, bool ordinary) const {
-    if (rounds_ && y.has_numbers()) {
-      if (ordinary && output_.computed_in() == DType::f64) past_f64(y);
-      if (absolute_ > 0) y.widen(absolute_);
-      if (absolute_ == 0) output_.round(y, ulps_);
-    }
-    output_.store(y);
-  }
-
-  /// Where the oracle itself overflowed or underflowed, the right value is not known so well.
-  void past_f64(Range& y) const {
-    const Format& f64 = output_.format();
-    if (y.low == infinity) y.low = f64.largest;
-    if (y.high == -infinity) y.high = f64.lowest;
-    if (y.low == 0 && y.high == 0)
-      (std::signbit(y.low) ? y.low : y.high) = std::copysign(f64.ulp(0), y.low);
-  }
-
-  Arithmetic output_;
-  bool rounds_;
-  double ulps_;
-  double absolute_ = 0;
+struct Entry {
+  std::string_view name;
+  Rounding rounding;
+  functions::Function f;
+  functions::Function quick = nullptr;  ///< for types narrower than f64
+  turns::Turns turns = nullptr;
+  Loop loop = nullptr;
 };
 
-bool is_ordinary(const Range& x) { return std::isfinite(x.value) && x.value != 0; }
+namespace fn = functions;
+using enum Rounding;
 
-void no_more(Range&, const Range&) {}
+constexpr Entry squaring{"mul", rounded, fn::square, {}, {}, map_run<square, false>};
+constexpr Entry to_bool{"cast", exact, fn::not_zero};
+constexpr Entry to_integer{"cast", exact, fn::trunc};
 
-/// `more` adds what lies between the corners, for a function that turns there.
-template <class Function, class More>
-void apply_unary(const Evaluation& e, Rounding rounding, Function f, More more) {
-  const Finish finish(e, rounding);
-  const bool pole_at_minus_one = e.node.name() == "log1p";
-  for (std::size_t i = 0; i < e.result.elements.size(); ++i) {
-    const Range x = finish.arithmetic.read(e.operands[0]->elements[i]);
-    Range y = Range::exactly(f(x.value));
-    if (!is_plain(x)) {
-      y = {y.value};
-      for (const double corner : Corners(x)) y.include(f(corner));
-      if (x.low < x.high) more(y, x);
-    }
-    finish(y, is_ordinary(x) && !(pole_at_minus_one && x.value == -1));
-    e.result.elements[i] = finish.arithmetic.spoils(x) ? Range::anything(y.value) : y;
-  }
+constexpr Entry table[]{
+    {"neg", exact, fn::neg},
+    {"abs", exact, fn::abs},
+    {"floor", exact, fn::floor},
+    {"ceil", exact, fn::ceil},
+    {"round", exact, fn::round},
+    {"exp", rounded, fn::exp},
+    {"expm1", rounded, fn::expm1},
+    {"log", rounded, fn::log, fn::quick_log},
+    {"log1p", rounded, fn::log1p, {}, turns::log1p_pole},
+    {"sqrt", rounded, fn::sqrt},
+    {"rsqrt", rounded, fn::rsqrt, fn::quick_rsqrt},
+    {"reciprocal", rounded, fn::reciprocal},
+    {"sin", rounded, fn::odd<fn::sin>, {}, turns::crests<1>},
+    {"cos", rounded, fn::cos, {}, turns::crests<0>},
+    {"tanh", rounded, fn::odd<fn::tanh>, fn::odd<fn::quick_tanh>},
+    {"erf", rounded, fn::erf},
+    {"add", rounded, fn::add, {}, {}, map_run<add, false>},
+    {"sub", rounded, fn::sub, {}, {}, map_run<sub, false>},
+    {"mul", rounded, fn::mul, {}, {}, map_run<mul, false>},
+    {"div", rounded, fn::div, {}, {}, map_run<div, true>},
+    {"pow", rounded, fn::pow, {}, turns::negative_base},
+    {"truncate_mod", exact, fn::truncate_mod, {}, turns::remainder_jump},
+    {"minimum", exact, fn::minimum},
+    {"maximum", exact, fn::maximum},
+    {"equal", exact, fn::equal, {}, turns::overlap_gives<1>},
+    {"not_equal", exact, fn::not_equal, {}, turns::overlap_gives<0>},
+    {"less", exact, fn::less},
+    {"less_equal", exact, fn::less_equal},
+    {"greater", exact, fn::greater},
+    {"greater_equal", exact, fn::greater_equal},
+};
+
+Loop loop_for(const Entry& entry, const Mapping& m, const Evaluation& e) {
+  // "Usual" is about the normal numbers of f32, and tells nothing of a narrower type's.
+  if (m.in.format.precision < 24) return map_in_general;
+  const bool fits = entry.loop != nullptr && (m.ulps == 0 || entry.f == fn::div);
+  if (fits) return entry.loop;
+  const auto are_points = [](const Ranges* x) { return x->elements.planes().are_points(); };
+  if (std::ranges::all_of(e.operands, are_points)) return map_run<at_points, true>;
+  return m.exponential ? map_run<exponential, true> : map_in_general;
 }
 
-template <class Function, class More = decltype(&no_more)>
-Rules::mapped_type unary(Rounding rounding, Function f, More more = no_more) {
-  return [=](const Evaluation& e) { apply_unary(e, rounding, f, more); };
-}
-
-void nothing_between(Range&, const Range&, const Range&) {}
-
-template <class Function, class More = decltype(&nothing_between)>
-Rules::mapped_type binary(Rounding rounding, Function f, More more = nothing_between) {
-  return [=](const Evaluation& e) {
-    if (e.node.inputs[0] == e.node.inputs[1] && e.node.name() == "mul") {
-      return apply_unary(e, rounding, [](double x) { return x * x; }, no_more);
-    }
-    const Finish finish(e, rounding);
-    const Arithmetic& arithmetic = finish.arithmetic;
-    const bool whole = arithmetic.is_integer();
-    const auto at = [&](double a, double b) {
-      const auto y = static_cast<double>(f(a, b));
-      return whole ? std::trunc(y) : y;
-    };
-    const Broadcast left(*e.operands[0], e.result.shape);
-    const Broadcast right(*e.operands[1], e.result.shape);
-    for (std::size_t i = 0; i < e.result.elements.size(); ++i) {
-      const Range a = arithmetic.read(left[i]);
-      const Range b = arithmetic.read(right[i]);
-      Range y = Range::exactly(at(a.value, b.value));
-      if (!is_plain(a) || !is_plain(b)) {
-        y = {y.value};
-        const Corners others(b);
-        for (const double first : Corners(a)) {
-          for (const double second : others) y.include(at(first, second));
-        }
-      }
-      more(y, a, b);
-      finish(y, is_ordinary(a) && is_ordinary(b));
-      e.result.elements[i] =
-          arithmetic.spoils(a) || arithmetic.spoils(b) ? Range::anything(y.value) : y;
-    }
-  };
-}
-
-/// Adds the crests of a wave that has one at `phase` times pi.
-auto crests(double phase) {
-  return [phase](Range& y, const Range& x) {
-    const double margin = 0x1p-50 * (1 + std::max(std::abs(x.low), std::abs(x.high)));
-    const double first = std::ceil((x.low / std::numbers::pi) - phase - margin);
-    const double last = std::floor((x.high / std::numbers::pi) - phase + margin);
-    if (last < first) return;
-    const double crest = std::fmod(first, 2) == 0 ? 1 : -1;
-    y.include(crest);
-    if (last != first) y.include(-crest);
-  };
-}
-
-void log1p_pole(Range& y, const Range& x) {
-  if (x.low < -1 && x.high >= -1) y.include(-infinity);
-}
-
-/// A negative base has a power only at whole exponents, and its sign alternates.
-void negative_base(Range& y, const Range& a, const Range& b) {
-  if (a.low < 0 && b.low < b.high) y = Range::anything(y.value);
-}
-
-/// A remainder falls back to zero each time that the quotient passes a whole number.
-void remainder_jump(Range& y, const Range& a, const Range& b) {
-  if (!(a.low < a.high || b.low < b.high) || !a.has_numbers() || !b.has_numbers()) return;
-  Range quotients;
-  for (const double first : Corners(a)) {
-    for (const double second : Corners(b)) quotients.include(first / second);
-  }
-  quotients.widen(0x1p-51 * std::max(std::abs(quotients.low), std::abs(quotients.high)));
-  if (std::trunc(quotients.low) == std::trunc(quotients.high) && quotients.is_finite()) return;
-  const double divisor = std::max(std::abs(b.low), std::abs(b.high));
-  y.include(a.low < 0 ? std::max(a.low, -divisor) : 0);
-  y.include(a.high > 0 ? std::min(a.high, divisor) : 0);
-}
-
-/// Two ranges that overlap may be equal at a point that is no corner.
-auto overlap_gives(double result) {
-  return [result](Range& y, const Range& a, const Range& b) {
-    if (std::max(a.low, b.low) <= std::min(a.high, b.high)) y.include(result);
-  };
-}
-
-void any_zero(Range& y, const Range&, const Range&) { y.free_sign = true; }
-
-double smaller(double a, double b) { return a < b || std::isnan(a) ? a : b; }
-double larger(double a, double b) { return a > b || std::isnan(a) ? a : b; }
-
-Range cast_to_integer(const Range& x, DType dtype) {
-  const auto convert = [&](double v) {
-    return dtype == DType::boolean ? static_cast<double>(v != 0) : std::trunc(v);
-  };
-  Range y{convert(x.value)};
-  for (const double corner : Corners(x)) y.include(convert(corner));
-  return y;
-}
-
-void cast_rule(const Evaluation& e) {
-  const Contract& contract = *e.setting.contract;
-  const DType to = e.result.dtype;
-  const Format& format = format_of(to);
-  const Arithmetic from(e.setting, e.operands[0]->dtype, false);
-  const Arithmetic into(e.setting, to, false);
-  for (std::size_t i = 0; i < e.result.elements.size(); ++i) {
-    const Range x = from.read(e.operands[0]->elements[i]);
-    Range y = x;
-    if (!is_float(to)) {
-      y = cast_to_integer(x, to);
-    } else if (x.is_point() && contract.rounds_to_nearest) {
-      y = Range::exactly(format.round(x.low));
-      y.free_sign = x.free_sign;
-      if (from.is_integer()) y = Range::exactly(y.value + 0.0);
-    } else if (to == DType::f32 && (e.operands[0]->dtype == DType::f64 || from.is_integer())) {
-      if (y.has_numbers()) into.round(y, 0);
-    }
-    into.store(y);
-    // e4m3 has no infinity, and libraries differ on whether too much gives NaN or the limit.
-    const bool past_e4m3 = to == DType::e4m3 && (y.low == -infinity || y.high == infinity);
-    e.result.elements[i] = past_e4m3 || from.spoils(x) ? Range::anything(y.value) : y;
-  }
-}
-
-void select_rule(const Evaluation& e) {
-  const Broadcast condition(*e.operands[0], e.result.shape);
-  const Broadcast yes(*e.operands[1], e.result.shape);
-  const Broadcast no(*e.operands[2], e.result.shape);
-  for (std::size_t i = 0; i < e.result.elements.size(); ++i) {
-    const Range& c = condition[i];
-    Range& y = e.result.elements[i];
-    y = (c.is_point() ? c.low : c.value) != 0 ? yes[i] : no[i];
-    if (c.is_point()) continue;
-    y.include(yes[i]);
-    y.include(no[i]);
-  }
-}
-
-void either_rule(const Evaluation& e) {
-  e.result.elements = e.operands[0]->elements;
-  for (const Ranges* operand : std::span(e.operands).subspan(1)) {
-    const Broadcast other(*operand, e.result.shape);
-    for (std::size_t i = 0; i < e.result.elements.size(); ++i)
-      e.result.elements[i].include(other[i]);
-  }
-}
-
-/// SLEEF overflows a little before the function does.
-double exponential(double x) {
-  return x > 709 ? static_cast<double>(std::exp(static_cast<long double>(x))) : Sleef_exp_u10(x);
-}
-
-/// SLEEF's own overflows for large arguments, and loses the last bit of a subnormal.
-double log_one_plus(double x) {
-  if (std::abs(x) < 0x1p-60) return x;
-  return x > 0x1p60 ? Sleef_log_u10(x) : Sleef_log1p_u10(x);
+void apply(const Evaluation& e, const Entry& entry, bool binary) {
+  const bool narrow = e.setting.contract->narrow_arithmetic && entry.name != "cast";
+  Mapping m{{e.setting, e.operands[0]->dtype, narrow}, {e.setting, e.result.dtype, narrow}};
+  const bool f64 = m.in.computed_in == DType::f64;
+  m.f = entry.quick != nullptr && !f64 ? entry.quick : entry.f;
+  m.turns = entry.turns;
+  m.binary = binary;
+  m.rounds = entry.rounding == rounded && !m.out.is_integer();
+  m.any_zero = entry.f == fn::minimum || entry.f == fn::maximum;
+  m.exponential = entry.f == fn::exp && !f64;
+  m.pole = entry.f == fn::log1p ? -1 : 0;
+  m.ulps = m.out.ulps_of(entry.name);
+  const auto& attributes = e.node.attributes;
+  if (attributes.entries().contains("ulps_at_one") && attributes.integer("ulps_at_one") != 0)
+    m.absolute = m.out.slack * m.ulps * m.out.format.ulp(1);
+  const Loop loop = loop_for(entry, m, e);
+  e.result.elements = by_runs(e.operands, e.result.shape, [&](const Run& run) { loop(m, run); });
 }
 
 }  // namespace
 
+void apply_entry(const Evaluation& e, std::size_t index) {
+  const bool binary = e.operands.size() == 2;
+  const bool squares = table[index].f == fn::mul && e.node.inputs[0] == e.node.inputs[1];
+  apply(e, squares ? squaring : table[index], binary && !squares);
+}
+
+void apply_cast(const Evaluation& e) {
+  apply(e, e.result.dtype == DType::boolean ? to_bool : to_integer, false);
+}
+
+void list_entries(std::vector<std::string_view>& names) {
+  for (const Entry& entry : table) names.push_back(entry.name);
+}
+
+}  // namespace opdiff::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opdiff {
+
+HWY_EXPORT(apply_entry);
+HWY_EXPORT(apply_cast);
+HWY_EXPORT(list_entries);
+
+void cast_to_integer(const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_cast)(e); }
+
 Rules elementwise_rules() {
-  using enum Rounding;
-  return {
-      {"neg", unary(exact, std::negate<>{})},
-      {"abs", unary(exact, [](double x) { return std::abs(x); })},
-      {"floor", unary(exact, [](double x) { return std::floor(x); })},
-      {"ceil", unary(exact, [](double x) { return std::ceil(x); })},
-      {"round", unary(exact, [](double x) { return std::rint(x); })},
-      {"exp", unary(rounded, exponential)},
-      {"expm1",
-       unary(rounded, [](double x) { return x > 709 ? exponential(x) : Sleef_expm1_u10(x); })},
-      {"log", unary(rounded, Sleef_log_u10)},
-      {"log1p", unary(rounded, log_one_plus, log1p_pole)},
-      {"sqrt", unary(rounded, [](double x) { return std::sqrt(x); })},
-      {"rsqrt", unary(rounded,
-                      [](double x) {
-                        return static_cast<double>(1 / std::sqrt(static_cast<long double>(x)));
-                      })},
-      {"reciprocal", unary(rounded, [](double x) { return 1 / x; })},
-      {"sin", unary(rounded, Sleef_sin_u10, crests(0.5))},
-      {"cos", unary(rounded, Sleef_cos_u10, crests(0))},
-      {"tanh", unary(rounded, Sleef_tanh_u10)},
-      {"erf", unary(rounded, Sleef_erf_u10)},
-      {"add", binary(rounded, std::plus<>{})},
-      {"sub", binary(rounded, std::minus<>{})},
-      {"mul", binary(rounded, std::multiplies<>{})},
-      {"div", binary(rounded, std::divides<>{})},
-      {"pow", binary(rounded, Sleef_pow_u10, negative_base)},
-      {"truncate_mod",
-       binary(
-           exact, [](double a, double b) { return std::fmod(a, b); }, remainder_jump)},
-      {"minimum", binary(exact, smaller, any_zero)},
-      {"maximum", binary(exact, larger, any_zero)},
-      {"equal", binary(exact, std::equal_to<>{}, overlap_gives(1))},
-      {"not_equal", binary(exact, std::not_equal_to<>{}, overlap_gives(0))},
-      {"less", binary(exact, std::less<>{})},
-      {"less_equal", binary(exact, std::less_equal<>{})},
-      {"greater", binary(exact, std::greater<>{})},
-      {"greater_equal", binary(exact, std::greater_equal<>{})},
-      {"cast", cast_rule},
-      {"select", select_rule},
-      {"either", either_rule},
-  };
+  std::vector<std::string_view> names;
+  HWY_DYNAMIC_DISPATCH(list_entries)(names);
+  Rules rules;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    rules.emplace(names[i], [i](const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_entry)(e, i); });
+  return rules;
 }
 
 }  // namespace opdiff
+#endif

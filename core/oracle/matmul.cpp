@@ -1,53 +1,76 @@
 // A matrix product is a sum for each element. Where all is finite, the sums' tallies are
-// themselves matrix products, which Eigen computes: it is not among the libraries under test.
+// themselves matrix products.
 
-#include <Eigen/Core>
-
+#include "oracle/gemm.hpp"
 #include "oracle/rules.hpp"
 #include "oracle/summation.hpp"
 
 namespace opdiff {
 namespace {
 
-using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Numbers = std::vector<double>;
 
-/// An operand as the multiplier sees it. Its rows are the vectors of the dot products.
+/// `bits` is how many bits of each significand the multiplier keeps.
+Elements as_read(const Elements& x, const Arithmetic& arithmetic, int bits) {
+  const auto is_kept = [&](const Range& r) {
+    const Range seen = arithmetic.read(r);
+    return seen.low == r.low && seen.high == r.high;
+  };
+  const bool usual = arithmetic.format.least_normal <= Planes::least_usual && x.are_all_usual();
+  if (bits >= 24 && (usual || std::ranges::all_of(x, is_kept))) return x;
+  std::vector<Range> ranges = x.unpacked();
+  for (Range& r : ranges) {
+    r = arithmetic.read(r);
+    if (bits >= 24 || !r.is_finite()) continue;
+    const double step = std::ldexp(arithmetic.format.ulp(std::max(-r.low, r.high)), 24 - bits);
+    r.low = std::floor(r.low / step) * step;
+    r.high = std::ceil(r.high / step) * step;
+  }
+  return ranges;
+}
+
+/// A matrix as the multiplier sees it. Its lines, which are the rows of the left one and the
+/// columns of the right one, are the vectors of the dot products.
 struct Factor {
-  /// `bits` is how many bits of each significand the multiplier keeps.
-  Factor(std::vector<Range> ranges, Eigen::Index rows, Eigen::Index length,
-         const Arithmetic& arithmetic, int bits)
-      : elements(std::move(ranges)),
-        value(rows, length),
-        radius(rows, length),
-        whole(rows, true),
-        tame(rows, true) {
-    const double lost = std::ldexp(1.0, 24 - bits);
-    for (Eigen::Index i = 0; i < value.size(); ++i) {
-      Range& x = elements[i];
-      x = arithmetic.read(x);
-      if (bits < 24 && x.is_finite()) {
-        const double step = lost * arithmetic.format().ulp(std::max(-x.low, x.high));
-        x.low = std::floor(x.low / step) * step;
-        x.high = std::ceil(x.high / step) * step;
+  Factor(Elements seen, std::size_t lines, std::size_t length, bool by_columns)
+      : x(std::move(seen)),
+        across(by_columns ? 1 : length),
+        along(by_columns ? lines : 1),
+        whole(lines, 1),
+        tame(lines, 1) {
+    const Planes p = x.planes();
+    for (std::size_t line = 0; line < lines; ++line) {
+      for (std::size_t k = 0; k < length && whole[line] != 0; ++k) {
+        const Range r = at(line, k);
+        if (!r.is_point() || std::rint(r.value) != r.value) whole[line] = 0;
       }
-      // Squares of products of such numbers stay within f64.
-      const double size = std::abs(x.value);
-      const bool is_tame = x.is_finite() && size < 0x1p200 && (size > 0x1p-200 || size == 0);
-      value.data()[i] = is_tame ? x.value : 0;
-      radius.data()[i] = is_tame ? x.radius() : 0;
-      if (!is_tame) tame[i / length] = false;
-      if (!x.is_point() || std::rint(x.value) != x.value) whole[i / length] = false;
     }
+    moderate = are_moderate({p.value, x.size()});
+    const bool usual = moderate && x.are_all_usual();
+    for (std::size_t i = 0; i < x.size() && !usual; ++i) {
+      // Squares of products of such numbers stay within f64.
+      const double size = std::abs(p.value[i]);
+      if (!p.get(i).is_finite() || size >= 0x1p200 || (size <= 0x1p-200 && size != 0))
+        tame[by_columns ? i % lines : i / length] = 0;
+    }
+    if (p.are_points()) return;
+    radius.resize(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i)
+      radius[i] = std::max(p.value[i] - p.low[i], p.high[i] - p.value[i]);
+    if (std::ranges::all_of(radius, [](double r) { return r == 0; })) radius.clear();
   }
 
-  std::vector<Range> elements;
-  Matrix value;
-  Matrix radius;
-  std::vector<bool> whole;  ///< by row
-  std::vector<bool> tame;
-};
+  Range at(std::size_t line, std::size_t k) const { return x[(line * across) + (k * along)]; }
+  const double* values() const { return x.planes().value; }
 
-Matrix dots(const Matrix& a, const Matrix& b) { return a * b.transpose(); }
+  Elements x;
+  std::size_t across;
+  std::size_t along;
+  Numbers whole;  ///< by line, 0 or 1
+  std::vector<std::uint8_t> tame;
+  Numbers radius;  ///< empty if all are 0
+  bool moderate = false;
+};
 
 Range term(const Range& a, const Range& b) {
   Range t{a.value * b.value};
@@ -61,39 +84,68 @@ Range term(const Range& a, const Range& b) {
   return t;
 }
 
-void multiply(const Factor& a, const Factor& b, const Summation& summation, Range* out) {
-  const Eigen::Index length = a.value.cols();
-  const Matrix a_size = a.value.cwiseAbs();
-  const Matrix b_size = b.value.cwiseAbs();
-  const Matrix value = dots(a.value, b.value);
-  const Matrix magnitude = dots(a_size, b_size);
-  const Matrix squares = dots(a.value.cwiseAbs2(), b.value.cwiseAbs2());
-  Matrix carried = Matrix::Zero(value.rows(), value.cols());
-  if (a.radius.any()) carried += dots(a.radius, b_size + b.radius);
-  if (b.radius.any()) carried += dots(a_size, b.radius);
-
+/// Sets the results whose lines are tame and whose sums cannot overflow, and marks them as `done`.
+void multiply(const Factor& a, const Factor& b, std::size_t length, const Summation& summation,
+              const Planes& out, std::vector<std::uint8_t>& done) {
+  using Terms = Product::Terms;
+  const std::size_t rows = a.tame.size();
+  const std::size_t columns = b.tame.size();
+  const auto add = [&](const double* left, const double* right, Terms terms, double* to) {
+    accumulate({rows, length, columns, left, right, to}, terms);
+  };
   const Arithmetic& arithmetic = summation.arithmetic();
-  const bool rehearsed = arithmetic.setting().sums == Sums::rehearsed;
-  std::vector<Range> terms(length);
-  for (Eigen::Index i = 0; i < value.rows(); ++i) {
-    for (Eigen::Index j = 0; j < value.cols(); ++j) {
-      const double reach = carried(i, j);
-      if (!rehearsed && a.tame[i] && b.tame[j] &&
-          2 * (magnitude(i, j) + reach) < arithmetic.format().largest) {
-        *out++ =
-            summation.bound({static_cast<double>(length), value(i, j), reach, reach,
-                             magnitude(i, j), std::sqrt(squares(i, j)), a.whole[i] && b.whole[j]});
-        continue;
-      }
-      for (Eigen::Index k = 0; k < length; ++k) {
-        terms[k] = term(a.elements[(i * length) + k], b.elements[(j * length) + k]);
-      }
-      *out++ = summation(terms);
+  const auto terms = static_cast<double>(length);
+  // The result's own arrays serve as room, until `bound` writes them.
+  double* value = out.value;
+  double* squares = out.low;
+  std::fill_n(value, rows * columns, 0.0);
+  std::fill_n(squares, rows * columns, 0.0);
+  const bool of_f32 = a.x.planes().are_points() && b.x.planes().are_points() &&
+                      !arithmetic.is_integer() && arithmetic.stored.precision <= 24;
+  add(a.values(), b.values(), of_f32 ? Terms::of_f32 : Terms::as_they_are, value);
+  add(a.values(), b.values(), a.moderate && b.moderate ? Terms::rough_squares : Terms::squares,
+      squares);
+  Numbers magnitudes;
+  if (summation.needs_magnitude(terms) ||
+      (std::ranges::count(a.whole, 1) > 0 && std::ranges::count(b.whole, 1) > 0)) {
+    magnitudes.resize(rows * columns);
+    add(a.values(), b.values(), Terms::magnitudes, magnitudes.data());
+  }
+  Numbers carried(a.radius.empty() && b.radius.empty() ? 0 : rows * columns);
+  if (!b.radius.empty()) add(a.values(), b.radius.data(), Terms::magnitudes, carried.data());
+  if (!a.radius.empty()) {
+    Numbers widest = b.radius;
+    widest.resize(b.x.size());
+    for (std::size_t i = 0; i < widest.size(); ++i) widest[i] += std::abs(b.values()[i]);
+    add(a.radius.data(), widest.data(), Terms::as_they_are, carried.data());
+  }
+
+  // A vector written at the end of a row would reach the next, so each row has room of its own.
+  const Elements row(columns, Elements::Form::intervals);
+  const Planes from = row.planes();
+  Numbers norm(columns);
+  Numbers most(columns);
+  const double root = std::sqrt(terms) * 1.001;
+  for (std::size_t i = 0; i < rows; ++i) {
+    const std::size_t first = i * columns;
+    take_roots({squares + first, columns}, norm.data());
+    const double* reach = carried.empty() ? nullptr : &carried[first];
+    for (std::size_t j = 0; j < columns; ++j) {
+      most[j] = magnitudes.empty() ? root * norm[j] : magnitudes[first + j];
+      const double total = most[j] + (reach != nullptr ? reach[j] : 0);
+      done[first + j] = a.tame[i] & b.tame[j] & (2 * total < arithmetic.format.largest ? 1 : 0);
     }
+    summation.bound({value + first, reach, reach, most.data(), norm.data(),
+                     a.whole[i] != 0 ? b.whole.data() : nullptr},
+                    terms, columns, from);
+    std::copy_n(from.low, columns, out.low + first);
+    std::copy_n(from.high, columns, out.high + first);
+    std::copy_n(from.flags, columns, out.flags + first);
   }
 }
 
 void matmul_rule(const Evaluation& e) {
+  e.result.elements = {e.size(), Elements::Form::intervals};
   if (e.result.elements.empty()) return;
   const Contract& contract = *e.setting.contract;
   const DType dtype = e.result.dtype;
@@ -103,19 +155,34 @@ void matmul_rule(const Evaluation& e) {
   const int bits = given == DType::f32 ? contract.matmul_bits : 24;
   const Shape batch = sizes_of(e.result.shape, 0, std::ssize(e.result.shape) - 2);
 
-  // The matrix at `index` of the batch, by rows or by columns.
-  const auto factor = [&](const Ranges& x, std::int64_t index, bool by_columns) {
-    const std::int64_t leading = std::ssize(x.shape) - 2;
-    Layout view = Layout::dense(sizes_of(x.shape, leading));
-    view.offset = Layout::dense(sizes_of(x.shape, 0, leading)).broadcast_to(batch).position(index) *
-                  element_count(view.shape);
-    if (by_columns) view = view.transposed({1, 0});
-    return Factor(viewed(x, view), view.shape[0], view.shape[1], summation.arithmetic(), bits);
+  const std::size_t rows = e.result.shape[batch.size()];
+  const std::size_t columns = e.result.shape.back();
+  const std::size_t length = e.operands[0]->shape.back();
+
+  // Which matrix of `x` belongs to `index` of the batch.
+  const auto place = [&](const Ranges& x, std::int64_t index) -> std::size_t {
+    if (x.shape.size() == 2) return 0;
+    const Shape leading = sizes_of(x.shape, 0, std::ssize(x.shape) - 2);
+    return Layout::dense(leading).broadcast_to(batch).position(index);
   };
-  const std::int64_t count = element_count(batch);
-  for (std::int64_t i = 0; i < count; ++i) {
-    multiply(factor(*e.operands[0], i, false), factor(*e.operands[1], i, true), summation,
-             &e.result.elements[i * (std::ssize(e.result.elements) / count)]);
+  const auto factor = [&](const Ranges& x, std::int64_t index, std::size_t lines, bool by_columns) {
+    const Elements matrix = x.elements.part(place(x, index) * lines * length, lines * length);
+    return Factor(as_read(matrix, summation.arithmetic(), bits), lines, length, by_columns);
+  };
+  std::vector<Range> terms;
+  for (std::int64_t index = 0, count = element_count(batch); index < count; ++index) {
+    const Factor a = factor(*e.operands[0], index, rows, false);
+    const Factor b = factor(*e.operands[1], index, columns, true);
+    const Planes out = e.result.elements.planes().from(index * rows * columns);
+    std::vector<std::uint8_t> done(rows * columns);
+    if (e.setting.sums != Sums::rehearsed) multiply(a, b, length, summation, out, done);
+    for (auto next = done.begin(); (next = std::find(next, done.end(), 0)) != done.end(); ++next) {
+      const std::size_t i = next - done.begin();
+      terms.resize(length);
+      for (std::size_t k = 0; k < length; ++k)
+        terms[k] = term(a.at(i / columns, k), b.at(i % columns, k));
+      out.set(i, summation(terms));
+    }
   }
 }
 

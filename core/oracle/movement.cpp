@@ -6,12 +6,12 @@ namespace {
 void transpose_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
   e.result.elements =
-      viewed(x, Layout::dense(x.shape).transposed(e.node.attributes.integers("order")));
+      x.elements.viewed(Layout::dense(x.shape).transposed(e.node.attributes.integers("order")));
 }
 
 void broadcast_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
-  e.result.elements = viewed(x, Layout::dense(x.shape).broadcast_to(e.result.shape));
+  e.result.elements = x.elements.viewed(Layout::dense(x.shape).broadcast_to(e.result.shape));
 }
 
 void gather_rule(const Evaluation& e) {
@@ -20,23 +20,80 @@ void gather_rule(const Evaluation& e) {
   const std::int64_t size = x.shape[axis];
   const std::int64_t inner = element_count(sizes_of(x.shape, axis + 1));
   const std::int64_t outer = element_count(sizes_of(x.shape, 0, axis));
-  auto out = e.result.elements.begin();
+  Shape places;
+  places.reserve(e.operands[1]->elements.size());
+  for (const Range index : e.operands[1]->elements) places.push_back(place_of(index, size));
+  Elements result(e.size(), contains(places, -1) ? Elements::Form::intervals : x.elements.form());
+  const Planes from = x.elements.planes();
+  const Planes to = result.planes();
+  std::size_t out = 0;
   for (std::int64_t block = 0; block < outer; ++block) {
-    for (const Range& index : e.operands[1]->elements) {
-      const std::int64_t place = place_of(index, size);
-      out = place < 0
-                ? std::fill_n(out, inner, Range::anything(not_a_number))
-                : std::copy_n(x.elements.begin() + (((block * size) + place) * inner), inner, out);
+    for (const std::int64_t place : places) {
+      const std::int64_t first = ((block * size) + place) * inner;
+      for (std::int64_t i = first; i < first + inner; ++i, ++out) {
+        if (place < 0) {
+          to.set(out, Range::anything(not_a_number));
+          continue;
+        }
+        to.value[out] = from.value[i];
+        to.low[out] = from.low[i];
+        to.high[out] = from.high[i];
+        to.flags[out] = from.flags[i] | from.common_flags;
+      }
     }
   }
+  e.result.elements = std::move(result);
+}
+
+/// An operand whose element `at` serves for all of a run.
+Run::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
+  room.value.fill(from.value[at]);
+  room.low.fill(from.low[at]);
+  room.high.fill(from.high[at]);
+  room.flags.fill(from.flags[at] | from.common_flags);
+  Planes planes = room.planes();
+  if (from.are_points()) planes.low = planes.high = planes.value;
+  return {planes, 0};
 }
 
 }  // namespace
 
-std::vector<Range> viewed(const Ranges& x, const Layout& view) {
-  std::vector<Range> result;
-  result.reserve(element_count(view.shape));
-  for_each_position(view, [&](std::int64_t position) { result.push_back(x.elements[position]); });
+Elements by_runs(std::span<const Ranges* const> operands, const Shape& shape,
+                 const std::function<void(const Run&)>& make) {
+  Elements result(element_count(shape), Elements::Form::intervals);
+  if (result.empty()) return result;
+  std::array<OneVector, 3> rooms;
+  Run run{.out = result.planes(), .count = result.size()};
+  const auto bind = [&](std::size_t k, const Elements& x, std::size_t at, bool moves) {
+    run.in[k] = moves ? Run::Operand{x.planes().from(at), ~std::size_t{0}}
+                      : repeated(x.planes(), at, rooms[k]);
+  };
+  const auto is_simple = [&](const Ranges* x) {
+    return x->elements.size() == 1 || x->elements.size() == result.size();
+  };
+  std::vector<Layout> views;
+  if (!std::ranges::all_of(operands, is_simple)) {
+    for (const Ranges* x : operands) views.push_back(Layout::dense(x->shape).broadcast_to(shape));
+    merge_axes(views);
+  }
+  if (views.empty() || views[0].shape.back() < static_cast<std::int64_t>(widest_vector)) {
+    std::array<Elements, 3> whole;
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      const Elements& x = operands[k]->elements;
+      if (!is_simple(operands[k])) whole[k] = x.viewed(views[k]);
+      bind(k, is_simple(operands[k]) ? x : whole[k], 0, x.size() > 1 || result.size() == 1);
+    }
+    make(run);
+  } else {
+    run.count = views[0].shape.back();
+    for (std::size_t first = 0; first < result.size(); first += run.count) {
+      for (std::size_t k = 0; k < operands.size(); ++k)
+        bind(k, operands[k]->elements, views[k].position(first), views[k].strides.back() != 0);
+      run.out = result.planes().from(first);
+      make(run);
+    }
+  }
+  result.seal();
   return result;
 }
 

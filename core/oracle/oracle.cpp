@@ -1,135 +1,184 @@
 #include "oracle/oracle.hpp"
 
+#include <utility>
+
 #include "graph/op.hpp"
-#include "oracle/rules.hpp"
+#include "graph/rebuild.hpp"
+#include "oracle/plan.hpp"
 
 namespace opdiff {
 namespace {
 
-using Operands = std::vector<const Ranges*>;
-
-const Rules& rules() {
-  static const Rules all = [] {
-    Rules merged = elementwise_rules();
-    merged.merge(movement_rules());
-    merged.merge(reduction_rules());
-    merged.merge(matmul_rules());
-    return merged;
-  }();
-  return all;
-}
-
-std::vector<Ranges> evaluate_graph(const Graph& graph, Operands values, const Setting& setting);
-
-std::vector<Ranges> evaluate_node(const Graph& graph, const Node& node, const Operands& operands,
-                                  const Setting& setting) {
-  if (!node.definition) {
-    const Type& type = graph.type(node.outputs[0]);
-    std::vector<Ranges> results(1);
-    results[0] = {type.dtype, type.shape, std::vector<Range>(element_count(type.shape))};
-    rules().at(node.name())({setting, node, operands, results[0]});
-    return results;
-  }
-  if (node.op->kind == Op::Kind::movement)
-    return evaluate_graph(*node.definition, operands, setting);
-  Setting inner = setting;
-  inner.in_definition = true;
-  if (const DType first = operands[0]->dtype; size_of(first) == 2) inner.f32_means = first;
-  std::vector<Ranges> results = evaluate_graph(*node.definition, operands, inner);
-  for (Ranges& result : results) {
-    for (Range& y : result.elements) y.free_sign = true;
-  }
-  return results;
-}
-
-bool within(const std::optional<Allowance::Interval>& interval, const Range& x) {
-  return !interval || (x.low <= interval->high && x.high >= interval->low);
-}
+using Step = Plan::Step;
+using Operands = std::span<const Ranges* const>;
 
 /// Finds the results that depend on inputs within the allowance: it sets those inputs to NaN, and
 /// sees which results may then be NaN.
-std::vector<Ranges> dependants(const Allowance& allowance, const Graph& graph, const Node& node,
-                               Operands operands) {
-  Ranges marked = *operands[allowance.operand];
-  for (Range& x : marked.elements) {
-    if (within(allowance.input, x)) x = Range::anything(x.value);
-  }
-  operands[allowance.operand] = &marked;
-  const Contract plain;
-  Encounters unasked;
-  return evaluate_node(graph, node, operands, {&plain, &unasked});
+Ranges dependants(const Step& step, Operands operands) {
+  const Allowance& allowance = *step.allowance;
+  std::vector<Ranges> inputs;
+  for (const Ranges* x : operands) inputs.push_back(*x);
+  Ranges& marked = inputs[allowance.operand];
+  allow({.input = allowance.input, .anything = true}, *operands[allowance.operand], true, marked);
+  return evaluate(graph_of(*step.graph, *step.node), inputs, {}, Sums::quick)[step.result];
 }
 
-void allow(const Allowance& allowance, const Graph& graph, const Node& node,
-           const Operands& operands, std::vector<Ranges>& results) {
-  const bool elementwise = node.op->kind == Op::Kind::elementwise;
-  std::vector<Ranges> marks;
-  if (allowance.input && !elementwise) marks = dependants(allowance, graph, node, operands);
-  for (std::size_t r = 0; r < results.size(); ++r) {
-    const Format& format = format_of(compute_type(results[r].dtype));
-    const Broadcast inputs(elementwise ? *operands[allowance.operand] : results[r],
-                           results[r].shape);
-    for (std::size_t i = 0; i < results[r].elements.size(); ++i) {
-      Range& y = results[r].elements[i];
-      const bool reached =
-          marks.empty() ? within(allowance.input, inputs[i]) : marks[r].elements[i].may_be_nan;
-      if (!reached || !within(allowance.result, Range::exactly(y.value))) continue;
-      const double input =
-          elementwise && std::isfinite(inputs[i].value) ? std::abs(inputs[i].value) : 0;
-      const double ulps = allowance.ulps + (allowance.ulps_per_input * input);
-      const double extra =
-          allowance.absolute + (std::isnan(y.value) ? 0 : ulps * format.ulp(y.value));
-      // A narrower dtype may round the wider result to its next number.
-      const Format& stored = format_of(results[r].dtype);
-      const bool narrow = stored.precision < format.precision && extra > 0 && y.is_finite();
-      y.widen(extra + (narrow ? stored.ulp(std::abs(y.value) + extra) / 2 : 0));
-      if (y.has_numbers() && stored.round(y.high) == infinity) y.high = infinity;
-      if (y.has_numbers() && stored.round(y.low) == -infinity) y.low = -infinity;
-      if (allowance.anything) y = Range::anything(y.value);
-    }
-  }
+void add_allowance(const Step& step, Operands operands, Ranges& y) {
+  const Allowance& allowance = *step.allowance;
+  if (step.node->op->kind == Op::Kind::elementwise)
+    return allow(allowance, *operands[allowance.operand], true, y);
+  allow(allowance,
+        allowance.input ? dependants(step, operands)
+                        : Ranges{y.dtype, {}, std::vector{Range::anything(0)}},
+        false, y);
 }
 
 void snap_to_grid(Ranges& x, const Contract& contract) {
   if (contract.absolute_step == 0 || !is_float(x.dtype)) return;
-  for (Range& y : x.elements)
-    y.widen(contract.absolute_step / (contract.rounds_to_nearest ? 2 : 1));
+  std::vector<Range> ranges = x.elements.unpacked();
+  for (Range& y : ranges) y.widen(contract.absolute_step / (contract.rounds_to_nearest ? 2 : 1));
+  x.elements = ranges;
 }
 
-std::vector<Ranges> evaluate_graph(const Graph& graph, Operands values, const Setting& setting) {
-  std::vector<Ranges> owned(graph.types().size());
-  for (ValueId id = values.size(); id < owned.size(); ++id) {
-    if (id < graph.inputs().size()) {
-      const Graph::Input& input = graph.inputs()[id];
-      if (!input.constant) throw Error("input '" + input.name + "' has no values");
-      owned[id] = exactly(*input.constant);
-      snap_to_grid(owned[id], *setting.contract);
-    }
-    values.push_back(&owned[id]);
+class Evaluator {
+ public:
+  Evaluator(const Graph& graph, std::size_t given, const Contract& contract, Sums sums,
+            Encounters* met)
+      : contract_(contract),
+        plan_(graph, std::min(given, graph.inputs().size()),
+              {&contract, met != nullptr ? met : &unasked_, sums}),
+        values_(plan_.slots.size()) {
+    for (const ValueId id : plan_.operands) ++values_[id].uses;
+    for (const ValueId id : plan_.outputs) ++values_[id].uses;
+    for (ValueId id = 0; id < values_.size(); ++id) values_[id].tensor = plan_.slots[id].constant;
   }
-  std::vector<int> uses(owned.size());
-  for (const ValueId id : graph.outputs()) ++uses[id];
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId id : node.inputs) ++uses[id];
+
+  void give(ValueId input, const Tensor& tensor) { values_[input].tensor = &tensor; }
+  void give(ValueId input, Ranges ranges) {
+    snap_to_grid(ranges, contract_);
+    values_[input].whole = std::move(ranges);
   }
-  for (const Node& node : graph.nodes()) {
-    Operands operands;
-    for (const ValueId id : node.inputs) operands.push_back(values[id]);
-    std::vector<Ranges> results = evaluate_node(graph, node, operands, setting);
-    for (const Allowance& allowance : setting.contract->allowances) {
-      if (concerns(allowance, graph, node)) allow(allowance, graph, node, operands, results);
+
+  std::vector<Ranges> run() {
+    const Schedule schedule(plan_);
+    for (const Schedule::Phase& phase : schedule.phases) {
+      for (const Step* step : phase.whole) {
+        operands_.clear();
+        for (const ValueId id : plan_.inputs_of(*step)) operands_.push_back(&whole(id));
+        Ranges& result = values_[step->output].whole;
+        result.shape = plan_.slots[step->output].type->shape;
+        take(*step, result);
+        release(*step);
+      }
+      if (!phase.tiled.empty()) run_tiles(phase.tiled, schedule);
     }
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (!node.definition) snap_to_grid(results[i], *setting.contract);
-      owned[node.outputs[i]] = std::move(results[i]);
+    std::vector<Ranges> outputs;
+    for (const ValueId id : plan_.outputs) outputs.push_back(whole(id));
+    return outputs;
+  }
+
+ private:
+  struct Value {
+    const Tensor* tensor = nullptr;  ///< until it is decoded whole
+    Ranges whole;
+    Ranges tile;
+    int uses = 0;
+    const Step* last_in_tile = nullptr;
+  };
+
+  const Ranges& whole(ValueId id) {
+    Value& value = values_[id];
+    if (const Tensor* tensor = std::exchange(value.tensor, nullptr)) give(id, exactly(*tensor));
+    return value.whole;
+  }
+
+  /// Some rows of a value, which an earlier step of this tile may have made.
+  const Ranges& rows_of(ValueId id, std::int64_t first, std::int64_t rows) {
+    Value& value = values_[id];
+    if (!value.tile.elements.empty()) return value.tile;
+    const Type& type = *plan_.slots[id].type;
+    const std::int64_t length = element_count(type.shape) / type.shape[0];
+    value.tile.dtype = type.dtype;
+    value.tile.shape = type.shape;
+    value.tile.shape[0] = rows;
+    if (value.tensor == nullptr || !value.tensor->layout().is_dense() || length == 0) {
+      value.tile.elements = whole(id).elements.part(first * length, rows * length);
+      return value.tile;
     }
-    for (const ValueId id : node.inputs) {
-      if (--uses[id] == 0) owned[id] = {};
+    const std::int64_t start = value.tensor->layout().offset + (first * length);
+    value.tile.elements =
+        points_of(type.dtype, &value.tensor->storage()[start * size_of(type.dtype)], rows * length);
+    snap_to_grid(value.tile, contract_);
+    return value.tile;
+  }
+
+  void take(const Step& step, Ranges& result) {
+    result.dtype = plan_.slots[step.output].type->dtype;
+    if (step.kind == Step::Kind::primitive) {
+      (*step.rule)({step.setting, *step.node, operands_, result});
+      return snap_to_grid(result, contract_);
+    }
+    result.elements = operands_.back()->elements;
+    if (step.kind == Step::Kind::free_signs) return result.elements.free_signs();
+    add_allowance(step, Operands(operands_).first(operands_.size() - 1), result);
+  }
+
+  void release(const Step& step) {
+    for (const ValueId id : plan_.inputs_of(step)) {
+      if (--values_[id].uses == 0) values_[id].whole.elements = {};
     }
   }
-  std::vector<Ranges> outputs;
-  for (const ValueId id : graph.outputs()) outputs.push_back(std::move(owned[id]));
-  return outputs;
+
+  void keep(ValueId id, std::int64_t first_row) {
+    Value& value = values_[id];
+    const Type& type = *plan_.slots[id].type;
+    const std::int64_t count = element_count(type.shape);
+    if (first_row == 0)
+      value.whole = {type.dtype, type.shape, Elements(count, Elements::Form::intervals)};
+    value.whole.elements.assign(first_row * (count / type.shape[0]), value.tile.elements);
+  }
+
+  void run_tiles(const std::vector<const Step*>& steps, const Schedule& schedule) {
+    for (const Step* step : steps) {
+      values_[step->output].last_in_tile = step;
+      for (const ValueId id : plan_.inputs_of(*step)) values_[id].last_in_tile = step;
+    }
+    for (std::int64_t first = 0; first < schedule.rows; first += schedule.rows_per_tile) {
+      const std::int64_t rows = std::min(schedule.rows_per_tile, schedule.rows - first);
+      for (const Step* step : steps) {
+        operands_.clear();
+        for (const ValueId id : plan_.inputs_of(*step)) {
+          operands_.push_back(reads_by_rows(plan_, *step, id) ? &rows_of(id, first, rows)
+                                                              : &whole(id));
+        }
+        Ranges& result = values_[step->output].tile;
+        result.shape = plan_.slots[step->output].type->shape;
+        result.shape[0] = rows;
+        take(*step, result);
+        if (schedule.is_kept[step->output]) keep(step->output, first);
+        if (values_[step->output].last_in_tile == step) result.elements = {};
+        for (const ValueId id : plan_.inputs_of(*step)) {
+          if (values_[id].last_in_tile == step) values_[id].tile.elements = {};
+        }
+      }
+    }
+    for (const Step* step : steps) release(*step);
+  }
+
+  const Contract& contract_;
+  Encounters unasked_;
+  Plan plan_;
+  std::vector<Value> values_;
+  std::vector<const Ranges*> operands_;
+};
+
+template <class Inputs>
+std::vector<Ranges> evaluated(const Graph& graph, Inputs& inputs, const Contract& contract,
+                              Sums sums, Encounters* met) {
+  Evaluator evaluator(graph, inputs.size(), contract, sums, met);
+  for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
+    evaluator.give(id, std::move(inputs[id]));
+  return evaluator.run();
 }
 
 }  // namespace
@@ -141,32 +190,22 @@ bool concerns(const Allowance& allowance, const Graph& graph, const Node& node) 
 }
 
 Ranges exactly(const Tensor& tensor) {
-  Ranges ranges{tensor.dtype(), tensor.shape(), {}};
-  const std::vector<double> values = tensor.values();
-  ranges.elements.reserve(values.size());
-  for (const double value : values) ranges.elements.push_back(Range::exactly(value));
-  return ranges;
+  const Layout& layout = tensor.layout();
+  const DType dtype = tensor.dtype();
+  if (!layout.is_dense()) return exactly(gathered(dtype, tensor.storage().data(), layout));
+  const std::int64_t count = element_count(layout.shape);
+  const std::int64_t start = count == 0 ? 0 : layout.offset * size_of(dtype);
+  return {dtype, layout.shape, points_of(dtype, tensor.storage().data() + start, count)};
 }
 
 std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
                              const Contract& contract, Sums sums, Encounters* met) {
-  Operands values;
-  for (Ranges& input : inputs) {
-    if (values.size() == graph.inputs().size()) break;
-    snap_to_grid(input, contract);
-    values.push_back(&input);
-  }
-  Encounters unasked;
-  return evaluate_graph(graph, values, {&contract, met != nullptr ? met : &unasked, sums});
+  return evaluated(graph, inputs, contract, sums, met);
 }
 
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
                              const Contract& contract, Sums sums, Encounters* met) {
-  std::vector<Ranges> ranges;
-  for (std::size_t i = 0; i < std::min(inputs.size(), graph.inputs().size()); ++i) {
-    ranges.push_back(exactly(inputs[i]));
-  }
-  return evaluate(graph, std::move(ranges), contract, sums, met);
+  return evaluated(graph, inputs, contract, sums, met);
 }
 
 }  // namespace opdiff

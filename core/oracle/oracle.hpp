@@ -2,7 +2,7 @@
 
 #include "opdiff/contract.hpp"
 #include "opdiff/graph.hpp"
-#include "oracle/range.hpp"
+#include "oracle/ranges.hpp"
 
 namespace opdiff {
 

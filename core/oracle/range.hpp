@@ -62,11 +62,4 @@ struct Range {
   }
 };
 
-/// A dense tensor of ranges.
-struct Ranges {
-  DType dtype = DType::f32;
-  Shape shape;
-  std::vector<Range> elements;
-};
-
 }  // namespace opdiff

@@ -1,29 +1,68 @@
 #include "oracle/rules.hpp"
-#include "oracle/summation.hpp"
+#include "oracle/tallies.hpp"
 
 namespace opdiff {
 namespace {
 
 using Terms = std::span<const Range>;
 
-/// Sets each result to `join` of the elements that it stands for.
-template <class Join>
-void reduce(const Evaluation& e, Join join) {
-  if (e.result.elements.empty()) return;
+/// An operand as `outer` blocks, each of `terms` rows of `inner` elements.
+struct Blocks {
+  Elements x;
+  std::size_t outer = 1;
+  std::size_t terms = 1;
+  std::size_t inner = 1;
+};
+
+/// `inner` is 1 unless `keep_inner`, and the reduced axes are neighbours, before a long stretch.
+Blocks blocks_of(const Evaluation& e, bool keep_inner) {
   const Ranges& x = *e.operands[0];
-  const Shape order = order_with_last(std::ssize(x.shape), e.node.attributes.integers("axes"));
-  const Layout view = Layout::dense(x.shape).transposed(order);
-  const std::vector<Range> moved = view.is_dense() ? std::vector<Range>{} : viewed(x, view);
-  const Terms all = view.is_dense() ? x.elements : moved;
-  const std::size_t count = all.size() / e.result.elements.size();
-  for (std::size_t i = 0; i < e.result.elements.size(); ++i) {
-    e.result.elements[i] = join(all.subspan(i * count, count));
+  const Shape& axes = e.node.attributes.integers("axes");
+  Blocks blocks{x.elements};
+  bool neighbours = true;
+  for (std::int64_t axis = 0; axis < std::ssize(x.shape); ++axis) {
+    const std::size_t size = x.shape[axis];
+    const bool reduced = contains(axes, axis);
+    if (reduced && size != 1 && blocks.inner != 1) neighbours = false;
+    (reduced ? blocks.terms : blocks.terms == 1 ? blocks.outer : blocks.inner) *= size;
   }
+  if (neighbours && (blocks.inner == 1 || (keep_inner && blocks.inner >= widest_vector)))
+    return blocks;
+  const Shape order = order_with_last(std::ssize(x.shape), axes);
+  return {x.elements.viewed(Layout::dense(x.shape).transposed(order)), e.size(), blocks.terms};
+}
+
+/// Sets each result that is not `done` to `join` of its terms.
+template <class Join>
+void finish_slowly(const Blocks& b, const std::vector<std::uint8_t>& done, Elements& result,
+                   Join join) {
+  std::vector<Range> terms;
+  for (std::size_t i = 0; i < done.size(); ++i) {
+    if (done[i] != 0) continue;
+    terms.resize(b.terms);
+    const std::size_t first = (i / b.inner * b.terms * b.inner) + (i % b.inner);
+    for (std::size_t k = 0; k < b.terms; ++k) terms[k] = b.x[first + (k * b.inner)];
+    result.planes().set(i, join(terms));
+  }
+}
+
+void sum_rule(const Evaluation& e) {
+  Elements& result = e.result.elements = {e.size(), Elements::Form::intervals};
+  if (result.empty()) return;
+  const Summation summation(e.setting, e.result.dtype);
+  const Blocks b = blocks_of(e, true);
+  std::vector<std::uint8_t> done(result.size());
+  // Tallies in f64 are not exact enough for f64 itself.
+  const Arithmetic& arithmetic = summation.arithmetic();
+  if (e.setting.sums != Sums::rehearsed && arithmetic.computed_in != DType::f64)
+    add_up(summation, b.x.planes(), {b.outer, b.terms, b.inner}, result.planes(), done.data());
+  result.seal();
+  finish_slowly(b, done, result, summation);
 }
 
 /// The largest of the terms times `sign`, times `sign`.
 Range extremum(Terms terms, double sign, const Arithmetic& arithmetic) {
-  const Format& format = arithmetic.format();
+  const Format& format = arithmetic.format;
   const double start = !arithmetic.is_integer() ? -infinity
                        : sign > 0               ? format.lowest
                                                 : -format.largest;
@@ -42,10 +81,15 @@ Range extremum(Terms terms, double sign, const Arithmetic& arithmetic) {
   return only_nan ? Range::exactly(not_a_number) : y;
 }
 
-Rules::mapped_type extremum_rule(double sign) {
+Rule extremum_rule(double sign) {
   return [sign](const Evaluation& e) {
+    Elements& result = e.result.elements = {e.size(), Elements::Form::intervals};
+    if (result.empty()) return;
     const Arithmetic arithmetic(e.setting, e.result.dtype, false);
-    reduce(e, [&](Terms terms) { return extremum(terms, sign, arithmetic); });
+    const Blocks b = blocks_of(e, false);
+    std::vector<std::uint8_t> done(result.size());
+    find_extrema(sign, b.x.planes(), b.outer, b.terms, result.planes(), done.data());
+    finish_slowly(b, done, result, [&](Terms terms) { return extremum(terms, sign, arithmetic); });
   };
 }
 
@@ -65,9 +109,9 @@ Range product(Terms terms, const Arithmetic& arithmetic) {
     most *= std::max(std::abs(t.value) + t.radius(), 1.0);
     if (t.value != 0) least *= std::min(std::abs(t.value), 1.0);
   }
-  const Format& format = arithmetic.format();
+  const Format& format = arithmetic.format;
   const auto right = static_cast<double>(value);
-  const double growth = std::expm1(static_cast<double>(terms.size()) * arithmetic.roundoff());
+  const double growth = std::expm1(static_cast<double>(terms.size()) * arithmetic.roundoff);
   if (!finite || most * (1 + growth) > format.largest) return Range::anything(right);
   long double error = widest - std::abs(value) + (widest * growth);
   if (least < 2 * format.least_normal) error += most * format.least_normal * terms.size();
@@ -77,25 +121,33 @@ Range product(Terms terms, const Arithmetic& arithmetic) {
   return y;
 }
 
+void prod_rule(const Evaluation& e) {
+  Elements& result = e.result.elements = {e.size(), Elements::Form::intervals};
+  const Arithmetic arithmetic(e.setting, e.result.dtype, e.setting.contract->narrow_sums);
+  finish_slowly(blocks_of(e, true), std::vector<std::uint8_t>(result.size()), result,
+                [&](Terms terms) { return product(terms, arithmetic); });
+}
+
 void cumsum_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
   const std::int64_t axis = e.node.attributes.integer("axis");
   const Layout view =
       Layout::dense(x.shape).transposed(order_with_last(std::ssize(x.shape), {axis}));
-  const std::vector<Range> rows = viewed(x, view);
+  const std::vector<Range> rows = x.elements.viewed(view).unpacked();
+  e.result.elements = {e.size(), Elements::Form::intervals};
   const Summation summation(e.setting, e.result.dtype);
   const std::int64_t length = x.shape[axis];
   std::vector<Range> sums;
   std::int64_t index = 0;
   for_each_position(view, [&](std::int64_t position) {
     if (index % length == 0) sums = summation.prefixes(Terms(rows).subspan(index, length));
-    e.result.elements[position] = sums[index++ % length];
+    e.result.elements.planes().set(position, sums[index++ % length]);
   });
 }
 
 void scatter_add_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
-  const std::vector<Range>& indices = e.operands[1]->elements;
+  const Elements& indices = e.operands[1]->elements;
   const std::int64_t axis = e.node.attributes.integer("axis");
   const std::int64_t size = x.shape[axis];
   const std::int64_t inner = element_count(sizes_of(x.shape, axis + 1));
@@ -103,12 +155,13 @@ void scatter_add_rule(const Evaluation& e) {
   for (std::int64_t j = 0; j < std::ssize(indices); ++j) {
     const std::int64_t place = place_of(indices[j], size);
     if (place < 0) {
-      std::ranges::fill(e.result.elements, Range::anything(not_a_number));
+      e.result.elements = std::vector(e.size(), Range::anything(not_a_number));
       return;
     }
     sources[place].push_back(j);
   }
   const Summation summation(e.setting, e.result.dtype);
+  e.result.elements = {e.size(), Elements::Form::intervals};
   std::vector<Range> terms;
   for (std::int64_t i = 0; i < std::ssize(x.elements); ++i) {
     const std::int64_t block = i / inner / size * std::ssize(indices);
@@ -116,7 +169,7 @@ void scatter_add_rule(const Evaluation& e) {
     for (const std::int64_t j : sources[i / inner % size]) {
       terms.push_back(e.operands[2]->elements[((block + j) * inner) + (i % inner)]);
     }
-    e.result.elements[i] = summation(terms);
+    e.result.elements.planes().set(i, summation(terms));
   }
 }
 
@@ -124,16 +177,8 @@ void scatter_add_rule(const Evaluation& e) {
 
 Rules reduction_rules() {
   return {
-      {"sum", [](const Evaluation& e) { reduce(e, Summation(e.setting, e.result.dtype)); }},
-      {"max", extremum_rule(1)},
-      {"min", extremum_rule(-1)},
-      {"prod",
-       [](const Evaluation& e) {
-         const Arithmetic arithmetic(e.setting, e.result.dtype, e.setting.contract->narrow_sums);
-         reduce(e, [&](Terms terms) { return product(terms, arithmetic); });
-       }},
-      {"cumsum", cumsum_rule},
-      {"scatter_add", scatter_add_rule},
+      {"sum", sum_rule},   {"max", extremum_rule(1)}, {"min", extremum_rule(-1)},
+      {"prod", prod_rule}, {"cumsum", cumsum_rule},   {"scatter_add", scatter_add_rule},
   };
 }
 

@@ -9,40 +9,46 @@
 
 namespace opdiff {
 
-/// One node to evaluate. `result` comes with its dtype, its shape and room for its elements.
+/// One node to evaluate, or some rows of it. `result` comes with its dtype and its shape.
 struct Evaluation {
   const Setting& setting;
   const Node& node;
-  std::vector<const Ranges*> operands;
+  std::span<const Ranges* const> operands;
   Ranges& result;
+
+  std::size_t size() const { return element_count(result.shape); }
 };
 
-using Rules = std::map<std::string, std::function<void(const Evaluation&)>, std::less<>>;
+using Rule = std::function<void(const Evaluation&)>;
+using Rules = std::map<std::string, Rule, std::less<>>;
 
 Rules elementwise_rules();
+Rules choice_rules();
 Rules movement_rules();
 Rules reduction_rules();
 Rules matmul_rules();
 
-/// The elements of `x` that `view` picks, in its row-major order.
-std::vector<Range> viewed(const Ranges& x, const Layout& view);
+void cast_to_integer(const Evaluation& e);
 
-/// The elements of an operand, broadcast to a shape.
-class Broadcast {
- public:
-  Broadcast(const Ranges& x, const Shape& shape) : step_(x.elements.size() == 1 ? 0 : 1) {
-    if (step_ == 1 && x.shape != shape)
-      copy_ = viewed(x, Layout::dense(x.shape).broadcast_to(shape));
-    first_ = copy_.empty() ? x.elements.data() : copy_.data();
-  }
+/// Adds `allowance` to `y`, where `x` is within its input range. `x` broadcasts to `y`. Unless
+/// `x_is_input`, it only marks the results that are reached, as those that may be NaN.
+void allow(const Allowance& allowance, const Ranges& x, bool x_is_input, Ranges& y);
 
-  const Range& operator[](std::size_t index) const { return first_[index * step_]; }
+/// Results that lie one after another, with their operands.
+struct Run {
+  struct Operand {
+    Planes planes;
+    std::size_t mask = 0;  ///< result `i` reads at `i & mask`: with 0, one vector over and over
+  };
 
- private:
-  std::vector<Range> copy_;
-  const Range* first_;
-  std::size_t step_;
+  std::array<Operand, 3> in;
+  Planes out;
+  std::size_t count = 0;
 };
+
+/// Makes the ranges of a tensor of this shape, run by run, from up to three that broadcast to it.
+Elements by_runs(std::span<const Ranges* const> operands, const Shape& shape,
+                 const std::function<void(const Run&)>& make);
 
 /// The place that `index` names on an axis, or -1 if it is not one definite place.
 inline std::int64_t place_of(const Range& index, std::int64_t size) {

@@ -47,8 +47,8 @@ class Rehearsal {
 
 std::vector<Rehearsal> rehearsals(const Arithmetic& arithmetic) {
   std::vector<Rehearsal> all;
-  if (arithmetic.setting().sums != Sums::rehearsed || arithmetic.is_integer()) return all;
-  for (const std::size_t lanes : {1, 2, 3, 4, 8, 16}) all.emplace_back(arithmetic.format(), lanes);
+  if (arithmetic.setting.sums != Sums::rehearsed || arithmetic.is_integer()) return all;
+  for (const std::size_t lanes : {1, 2, 3, 4, 8, 16}) all.emplace_back(arithmetic.format, lanes);
   return all;
 }
 
@@ -64,9 +64,9 @@ class Summation::Running {
 
   void add(const Range& operand) {
     const Range term = arithmetic_.read(operand);
-    ++tally_.count;
+    ++count_;
     if (term.is_finite()) return add_finite(term);
-    tally_.whole = false;
+    tally_.whole = 0;
     spoilt_ |= arithmetic_.spoils(term);
     may_be_nan_ |= term.may_be_nan;
     only_nan_ |= !term.has_numbers();
@@ -100,11 +100,15 @@ class Summation::Running {
     if (spoilt_) return Range::anything(value);
     if (only_nan_ || (up_ == must && down_ == must)) return Range::exactly(not_a_number);
     // Partial sums may overflow in one order and not in another.
-    const long double room =
-        arithmetic_.format().largest / (1 + (tally_.count * arithmetic_.roundoff()));
+    const long double room = arithmetic_.format.largest / (1 + (count_ * arithmetic_.roundoff));
     const bool up = up_ != cannot || positive_ + tally_.above > room;
     const bool down = down_ != cannot || negative_ + tally_.below > room;
-    Range y = summation_.bound(tally_);
+    const Tally& t = tally_;
+    OneVector one;
+    summation_.bound(
+        {&t.value, &t.below, &t.above, &t.magnitude, &t.norm, &t.whole, &t.peak, &t.drift}, count_,
+        1, one.planes());
+    Range y = one.planes().get(0);
     if (!std::isfinite(tally_.value + tally_.magnitude) || std::isnan(y.low + y.high)) {
       y = {value, negative_ > 0 ? -infinity : 0, positive_ > 0 ? infinity : 0, false, true};
     }
@@ -127,14 +131,15 @@ class Summation::Running {
     (t > 0 ? positive_ : negative_) += std::abs(t);
     tally_.below += term.value - term.low;
     tally_.above += term.high - term.value;
-    tally_.whole = tally_.whole && term.low == term.high && std::rint(term.value) == term.value;
+    if (term.low != term.high || std::rint(term.value) != term.value) tally_.whole = 0;
     for (Rehearsal& rehearsal : rehearsals_) rehearsal.add(term.value);
   }
 
   const Summation& summation_;
   const Arithmetic& arithmetic_;
   std::vector<Rehearsal> rehearsals_;
-  Tally tally_;
+  double count_ = 0;
+  Tally tally_{.whole = 1};
   long double value_ = 0;
   long double squares_ = 0;
   long double positive_ = 0;
@@ -150,29 +155,6 @@ class Summation::Running {
 Summation::Summation(const Setting& setting, DType stored, bool truncates)
     : arithmetic_(setting, stored, setting.contract->narrow_sums),
       truncates_(truncates || !setting.contract->rounds_to_nearest) {}
-
-Range Summation::bound(const Tally& t) const {
-  const double u =
-      arithmetic_.roundoff() * (truncates_ && arithmetic_.contract().rounds_to_nearest ? 2 : 1);
-  const double carried = std::max(t.below, t.above);
-  const bool in_definition = arithmetic_.setting().in_definition;
-  const bool exact =
-      arithmetic_.is_integer() || t.magnitude + carried == 0 ||
-      (t.whole && !in_definition && t.magnitude * arithmetic_.format().unit_roundoff <= 1);
-  double error = 0;
-  if (!exact) {
-    const double proven = (t.count + 1) * u * (t.magnitude + carried);
-    const double peak = std::max(t.peak, std::abs(t.value)) + carried;
-    const double likely =
-        (3 * std::sqrt(t.count) * u * (peak + t.norm)) + ((in_definition ? 4 : 2) * t.drift);
-    error = truncates_ || arithmetic_.setting().sums == Sums::proven ? proven
-                                                                     : std::min(proven, likely);
-    error += arithmetic_.underflow(t.count, error);
-  }
-  Range y{t.value, t.value - t.below - error, t.value + t.above + error, false, true};
-  arithmetic_.store(y);
-  return y;
-}
 
 Range Summation::operator()(std::span<const Range> terms) const {
   Running running(*this);

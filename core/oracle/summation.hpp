@@ -8,18 +8,21 @@
 
 namespace opdiff {
 
-/// What the bound needs to know of a sum's terms.
-struct Tally {
-  double count = 0;
-  double value = 0;
-  double below = 0;  ///< how far the terms' own ranges reach down, added up
-  double above = 0;
-  double magnitude = 0;  ///< the sum of |t|
-  double norm = 0;       ///< the root of the sum of t^2
-  bool whole = true;     ///< every term is exactly an integer
-  double peak = 0;       ///< the largest partial sum of a rehearsal
-  double drift = 0;      ///< its largest running error
+/// What the bound needs to know of a sum's terms: of one sum, or as pointers, of many. A null
+/// pointer stands for zeros.
+template <class T>
+struct TallyOf {
+  T value{};
+  T below{};  ///< how far the terms' own ranges reach down, added up
+  T above{};
+  T magnitude{};  ///< the sum of |t|
+  T norm{};       ///< the root of the sum of t^2
+  T whole{};      ///< not 0 if every term is exactly an integer
+  T peak{};       ///< the largest partial sum of a rehearsal
+  T drift{};      ///< its largest running error
 };
+using Tally = TallyOf<double>;
+using Tallies = TallyOf<const double*>;
 
 class Summation {
  public:
@@ -27,9 +30,13 @@ class Summation {
   Summation(const Setting& setting, DType stored, bool truncates = false);
 
   const Arithmetic& arithmetic() const { return arithmetic_; }
+  bool truncates() const { return truncates_; }
 
-  /// For terms that are all finite, and whose partial sums cannot overflow.
-  Range bound(const Tally& tally) const;
+  /// Whether a sum of this many terms may get the proven bound, or be exact. Only then does its
+  /// magnitude count; otherwise any number above that will do.
+  bool needs_magnitude(double terms) const;
+  /// Sets `sums` ranges, of sums of `terms` finite terms whose partial sums cannot overflow.
+  void bound(const Tallies& tallies, double terms, std::size_t sums, const Planes& out) const;
   /// For any terms.
   Range operator()(std::span<const Range> terms) const;
   /// The sum of each prefix of `terms`.

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <numbers>
 
+#include "tensor/normal.hpp"
 #include "tensor/number.hpp"
 #include "tensor/random.hpp"
 
@@ -20,28 +20,7 @@ double between(std::uint64_t bits, double low, double high) {
   return low + ((high - low) * unit_interval(bits));
 }
 
-constexpr int quantile_bits = 11;
-
-/// Quantiles of the normal's magnitude, on a grid too coarse for the C library to matter.
-std::vector<double> magnitude_quantiles() {
-  constexpr int count = 1 << quantile_bits;
-  std::vector<double> table(count + 1, 5.0);
-  double x = 0;
-  for (int i = 0; i < count; ++i) {
-    for (int step = 0; step < 6; ++step) {
-      const double density = std::exp(-x * x / 2) * std::sqrt(2 / std::numbers::pi);
-      x -= (std::erf(x / std::numbers::sqrt2) - (static_cast<double>(i) / count)) / density;
-    }
-    table[i] = std::rint(x * 0x1p18) * 0x1p-18;
-  }
-  return table;
-}
-
-double unit_normal(const Element& e) {
-  static const std::vector<double> table = magnitude_quantiles();
-  const std::uint64_t cell = e.bits >> (64 - quantile_bits);
-  return with_sign(e, between(e.bits << quantile_bits, table[cell], table[cell + 1]));
-}
+double unit_normal(const Element& e) { return normal_from(e.bits); }
 
 double normal_value(const Element& e) {
   if (is_float(e.dtype)) return unit_normal(e);
@@ -182,14 +161,26 @@ Fill Fill::integers(std::int64_t low, std::int64_t high) {
 
 Tensor Fill::generate(DType dtype, const Shape& shape, std::uint64_t key,
                       std::int64_t first) const {
-  std::vector<double> values(element_count(shape));
+  const std::size_t count = element_count(shape);
+  const auto* plain = recipe_.target<decltype(&normal_value)>();
+  const bool is_normal = plain != nullptr && *plain == normal_value && is_float(dtype);
+  std::vector<std::byte> bytes(count * size_of(dtype));
+  std::array<double, 512> chunk;
   Element element{0, key, first, shape.empty() ? 1 : shape.back(), dtype};
-  for (double& value : values) {
-    element.bits = random_bits(key, element.index);
-    value = recipe_(element);
-    ++element.index;
+  for (std::size_t done = 0; done < count; done += chunk.size()) {
+    const std::span values = std::span(chunk).first(std::min(chunk.size(), count - done));
+    if (is_normal) {
+      fill_normal(key, first + done, values);
+    } else {
+      for (double& value : values) {
+        element.bits = random_bits(key, element.index);
+        value = recipe_(element);
+        ++element.index;
+      }
+    }
+    encode_all(dtype, values, &bytes[done * size_of(dtype)]);
   }
-  return {dtype, shape, values};
+  return {dtype, Layout::dense(shape), std::move(bytes)};
 }
 
 }  // namespace opdiff

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "tensor/single.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -129,11 +130,13 @@ DType parse_dtype(std::string_view name) {
 }
 
 void decode_all(DType dtype, const std::byte* from, std::span<double> to) {
-  runs[static_cast<std::size_t>(dtype)].decode(from, to);
+  const std::size_t done = dtype == DType::f32 && to.size() > 1 ? decode_vectors(from, to) : 0;
+  runs[static_cast<std::size_t>(dtype)].decode(from + (done * sizeof(float)), to.subspan(done));
 }
 
 void encode_all(DType dtype, std::span<const double> from, std::byte* to) {
-  runs[static_cast<std::size_t>(dtype)].encode(from, to);
+  const std::size_t done = dtype == DType::f32 && from.size() > 1 ? encode_vectors(from, to) : 0;
+  runs[static_cast<std::size_t>(dtype)].encode(from.subspan(done), to + (done * sizeof(float)));
 }
 
 double decode(DType dtype, const std::byte* from) {

@@ -148,13 +148,13 @@ TEST_CASE("a function's bound is its ULPs in the contract, and no more") {
 
 /// Ranges of many widths, among them some that span zero, a pole or a jump.
 Ranges inexact(const Shape& shape, Random& random) {
-  Ranges x{f32, shape, {}};
+  std::vector<Range> x;
   const Fill fill = random.pick<Fill>({Fill::normal, Fill::halves, Fill::positive, Fill::wide});
   for (const double value : fill.generate(f32, shape, random.below(1000)).values()) {
     const auto reach = [&] { return random.pick<double>({0, 0, 0x1p-16, 0x1p-4, 0.5, 1, 4}); };
-    x.elements.push_back({value, value - reach(), value + reach()});
+    x.push_back({value, value - reach(), value + reach()});
   }
-  return x;
+  return {f32, shape, x};
 }
 
 Tensor somewhere_in(const Ranges& x, Random& random) {

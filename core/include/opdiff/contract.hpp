@@ -65,6 +65,8 @@ struct Contract {
   bool deterministic = true;
   /// For block-scaled storage: each stored tensor is rounded to a grid of at most this step.
   double absolute_step = 0;
+  /// Whether a NaN that a unary op makes of a NaN has the same payload. Sweeps check it.
+  bool keeps_nan_payload = false;
 
   bool operator==(const Contract&) const = default;
 };

@@ -1,0 +1,5 @@
+add_executable(opdiff_bench checks.cpp)
+opdiff_target(opdiff_bench)
+target_link_libraries(opdiff_bench PRIVATE opdiff_core)
+get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
+add_dependencies(opdiff_bench ${modules})

@@ -1,0 +1,27 @@
+#pragma once
+
+// What fills the memory that holds no input.
+
+#include "opdiff/backend.hpp"
+
+namespace opdiff {
+
+enum class Filler : std::uint8_t { input_poison, output_poison, zeros };
+
+/// Some kibibytes of it, a whole number of elements.
+std::span<const std::byte> filler(DType dtype, Filler kind);
+
+/// Whether an element still holds the poison that outputs start with.
+bool is_output_poison(DType dtype, const std::byte* element);
+
+/// `bytes` of `pattern`, repeated.
+std::vector<std::byte> repeated(std::span<const std::byte> pattern, std::size_t bytes);
+
+// These two make one call for each repeat of `pattern`, which is cheap in host memory alone.
+
+void write_repeated(Backend& backend, Buffer& buffer, std::size_t offset, std::size_t bytes,
+                    std::span<const std::byte> pattern);
+bool holds_repeated(Backend& backend, Buffer& buffer, std::size_t offset, std::size_t bytes,
+                    std::span<const std::byte> pattern);
+
+}  // namespace opdiff

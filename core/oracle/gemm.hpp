@@ -1,0 +1,37 @@
+#pragma once
+
+// Matrix products that give the same bits on every instruction set, which no BLAS promises: each
+// element adds its terms in one order, in blocks of a fixed length.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace opdiff {
+
+/// Dense and row-major: `a` is m by k, `b` is k by n, and `c` is m by n.
+struct Product {
+  enum class Terms : std::uint8_t {
+    as_they_are,
+    of_f32,      ///< the same, where both factors are f32 numbers, so that each product is exact
+    magnitudes,  ///< |a b|
+    squares,     ///< (a b)^2
+    /// The same to within 0.05%, at twice the speed, where each factor is 0 or has a magnitude
+    /// from 2^-31 to 2^29.
+    rough_squares
+  };
+
+  std::size_t m, k, n;
+  const double* a;
+  const double* b;
+  double* c;
+};
+
+/// Adds the sums of these terms to `c`.
+void accumulate(const Product& product, Product::Terms terms);
+
+/// Whether all suit `Terms::rough_squares`.
+bool are_moderate(std::span<const double> factors);
+void take_roots(std::span<const double> squares, double* roots);
+
+}  // namespace opdiff

@@ -1,0 +1,72 @@
+#pragma once
+
+// A graph with its definitions written out, as a list of steps.
+
+#include "oracle/rules.hpp"
+
+namespace opdiff {
+
+struct Plan {
+  struct Step {
+    enum class Kind : std::uint8_t {
+      primitive,
+      free_signs,  ///< after a definition
+      allowance    ///< its inputs are the node's operands and then its result `result`
+    };
+
+    Kind kind = Kind::primitive;
+    const Graph* graph = nullptr;
+    const Node* node = nullptr;
+    Setting setting;
+    std::size_t first_input = 0;  ///< in `Plan::operands`
+    std::size_t input_count = 0;
+    ValueId output = 0;
+    const Rule* rule = nullptr;
+    const Allowance* allowance = nullptr;
+    std::size_t result = 0;
+  };
+
+  /// A tensor that is given, or a step's result.
+  struct Slot {
+    const Type* type = nullptr;
+    const Tensor* constant = nullptr;
+  };
+
+  /// Slot `i` is input `i` of `graph`. Throws `Error` if one past `given` is not a constant.
+  Plan(const Graph& graph, std::size_t given, const Setting& setting);
+
+  std::span<const ValueId> inputs_of(const Step& step) const {
+    return {operands.data() + step.first_input, step.input_count};
+  }
+
+  std::vector<Slot> slots;
+  std::vector<Step> steps;
+  std::vector<ValueId> operands;
+  std::vector<ValueId> outputs;
+
+ private:
+  std::vector<ValueId> add_graph(const Graph& graph, std::vector<ValueId> ids,
+                                 const Setting& setting);
+  ValueId add_step(Step step, std::span<const ValueId> inputs, const Type& type);
+};
+
+/// How a plan's large tensors are computed: some rows at a time, so that they stay in the cache.
+struct Schedule {
+  /// The steps that run whole, and then those that run together, tile by tile.
+  struct Phase {
+    std::vector<const Plan::Step*> whole;
+    std::vector<const Plan::Step*> tiled;
+  };
+
+  explicit Schedule(const Plan& plan);
+
+  std::vector<Phase> phases;
+  std::vector<bool> is_kept;  ///< by slot: whether a tiled step's result is also needed whole
+  std::int64_t rows = 0;      ///< the length of the first axis, which is the one that is cut
+  std::int64_t rows_per_tile = 0;
+};
+
+/// Whether `step` reads only the rows of this operand that it makes, and not all of it.
+bool reads_by_rows(const Plan& plan, const Plan::Step& step, ValueId operand);
+
+}  // namespace opdiff
