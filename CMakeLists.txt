@@ -41,4 +41,5 @@ endif()
 
 if(OPDIFF_TESTS)
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

@@ -25,9 +25,9 @@ class Collector {
 
   void add(const Tile& tile, const std::vector<Tensor>& outputs) {
     if (tiling_.is_whole()) {
- whole_ = outputs;
- return;
-}
+      whole_ = outputs;
+      return;
+    }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Type& type = graph_.type(graph_.outputs()[i]);
       if (tile.first > 0 && !tiling_.splits(type.shape)) continue;

@@ -63,7 +63,11 @@ std::size_t bytes_needed(const Program& program) {
 
 Memory::Memory(Backend& backend, const Program& program, const Tiling& tiling,
                std::vector<bool> remote, int peer)
-    : backend_(backend), program_(program), tiling_(tiling), peer_(peer), is_host_(dynamic_cast<HostBackend*>(&backend) != nullptr) {
+    : backend_(backend),
+      program_(program),
+      tiling_(tiling),
+      peer_(peer),
+      is_host_(dynamic_cast<HostBackend*>(&backend) != nullptr) {
   const Graph& graph = program.graph;
   for (ValueId id = 0; id < program.inputs.size(); ++id) {
     if (program.inputs[id].buffer < slots_.size()) continue;

@@ -136,7 +136,8 @@ class Router : Attempt {
     }
     result.values = std::move(nodes->outputs);
     // If each node is right, so are the outputs. Then only a report has a use for their errors.
-    if (conclusive_ && (is_model() || (effort == Effort::every_node && !reference.wants_statistics))) {
+    if (conclusive_ &&
+        (is_model() || (effort == Effort::every_node && !reference.wants_statistics))) {
       verdict_ = std::move(nodes->verdict);
       return;
     }

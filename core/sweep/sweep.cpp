@@ -1,0 +1,282 @@
+#include "sweep/sweep.hpp"
+
+#include <cstring>
+
+#include "sweep/driver.hpp"
+#include "sweep/expectation.hpp"
+
+namespace opdiff {
+namespace {
+
+/// The oracle takes this many inputs at a time, which stay in the cache.
+constexpr std::size_t block_size = 4096;
+
+using Issues = std::vector<const KnownIssue*>;
+using Places = std::vector<std::uint32_t>;
+
+/// One subject's part in a sweep.
+class Judge {
+ public:
+  Judge(const Space& space, const Subject& subject)
+      : space_(space), subject_(subject), contract_(subject.description.contract) {}
+
+  /// Does `work` unless the backend is out, which an exception then puts it.
+  template <class Work>
+  void attempt(Work work) {
+    try {
+      if (!findings.ended) work();
+    } catch (const std::exception& error) {
+      findings.ended = {.status = Status::fail, .cause = "error", .message = error.what()};
+    }
+  }
+
+  void start() {
+    subject_.backend->set_threads(1);
+    const Driver& made = driver.emplace(space_, subject_);
+    if (!made.declined().empty()) findings.ended = {.message = made.declined()};
+    findings.route = made.route();
+    findings.libraries = made.libraries();
+    for (const KnownIssue* issue : made.issues()) {
+      if (issue->causes.empty()) (issue->patterns.empty() ? wider_ : by_pattern_).push_back(issue);
+      if (is_covered(*issue)) findings.reached.insert(issue->name);
+    }
+  }
+
+  void finish() {
+    const std::optional<Fault> fault = driver->check_memory();
+    if (fault && !excuses(fault->cause))
+      findings.ended = {.status = Status::fail, .cause = fault->cause, .message = fault->message};
+  }
+
+  /// A function that is monotone, and whose rounded values at both ends of a chunk are the one
+  /// result that the backend gave for all of it, has that rounded value throughout. Its error is
+  /// largest at an end.
+  bool clears_by_its_ends(Patterns chunk, Expectation& ends) {
+    std::uint64_t result = 0;
+    if (contract_.keeps_nan_payload || !driver->results_are_alike(result)) return false;
+    ends.move_to(std::array{chunk.first, chunk.last});
+    const Ranges& want = ends.ranges(contract_);
+    const double got = decode(DType::f32, reinterpret_cast<const std::byte*>(&result));
+    for (const Range end : want.elements) {
+      const double right = format_of(DType::f32).round(end.value);
+      if (std::isnan(got) ? !std::isnan(right) : std::bit_cast<std::uint64_t>(got) != std::bit_cast<std::uint64_t>(right))
+        return false;
+    }
+    std::array<std::uint32_t, 2 * widest_vector> results{};
+    results.fill(static_cast<std::uint32_t>(result));
+    Measured measured;
+    measure(block_of(ends, reinterpret_cast<const std::byte*>(results.data())), 0, 2, measured);
+    if (!measured.rejected.empty()) return false;
+    measured.histogram = {Driver::chunk};
+    add(measured, measured.max_at == 0 ? chunk.first : chunk.last, Driver::chunk);
+    return true;
+  }
+
+  /// Judges `inputs`, which lie in the block that starts at `start`.
+  void judge(Patterns inputs, std::uint64_t start, Expectation& expected) {
+    const std::size_t size = size_of(expected.dtype());
+    const Block block = block_of(expected, &driver->results()[start % Driver::chunk * size]);
+    Places rejected;
+    for (std::uint64_t first = inputs.first;;) {
+      const std::uint64_t last = std::min(space_.binade(first).last, inputs.last);
+      Measured measured{.worst_ratio = findings.worst_ratio, .rejected = std::move(rejected)};
+      measure(block, first - start, last - start + 1, measured);
+      add(measured, start + measured.max_at, last - first + 1);
+      rejected = std::move(measured.rejected);
+      if (last == inputs.last) break;
+      first = last + 1;
+    }
+    Places payloads;
+    if (contract_.keeps_nan_payload) payloads = lost_payloads(inputs, start, block);
+    if (rejected.empty() && payloads.empty()) return;
+    const std::size_t beyond = rejected.size() + payloads.size();
+    Ranges want = expected.ranges(contract_);
+    excuse_by_allowances(rejected, block, expected, want);
+    rejected.insert(rejected.end(), payloads.begin(), payloads.end());
+    if (!payloads.empty()) std::ranges::sort(rejected);
+    const std::uint64_t before = findings.rejected;
+    const Ranges& plain = expected.ranges(contract_);
+    for (const std::uint32_t i : rejected) reject(start + i, block.got + (i * size), plain.elements[i], block.dtype);
+    findings.excused += beyond - (findings.rejected - before);
+  }
+
+  Findings findings;
+  std::optional<Driver> driver;
+
+ private:
+  Block block_of(Expectation& expected, const std::byte* got) const {
+    Block block{expected.ranges(contract_).elements.planes(), expected.dtype(), got};
+    if (!contract_.flushes_subnormals) return block;
+    block.flushed_below = format_of(compute_type(space_.dtype())).least_normal;
+    block.operands = expected.unusual_operands();
+    return block;
+  }
+
+  void add(const Measured& measured, std::uint64_t peak, std::uint64_t count) {
+    findings.values += count;
+    findings.worst_ratio = std::max(findings.worst_ratio, measured.worst_ratio);
+    findings.binades[space_.binade(peak).first].merge({measured.max_ulp, peak});
+    for (std::size_t bin = 0; bin < measured.histogram.size(); ++bin)
+      findings.histogram[bin] += measured.histogram[bin];
+  }
+
+  /// The NaN results of NaN inputs whose payload, below the quiet bit, is another.
+  Places lost_payloads(Patterns inputs, std::uint64_t start, const Block& block) const {
+    Places lost;
+    const Format& format = format_of(block.dtype);
+    if (space_.operands() > 1 || block.dtype != space_.dtype()) return lost;
+    const std::uint64_t payload = (1ULL << (format.precision - 2)) - 1;
+    for (std::size_t i = inputs.first - start; i <= inputs.last - start; ++i) {
+      const std::byte* got = block.got + (i * format.bytes);
+      if (!std::isnan(block.want.value[i]) || !std::isnan(decode(block.dtype, got)) ||
+          !std::isnan(space_.value(start + i, 0)) || is_output_poison(block.dtype, got)) {
+        continue;
+      }
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, got, format.bytes);
+      if (((bits ^ space_.bits(start + i, 0)) & payload) != 0) lost.push_back(i);
+    }
+    return lost;
+  }
+
+  /// Those of `places` that are still rejected with these issues' allowances.
+  Places left_by(const Issues& issues, const Places& places, Block block, Expectation& expected) const {
+    if (issues.empty()) return places;
+    const Ranges wider = expected.ranges(contract_, issues);
+    block.want = wider.elements.planes();
+    Measured measured{.worst_ratio = infinity, .max_ulp = infinity};
+    measure(block, places.front(), places.back() + 1, measured);
+    return std::move(measured.rejected);
+  }
+
+  /// An issue is needed only if the others cannot do without it.
+  void excuse_by_allowances(Places& rejected, const Block& block, Expectation& expected) {
+    if (rejected.empty() || wider_.empty()) return;
+    const auto is_needed = [&](const KnownIssue* issue) { return findings.needed.contains(issue->name); };
+    Issues used;
+    std::ranges::copy_if(wider_, std::back_inserter(used), is_needed);
+    rejected = left_by(used, rejected, block, expected);
+    if (rejected.empty() || used.size() == wider_.size()) return;
+    Places left = left_by(wider_, rejected, block, expected);
+    if (left.size() == rejected.size()) return;
+    used = wider_;
+    for (const KnownIssue* issue : std::views::reverse(wider_)) {
+      if (is_needed(issue)) continue;
+      Issues fewer = used;
+      std::erase(fewer, issue);
+      if (left_by(fewer, rejected, block, expected).size() == left.size()) used = std::move(fewer);
+    }
+    for (const KnownIssue* issue : used) findings.needed.insert(issue->name);
+    rejected = std::move(left);
+  }
+
+  /// Whether an entry expects failures of this kind.
+  bool excuses(const std::string& cause) {
+    return std::ranges::any_of(driver->issues(), [&](const KnownIssue* issue) {
+      return std::ranges::count(issue->causes, cause) > 0 && (findings.needed.insert(issue->name), true);
+    });
+  }
+
+  void reject(std::uint64_t input, const std::byte* result, const Range& want, DType dtype) {
+    static const std::array<std::string, 3> causes{"beyond the bound", "wrong special value", "unwritten output"};
+    const double got = decode(dtype, result);
+    const bool unwritten = size_of(dtype) > 1 && is_output_poison(dtype, result);
+    const double excess = std::max(got - want.high, want.low - got);
+    const bool special = !(excess > 0 && excess < infinity && std::isfinite(want.value));
+    const std::string& cause = causes[unwritten ? 2 : special ? 1 : 0];
+    for (const KnownIssue* issue : unwritten ? Issues{} : by_pattern_) {
+      const auto has = [pattern = space_.pattern(input)](const Patterns& p) { return p.first <= pattern && pattern <= p.last; };
+      if (std::ranges::any_of(issue->patterns, has)) return void(findings.needed.insert(issue->name));
+    }
+    if (excuses(cause)) return;
+    const Stretch one{{input, input},
+                      special ? infinity : excess / format_of(compute_type(dtype)).ulp(want.value),
+                      special ? 0 : excess};
+    if (findings.rejected++ == 0) findings.first = {input, got, want, cause};
+    const std::uint64_t binade = space_.binade(input).first;
+    findings.spans.try_emplace(findings.spans.end(), binade, one)->second.merge(one);
+    std::vector<Stretch>& ranges = findings.ranges;
+    if (!ranges.empty() && ranges.back().inputs.last + 1 == input) return ranges.back().merge(one);
+    if (ranges.size() < Findings::ranges_kept) ranges.push_back(one);
+  }
+
+  /// Whether the sweep has all the inputs that the entry is about, and so can tell if it is needed.
+  bool is_covered(const KnownIssue& issue) const {
+    if (space_.is_whole()) return !space_.is_sample();
+    const auto [first, last] = space_.numbers();
+    if (!issue.patterns.empty()) {
+      return std::ranges::all_of(issue.patterns, [&](const Patterns& p) { return first <= p.first && p.last <= last; });
+    }
+    const std::optional<Allowance::Interval>& interval = issue.allowances[0].input;
+    const double a = space_.value(first, 0);
+    const double b = space_.value(last, 0);
+    return interval && space_.operands() == 1 && std::signbit(a) == std::signbit(b) &&
+           std::min(a, b) <= interval->low && interval->high <= std::max(a, b);
+  }
+
+  const Space& space_;
+  const Subject& subject_;
+  const Contract& contract_;
+  Issues wider_;
+  Issues by_pattern_;
+};
+
+/// Calls `visit(part, start)` for each stretch of `size` inputs, from a multiple of that on.
+template <class Visit>
+void in_steps(Patterns inputs, std::uint64_t size, Visit visit) {
+  for (std::uint64_t start = inputs.first / size * size;; start += size) {
+    const std::uint64_t last = std::min(start + (size - 1), inputs.last);
+    visit(Patterns{std::max(start, inputs.first), last}, start);
+    if (last == inputs.last) return;
+  }
+}
+
+}  // namespace
+
+std::vector<Findings> sweep(const Space& space, Patterns inputs,
+                            const std::vector<const Subject*>& subjects,
+                            const std::function<void(std::size_t)>& turn_to) {
+  std::list<Judge> judges;
+  for (const Subject* subject : subjects) judges.emplace_back(space, *subject);
+  std::size_t current = subjects.size();
+  const auto each = [&](auto work) {
+    std::size_t index = 0;
+    for (auto judge = judges.begin(); judge != judges.end(); ++judge, ++index) {
+      judge->attempt([&] {
+        if (turn_to && std::exchange(current, index) != index) turn_to(index);
+        work(*judge);
+      });
+    }
+  };
+  each([](Judge& judge) { judge.start(); });
+  Expectation expected(space, block_size);
+  Expectation ends(space, 2);
+  const bool is_monotone = space.is_monotone();
+  in_steps(inputs, Driver::chunk, [&](Patterns chunk, std::uint64_t first) {
+    const bool is_whole = chunk.last - chunk.first + 1 == Driver::chunk;
+    std::vector<Judge*> open;
+    each([&](Judge& judge) {
+      judge.driver->run(first);
+      if (is_monotone && is_whole && judge.clears_by_its_ends(chunk, ends)) return;
+      judge.driver->results();
+      open.push_back(&judge);
+    });
+    if (open.empty()) return;
+    in_steps(chunk, block_size, [&](Patterns block, std::uint64_t start) {
+      expected.move_to(start);
+      for (Judge* judge : open) judge->judge(block, start, expected);
+    });
+  });
+  each([](Judge& judge) { judge.finish(); });
+  for (const Subject* subject : subjects) subject->backend->set_threads(0);
+  std::vector<Findings> all;
+  for (Judge& judge : judges) all.push_back(std::move(judge.findings));
+  return all;
+}
+
+Result sweep(const Space& space, const Subject& subject) {
+  return result_of(sweep(space, space.numbers(), {&subject})[0], space,
+                   subject.description.contract.name);
+}
+
+}  // namespace opdiff
