@@ -18,13 +18,13 @@
 namespace opdiff {
 namespace {
 
-Graph graph_named(const std::string& op, std::int64_t rows, std::int64_t columns) {
+Graph graph_named(const std::string& op, std::int64_t rows, std::int64_t columns, bool first_only) {
   const auto operand = [](const Shape& shape) { return input("x", DType::f32, shape); };
   Values in{operand({rows, columns})};
   if (op == "add") in.push_back(operand({rows, columns}));
   if (op == "matmul") in.push_back(operand({columns, columns}));
   if (op == "layer_norm") in.insert(in.end(), {operand({columns}), operand({columns})});
-  if (!op.starts_with("chain")) return {in, {call(op, in)}};
+  if (!op.starts_with("chain")) return {in, first_only ? Values{call(op, in)} : call_all(op, in)};
   Value y = in[0];
   for (int node = std::stoi(op.substr(5)); node > 0; --node) y = node % 2 == 0 ? y + in[0] : -y;
   return {in, {y}};
@@ -35,7 +35,7 @@ double now() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 /// The best of five rounds, each of at least 0.1 s.
 double seconds_of(const std::vector<std::string>& words) {
   require(words.size() >= 4, "usage: opdiff_bench BACKEND OP ROWS COLUMNS [grad]");
-  Graph graph = graph_named(words[1], std::stoll(words[2]), std::stoll(words[3]));
+  Graph graph = graph_named(words[1], std::stoll(words[2]), std::stoll(words[3]), words.size() > 4);
   if (words.size() > 4) {
     std::vector<ValueId> all;
     for (ValueId id = 0; id < graph.inputs().size(); ++id) all.push_back(id);

@@ -10,6 +10,7 @@ ExitCode diff_command(const Options& options);
 ExitCode judge_command(const Options& options);
 ExitCode list_command(const Options& options);
 ExitCode merge_command(const Options& options);
+ExitCode sweep_command(const Options& options);
 
 std::span<const Command> commands() {
   static const std::vector<Command> all{
@@ -19,6 +20,9 @@ std::span<const Command> commands() {
       {"judge", judge_command, "judge GRAPH --input F --output F",
        "judge outputs that were computed elsewhere",
        "input output dim contract set plugin json junit html"},
+      {"sweep", sweep_command, "sweep OP...|unary", "judge every input of a function",
+       "backends dtype range jobs timeout set plugin known no-known seed json junit html out shard "
+       "resume in-process"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json out shard"},

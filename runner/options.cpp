@@ -162,11 +162,6 @@ std::int64_t usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-std::string shell_word(const std::string& word) {
-  const bool plain = boost::all(word, boost::is_alnum() || boost::is_any_of("_-.,:=+/"));
-  return plain && !word.empty() ? word : "'" + boost::replace_all_copy(word, "'", "'\\''") + "'";
-}
-
 }  // namespace
 
 std::string version() { return OPDIFF_VERSION; }
@@ -247,6 +242,22 @@ std::optional<Options> parse_options(const Words& arguments) {
   return o;
 }
 
+std::string shell_word(const std::string& word) {
+  const bool plain = boost::all(word, boost::is_alnum() || boost::is_any_of("_-.,:=+/"));
+  return plain && !word.empty() ? word : "'" + boost::replace_all_copy(word, "'", "'\\''") + "'";
+}
+
+std::string backend_options(const Options& o, const std::string& backend) {
+  std::string line = " --backends " + shell_word(backend);
+  for (const auto& [option, words] :
+       {std::pair{"plugin", &o.plugins}, {"set", &o.settings}, {"known", &o.known_files}}) {
+    for (const std::string& word : *words)
+      line += fmt::format(" --{} {}", option, shell_word(word));
+  }
+  if (o.timeout < default_timeout) line += fmt::format(" --timeout {}", o.timeout);
+  return o.no_known ? line + " --no-known" : line;
+}
+
 std::string repeat_command(const Options& o, const std::string& id, const std::string& backend) {
   std::string line = "runner";
   const auto add = [&](const char* option, const Words& words) {
@@ -254,7 +265,7 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   };
   if (!o.operands.empty()) line += " check";
   add("", o.operands);
-  add("--backends ", {backend});
+  line += backend_options(o, backend);
   // The filter is a pattern, and a file's name may hold a pattern's signs.
   std::string pattern;
   for (const char letter : id)
@@ -266,11 +277,6 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   for (const auto& [name, sizes] : o.dims) {
     for (const std::int64_t size : sizes) add("--dim ", {fmt::format("{}={}", name, size)});
   }
-  add("--plugin ", o.plugins);
-  add("--set ", o.settings);
-  add("--known ", o.known_files);
-  if (o.timeout < default_timeout) line += fmt::format(" --timeout {}", o.timeout);
-  if (o.no_known) line += " --no-known";
   if (o.tolerance)
     line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
   if (!o.reference.empty()) add("--reference ", {o.reference});

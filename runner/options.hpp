@@ -72,6 +72,9 @@ const char* to_string(Level level);
 /// Throws `Error` for bad usage. Gives nothing once it has answered --help or --version.
 std::optional<Options> parse_options(const std::vector<std::string>& arguments);
 
+std::string shell_word(const std::string& word);
+/// For a shell line: the options that name this backend, and that set it up as in this run.
+std::string backend_options(const Options& options, const std::string& backend);
 /// The shell line that runs one trial on one backend as this run did.
 std::string repeat_command(const Options& options, const std::string& id,
                            const std::string& backend);

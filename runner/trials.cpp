@@ -10,6 +10,7 @@ void answer_trial(const Trial& trial, const Job& job, Outbox& outbox, const Opti
                   const Subjects& subjects) {
   Reference reference(trial, options.tolerance);
   reference.wants_statistics = wants_report(options);
+  reference.is_shared = job.backends.size() > 1;
   const bool has_leader = !options.reference.empty();
   std::map<std::size_t, std::vector<Tensor>> outputs;
   // The reference backend's outputs went down with the worker that another backend crashed.

@@ -1,12 +1,11 @@
 #include "runner/worker.hpp"
 
-#include <malloc.h>
-
 #include <cstdlib>
 
 #include "runner/interrupt.hpp"
 #include "runner/process.hpp"
 #include "runner/protocol.hpp"
+#include "tensor/heap.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -58,9 +57,7 @@ Backend& backend_for(Pool& pool, const std::string& spec, int local_rank) {
 void tune_process() {
   // Workers share the cores, so OpenMP threads that spin only get in each other's way.
   setenv("OMP_WAIT_POLICY", "passive", 0);
-  // Trials free and take the same few sizes again and again. Given back, they cost page faults.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  keep_freed_memory();
 }
 
 /// The backends of the command line, and the services that have been asked for.

@@ -1,7 +1,7 @@
 #include "check/judge.hpp"
 
+#include "check/comparison.hpp"
 #include "check/message.hpp"
-#include "check/scan.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "opdiff/fill.hpp"
@@ -11,100 +11,6 @@
 
 namespace opdiff {
 namespace {
-
-bool is_right(const Range& want, double got, const Format& format) {
-  return format.round(want.value) == got || (std::isnan(got) && std::isnan(want.value));
-}
-
-void note_blindness(Verdict::Blindness& blindness, const Ranges& want, const Tensor* replaced) {
-  const Format& format = format_of(want.dtype);
-  const auto test = [&](std::size_t way, const auto& stand_in) {
-    for (std::size_t i = 0; i < want.elements.size() && blindness.accepted[way]; ++i) {
-      blindness.accepted[way] = want.elements[i].accepts(stand_in(i));
-      blindness.right[way] =
-          blindness.right[way] && is_right(want.elements[i], stand_in(i), format);
-    }
-  };
-  test(0, [](std::size_t) { return 0.0; });
-  test(1, [](std::size_t) { return not_a_number; });
-  if (replaced != nullptr)
-    test(2, [&](std::size_t i) { return replaced->at(static_cast<std::int64_t>(i)); });
-}
-
-Worst worst_at(const Evidence& e, const Ranges& want, std::int64_t index, double got,
-               double ratio) {
-  Worst worst{Shape(want.shape.size()), {}, got, want.elements[index], ratio};
-  for (std::int64_t axis = std::ssize(want.shape), rest = index; axis-- > 0;
-       rest /= want.shape[axis]) {
-    worst.index[axis] = (rest % want.shape[axis]) + (axis == 0 ? e.first_row : 0);
-  }
-  const auto elementwise = [&](const Node& node) {
-    return node.op->kind == Op::Kind::elementwise &&
-           e.graph.type(node.outputs[0]).shape == want.shape;
-  };
-  if (!std::ranges::all_of(e.graph.nodes(), elementwise)) return worst;
-  for (ValueId id = 0; id < e.graph.inputs().size(); ++id) {
-    const Tensor& x = e.inputs[id];
-    if (x.shape().size() > want.shape.size()) return worst;
-    if (x.shape() == want.shape) {
-      worst.inputs.push_back(x.at(index));
-      continue;
-    }
-    worst.inputs.push_back(x.at(Layout::dense(x.shape()).broadcast_to(want.shape).position(index)));
-  }
-  return worst;
-}
-
-void compare_output(const Evidence& e, std::size_t output, const Ranges& want,
-                    const std::string& basis, Verdict& verdict) {
-  const Tensor& tensor = e.outputs[output];
-  const std::int64_t size = size_of(want.dtype);
-  // In one byte, and in an integer, the poison is also a value that may be right.
-  const bool poison_is_telling = is_float(want.dtype) && size > 1;
-  Statistics& statistics = verdict.outputs.emplace_back();
-  statistics.count = std::ssize(want.elements);
-  std::int64_t unwritten = 0;
-  std::int64_t worst = 0;
-  double worst_ratio = -1;
-  constexpr std::size_t chunk = 2048;
-  std::array<double, chunk + widest_vector> got;
-  for (std::size_t first = 0; first < want.elements.size(); first += chunk) {
-    const std::size_t count = std::min(chunk, want.elements.size() - first);
-    const Planes ranges = want.elements.planes().from(first);
-    const std::byte* bytes = &tensor.storage()[first * size];
-    decode_all(want.dtype, bytes, {got.data(), count});
-    std::fill_n(&got[count], widest_vector, 0.0);
-    for (std::size_t i = 0; (i = next_of_note(ranges, got.data(), i, count, worst_ratio)) < count;
-         ++i) {
-      const Range range = ranges.get(i);
-      bool accepted = range.accepts(got[i]);
-      if ((!accepted || (poison_is_telling && std::isnan(got[i]))) &&
-          is_output_poison(want.dtype, bytes + (i * size))) {
-        accepted = false;
-        ++unwritten;
-      }
-      statistics.rejected += accepted ? 0 : 1;
-      if (const double ratio = ratio_of(range, got[i], accepted); ratio > worst_ratio) {
-        worst_ratio = ratio;
-        worst = static_cast<std::int64_t>(first + i);
-      }
-    }
-    if (e.with_statistics)
-      statistics.add_errors(format_of(want.dtype), ranges, {got.data(), count});
-  }
-  if (statistics.count > 0) {
-    const double value = decode(want.dtype, &tensor.storage()[worst * size]);
-    statistics.worst = worst_at(e, want, worst, value, worst_ratio);
-  }
-  verdict.worst_ratio = std::max(verdict.worst_ratio, worst_ratio);
-  const auto replaced = output < e.replaces.size() ? e.replaces[output] : std::nullopt;
-  note_blindness(verdict.blindness.emplace_back(), want, replaced ? &e.inputs[*replaced] : nullptr);
-  if (statistics.rejected > 0 && !verdict.fault) {
-    verdict.fault = rejection(e.graph, output, statistics, unwritten, basis);
-  }
-  if (statistics.rejected > 0 && e.with_maps)
-    verdict.fault->maps.push_back(heat_map(output, want, tensor, e.first_row));
-}
 
 /// The operands of `node`: the inputs themselves, or what the oracle makes of them.
 std::vector<Ranges> operands_of(const Evidence& e, const Node& node, const Contract& contract) {
@@ -194,19 +100,27 @@ Verdict judge_with(const Evidence& e, Contract contract,
   return judge_under(plain, contract, evaluate(e.graph, e.inputs, contract, Sums::quick));
 }
 
-/// Whether some input and some right value lie where the issue says that the library is wrong.
-bool reaches(const KnownIssue& issue, const Evidence& e, const std::vector<Ranges>& quick) {
-  if (e.graph.nodes().size() != 1) return false;
-  const Allowance& allowance = issue.allowances[0];
-  const auto inside = [](const Allowance::Interval& range) {
-    return [range](double x) { return x >= range.low && x <= range.high; };
-  };
+bool any_within(std::span<const double> values, const Allowance::Interval& interval) {
+  return std::ranges::any_of(values,
+                             [=](double x) { return x >= interval.low && x <= interval.high; });
+}
+
+/// Notes the issues that widen bounds where one of the inputs, and one of these right values, lie.
+void note_reached(const std::vector<const KnownIssue*>& issues, const Evidence& e,
+                  const Elements& want, std::set<const KnownIssue*>& looked_at, Verdict& verdict) {
+  if (e.graph.nodes().size() != 1) return;
   const std::vector<ValueId>& operands = e.graph.nodes()[0].inputs;
-  if (allowance.operand >= operands.size()) return false;
-  return (!allowance.input || std::ranges::any_of(e.inputs[operands[allowance.operand]].values(),
-                                                  inside(*allowance.input))) &&
-         (!allowance.result ||
-          std::ranges::any_of(quick[0].elements, inside(*allowance.result), &Range::value));
+  for (const KnownIssue* issue : issues) {
+    const Allowance& allowance = issue->allowances[0];
+    if (!issue->causes.empty() || looked_at.contains(issue) || allowance.operand >= operands.size())
+      continue;
+    if (allowance.result && !any_within({want.planes().value, want.size()}, *allowance.result))
+      continue;
+    looked_at.insert(issue);
+    if (!allowance.input ||
+        any_within(e.inputs[operands[allowance.operand]].values(), *allowance.input))
+      verdict.reached.insert(issue->name);
+  }
 }
 
 }  // namespace
@@ -244,8 +158,15 @@ void Verdict::add_tile(const Verdict& other) {
 Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
                 const std::string& basis) {
   Verdict verdict;
-  for (std::size_t i = 0; i < ranges.size(); ++i)
-    compare_output(evidence, i, ranges[i], basis, verdict);
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    Comparison comparison(evidence, i);
+    comparison.add(0, ranges[i].elements);
+    const bool mapped = comparison.rejects() && evidence.with_maps;
+    comparison.conclude(basis, verdict);
+    if (mapped)
+      verdict.fault->maps.push_back(
+          heat_map(i, ranges[i], evidence.outputs[i], evidence.first_row));
+  }
   return verdict;
 }
 
@@ -254,10 +175,10 @@ Verdict judge(const Evidence& evidence, const std::vector<Ranges>& quick, const 
   Verdict verdict = judge_under(evidence, contract, quick);
   std::vector<const KnownIssue*> wider;
   for (const KnownIssue* issue : issues) {
-    if (!issue->causes.empty()) continue;
-    wider.push_back(issue);
-    if (reaches(*issue, evidence, quick)) verdict.reached.insert(issue->name);
+    if (issue->causes.empty()) wider.push_back(issue);
   }
+  std::set<const KnownIssue*> looked_at;
+  if (!quick.empty()) note_reached(wider, evidence, quick[0].elements, looked_at, verdict);
   if (!verdict.fault || wider.empty()) return verdict;
   verdict.fault = judge_with(evidence, contract, wider).fault;
   if (verdict.fault) return verdict;
@@ -269,6 +190,30 @@ Verdict judge(const Evidence& evidence, const std::vector<Ranges>& quick, const 
   }
   for (const KnownIssue* issue : wider) verdict.needed.insert(issue->name);
   return verdict;
+}
+
+Verdict judge(const Evidence& evidence, const Contract& contract,
+              const std::vector<const KnownIssue*>& issues) {
+  const auto is_large = [](const Tensor& y) { return element_count(y.shape()) > 1 << 15; };
+  const auto balances = [](const Node& node) { return static_cast<bool>(node.op->balance); };
+  if (std::ranges::any_of(evidence.outputs, is_large) &&
+      std::ranges::none_of(evidence.graph.nodes(), balances)) {
+    Verdict verdict;
+    std::set<const KnownIssue*> looked_at;
+    std::vector<Comparison> comparisons;
+    for (std::size_t i = 0; i < evidence.outputs.size(); ++i) comparisons.emplace_back(evidence, i);
+    evaluate_in_parts(evidence.graph, evidence.inputs, contract,
+                      [&](std::size_t output, std::size_t first, const Elements& want) {
+                        comparisons[output].add(first, want);
+                        if (output == 0) note_reached(issues, evidence, want, looked_at, verdict);
+                      });
+    if (std::ranges::none_of(comparisons, &Comparison::rejects)) {
+      for (Comparison& comparison : comparisons) comparison.conclude(contract.name, verdict);
+      return verdict;
+    }
+  }
+  return judge(evidence, evaluate(evidence.graph, evidence.inputs, contract, Sums::quick), contract,
+               issues);
 }
 
 }  // namespace opdiff

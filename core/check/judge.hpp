@@ -49,6 +49,10 @@ struct Evidence {
 Verdict judge(const Evidence& evidence, const std::vector<Ranges>& quick, const Contract& contract,
               const std::vector<const KnownIssue*>& issues = {});
 
+/// The same, for ranges that nothing else needs. Those of large outputs never leave the cache.
+Verdict judge(const Evidence& evidence, const Contract& contract,
+              const std::vector<const KnownIssue*>& issues);
+
 /// Judges by `ranges` alone. `basis` says where they come from.
 Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
                 const std::string& basis);

@@ -1,5 +1,6 @@
 #include "check/known.hpp"
 
+#include <charconv>
 #include <regex>
 
 #include "check/program.hpp"
@@ -50,7 +51,8 @@ namespace {
 
 KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   entry.allow_keys({"name", "reason", "ops", "dtypes", "version", "isa", "call", "operand", "input",
-                    "result", "ulps", "ulps_per_input", "absolute", "anything", "fails"});
+                    "result", "ulps", "ulps_per_input", "absolute", "anything", "fails",
+                    "patterns"});
   KnownIssue issue{entry["name"].text(), entry["reason"].text(), backend};
   if (issue.reason.empty()) entry["reason"].refuse("an entry must give its reason");
   if (entry.has("version")) issue.version = entry["version"].text();
@@ -69,6 +71,15 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
     issue.causes.push_back(cause.text());
   }
   Allowance allowance = allowance_of(entry);
+  for (const JsonPlace& range : entry.optional_items("patterns"))
+    issue.patterns.push_back(range.checked([&] { return parse_patterns(range.text()); }));
+  const bool by_pattern = !issue.patterns.empty();
+  if (by_pattern && (!allowance.anything || allowance.dtypes.size() != 1 || issue.call ||
+                     allowance.input || allowance.result)) {
+    entry.refuse(
+        "'patterns' needs 'anything' and one of 'dtypes', and takes no 'call', 'input' or "
+        "'result'");
+  }
   const bool widens =
       allowance.anything || allowance.ulps + allowance.ulps_per_input + allowance.absolute > 0;
   if (widens == !issue.causes.empty()) {
@@ -77,11 +88,16 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   if (!widens && (allowance.input || allowance.result)) {
     entry.refuse("'fails' is about whole calls; with 'input' or 'result', use 'anything'");
   }
-  if ((allowance.anything || !widens) && !issue.call && !allowance.input && !allowance.result) {
+  if ((allowance.anything || !widens) && !by_pattern && !issue.call && !allowance.input &&
+      !allowance.result) {
     entry.refuse("it would excuse every result: narrow it with 'call', 'input' or 'result'");
   }
   for (const JsonPlace& op : entry["ops"].items()) {
-    allowance.op = op.checked([&] { return find_op(op.text()).name; });
+    // A sweep also knows the gradients that are not ops.
+    const std::string name = op.text();
+    const bool is_gradient = by_pattern && name.ends_with("_grad") &&
+                             all_ops().contains(name.substr(0, name.rfind('_')));
+    allowance.op = is_gradient ? name : op.checked([&] { return find_op(name).name; });
     issue.allowances.push_back(allowance);
   }
   if (issue.allowances.empty()) entry["ops"].refuse("it names no op");
@@ -89,6 +105,28 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
 }
 
 }  // namespace
+
+Patterns parse_patterns(const std::string& text) {
+  const auto number = [&](std::string_view digits) {
+    const bool hex = digits.starts_with("0x") || digits.starts_with("0X");
+    const char* end = digits.data() + digits.size();
+    std::uint64_t value = 0;
+    const auto [rest, error] =
+        std::from_chars(digits.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
+    require(error != std::errc::result_out_of_range, "the range {} goes past 64 bits", text);
+    require(error == std::errc{} && rest == end,
+            "a range is FIRST:LAST, two bit patterns such as 0x3f800000 or 1065353216, not '{}'",
+            text);
+    return value;
+  };
+  const std::string_view all = text;
+  const std::size_t colon = std::min(all.find(':'), all.size());
+  const Patterns range{number(all.substr(0, colon)),
+                       number(all.substr(std::min(colon + 1, all.size())))};
+  require(range.first <= range.last,
+          "the range {} is reversed: its first pattern lies above its last", text);
+  return range;
+}
 
 const std::vector<std::string>& failure_causes() {
   static const std::vector<std::string> causes{"beyond the bound",
@@ -139,7 +177,8 @@ std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issue
         return concerns(allowance, program.graph, node);
       });
     });
-    if (about && (!issue.call || issue.call(signature_of(program, executable))))
+    if (about && issue.patterns.empty() &&
+        (!issue.call || issue.call(signature_of(program, executable))))
       found.push_back(&issue);
   }
   return found;

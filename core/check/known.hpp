@@ -9,6 +9,15 @@
 
 namespace opdiff {
 
+/// Bit patterns. Both ends are included.
+struct Patterns {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+};
+
+/// Reads "FIRST:LAST", each in decimal or as 0x and hex digits. Throws `Error` if it is not that.
+Patterns parse_patterns(const std::string& text);
+
 struct KnownIssue {
   std::string name;
   std::string reason;
@@ -21,6 +30,8 @@ struct KnownIssue {
   std::function<bool(const std::string&)> call;
   /// If not empty, the entry widens nothing, and expects a failure with one of these causes.
   std::vector<std::string> causes;
+  /// If not empty, the entry is for sweeps alone, and accepts anything for these inputs.
+  std::vector<Patterns> patterns;
 };
 
 class JsonPlace;

@@ -26,6 +26,14 @@ std::string range_text(const Range& want, DType dtype) {
 
 }  // namespace
 
+std::string comparison_text(double got, const Range& want, DType dtype, const std::string& basis) {
+  std::string width;
+  if (want.is_finite() && want.low < want.high)
+    width = fmt::format("{:.3g} ULP, ", want.radius() / format_of(dtype).ulp(want.value));
+  return fmt::format("  got    {}\n  want   {}   ({}{})", number_text(got, dtype),
+                     range_text(want, dtype), width, basis);
+}
+
 Fault rejection(const Graph& graph, std::size_t output, const Statistics& statistics,
                 std::int64_t unwritten, const std::string& basis) {
   const Worst& worst = statistics.worst;
@@ -47,13 +55,7 @@ Fault rejection(const Graph& graph, std::size_t output, const Statistics& statis
         fmt::format("\n  input  {}", number_text(worst.inputs[id], graph.type(id).dtype));
     if (worst.inputs.size() > 1) fault.message += fmt::format("   ({})", graph.inputs()[id].name);
   }
-  std::string width;
-  if (worst.want.is_finite() && worst.want.low < worst.want.high) {
-    width =
-        fmt::format("{:.3g} ULP, ", worst.want.radius() / format_of(dtype).ulp(worst.want.value));
-  }
-  fault.message += fmt::format("\n  got    {}\n  want   {}   ({}{})", number_text(worst.got, dtype),
-                               range_text(worst.want, dtype), width, basis);
+  fault.message += "\n" + comparison_text(worst.got, worst.want, dtype, basis);
   return fault;
 }
 

@@ -18,8 +18,7 @@ TileJudge judge_of(const Attempt& attempt, const Step& step, bool with_statistic
     if (!attempt.reference.is_derived() || attempt.effort == Effort::outputs_only) return Verdict{};
     const Contract& contract = attempt.subject.description.contract;
     const Graph graph = attempt.reference.tiling().part(step.program.graph, tile);
-    return judge({graph, inputs, outputs, {}, tile.first, with_statistics},
-                 evaluate(graph, inputs, contract, Sums::quick), contract, step.issues);
+    return judge({graph, inputs, outputs, {}, tile.first, with_statistics}, contract, step.issues);
   };
 }
 

@@ -23,6 +23,9 @@ void Reference::follow(std::vector<Tensor> outputs, const std::string& backend) 
 
 Verdict Reference::judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
                          const std::vector<const KnownIssue*>& issues) {
+  const bool keeps =
+      tiling_.is_whole() && (is_shared || trial_.runs > 1 || trial_.twin || !is_plain(trial_));
+  if (!keeps && is_derived()) return opdiff::judge(evidence, contract, issues);
   if (!tiling_.is_whole()) evaluated_.clear();
   auto entry = std::ranges::find_if(
       evaluated_, [&](const Evaluated& e) { return e.met.alike(e.contract, contract); });

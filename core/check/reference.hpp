@@ -34,6 +34,9 @@ class Reference {
   /// Errors' distributions cost time, and only a report shows them.
   bool wants_statistics = true;
 
+  /// Whether more than one backend will be judged, so that the ranges are worth keeping.
+  bool is_shared = false;
+
   /// Judges one tile of the trial's outputs.
   Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
                 const std::vector<const KnownIssue*>& issues);

@@ -1,5 +1,7 @@
 #include "opdiff/graph.hpp"
 
+#include <array>
+#include <memory_resource>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -40,7 +42,17 @@ const Type& Value::type() const {
 
 const std::string& Node::name() const { return op->name; }
 
+Graph::Graph() {
+  static const auto empty = std::make_shared<const Parts>();
+  parts_ = empty;
+}
+
 Graph::Graph(const Values& inputs, const Values& outputs) {
+  const auto parts = std::make_shared<Parts>();
+  parts_ = parts;
+  // The tables below live only here, and for a small graph need no heap.
+  std::array<std::byte, 2048> room;
+  std::pmr::monotonic_buffer_resource arena(room.data(), room.size());
   Values results;
   std::set<std::pair<const Expression*, std::size_t>> listed;
   for (const Value& output : outputs) {
@@ -50,15 +62,15 @@ Graph::Graph(const Values& inputs, const Values& outputs) {
     results.push_back(copied ? call("reshape", {output}, {{"shape", shape}}) : output);
   }
 
-  std::unordered_map<const Expression*, ValueId> first_value;
+  std::pmr::unordered_map<const Expression*, ValueId> first_value(&arena);
   const auto number = [&](const Expression* expression) {
-    first_value[expression] = types_.size();
-    types_.insert(types_.end(), expression->types.begin(), expression->types.end());
-    if (expression->op == nullptr) inputs_.push_back(expression->input);
+    first_value[expression] = parts->types.size();
+    parts->types.insert(parts->types.end(), expression->types.begin(), expression->types.end());
+    if (expression->op == nullptr) parts->inputs.push_back(expression->input);
   };
   const auto id = [&](const Value& v) { return first_value.at(v.expression_.get()) + v.index_; };
 
-  std::unordered_set<const Expression*> seen;
+  std::pmr::unordered_set<const Expression*> seen(&arena);
   for (const Value& value : inputs) {
     require(
         value && value.expression_->op == nullptr && seen.insert(value.expression_.get()).second,
@@ -67,8 +79,8 @@ Graph::Graph(const Values& inputs, const Values& outputs) {
   }
 
   // Depth first, on a stack of our own: a chain of nodes may be long.
-  std::vector<const Expression*> order;
-  std::vector<std::pair<const Expression*, std::size_t>> stack;
+  std::pmr::vector<const Expression*> order(&arena);
+  std::pmr::vector<std::pair<const Expression*, std::size_t>> stack(&arena);
   const auto visit = [&](const Value& value) {
     const Expression* expression = value.expression_.get();
     if (!seen.insert(expression).second) return;
@@ -90,16 +102,17 @@ Graph::Graph(const Values& inputs, const Values& outputs) {
     }
   }
 
+  parts->nodes.reserve(order.size());
   for (const Expression* expression : order) {
     Node node{expression->op, {}, {}, expression->attributes, expression->definition};
     for (const Value& operand : expression->operands) node.inputs.push_back(id(operand));
     for (std::size_t i = 0; i < expression->types.size(); ++i) {
-      node.outputs.push_back(types_.size() + i);
+      node.outputs.push_back(parts->types.size() + i);
     }
     number(expression);
-    nodes_.push_back(std::move(node));
+    parts->nodes.push_back(std::move(node));
   }
-  for (const Value& result : results) outputs_.push_back(id(result));
+  for (const Value& result : results) parts->outputs.push_back(id(result));
 }
 
 }  // namespace opdiff

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/expression.hpp"
+
 namespace opdiff {
 
 Value source_of(const Graph& graph, ValueId index) {
@@ -17,7 +19,22 @@ Values sources_of(const Graph& graph) {
 }
 
 Values same_node(const Node& node, const Values& operands) {
-  return call_all(node.name(), operands, node.attributes);
+  const auto has_type = [](const Value& x, const Type& type) { return x.type() == type; };
+  if (!node.definition || operands.size() != node.inputs.size() ||
+      !std::ranges::equal(operands, std::span(node.definition->types()).first(operands.size()),
+                          has_type)) {
+    return call_all(node.name(), operands, node.attributes);
+  }
+  // A definition depends on the types alone, and is slow to build again.
+  const auto same = std::make_shared<Expression>();
+  same->op = node.op;
+  same->operands = operands;
+  same->attributes = node.attributes;
+  same->types = picked(node.definition->types(), node.definition->outputs());
+  same->definition = node.definition;
+  Values results;
+  for (std::size_t i = 0; i < same->types.size(); ++i) results.emplace_back(same, i);
+  return results;
 }
 
 Values replay(const Graph& graph, Values inputs, const Rewrite& rewrite) {

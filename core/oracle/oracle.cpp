@@ -59,8 +59,12 @@ class Evaluator {
     values_[input].whole = std::move(ranges);
   }
 
-  std::vector<Ranges> run() {
-    const Schedule schedule(plan_);
+  /// With a sink, the outputs go there, and none is returned.
+  std::vector<Ranges> run(const Sink* sink = nullptr) {
+    Schedule schedule(plan_);
+    sink_ = sink;
+    for (const ValueId id : plan_.outputs)
+      schedule.is_kept[id] = schedule.is_kept[id] || sink == nullptr;
     for (const Schedule::Phase& phase : schedule.phases) {
       for (const Step* step : phase.whole) {
         operands_.clear();
@@ -73,7 +77,11 @@ class Evaluator {
       if (!phase.tiled.empty()) run_tiles(phase.tiled, schedule);
     }
     std::vector<Ranges> outputs;
-    for (const ValueId id : plan_.outputs) outputs.push_back(whole(id));
+    for (std::size_t i = 0; i < plan_.outputs.size(); ++i) {
+      const ValueId id = plan_.outputs[i];
+      if (sink == nullptr) outputs.push_back(whole(id));
+      if (sink != nullptr && !values_[id].is_tiled) (*sink)(i, 0, whole(id).elements);
+    }
     return outputs;
   }
 
@@ -83,6 +91,7 @@ class Evaluator {
     Ranges whole;
     Ranges tile;
     int uses = 0;
+    bool is_tiled = false;
     const Step* last_in_tile = nullptr;
   };
 
@@ -141,6 +150,7 @@ class Evaluator {
   void run_tiles(const std::vector<const Step*>& steps, const Schedule& schedule) {
     for (const Step* step : steps) {
       values_[step->output].last_in_tile = step;
+      values_[step->output].is_tiled = true;
       for (const ValueId id : plan_.inputs_of(*step)) values_[id].last_in_tile = step;
     }
     for (std::int64_t first = 0; first < schedule.rows; first += schedule.rows_per_tile) {
@@ -156,6 +166,10 @@ class Evaluator {
         result.shape[0] = rows;
         take(*step, result);
         if (schedule.is_kept[step->output]) keep(step->output, first);
+        for (std::size_t i = 0; sink_ != nullptr && i < plan_.outputs.size(); ++i) {
+          if (plan_.outputs[i] == step->output)
+            (*sink_)(i, first*(result.elements.size() / rows), result.elements);
+        }
         if (values_[step->output].last_in_tile == step) result.elements = {};
         for (const ValueId id : plan_.inputs_of(*step)) {
           if (values_[id].last_in_tile == step) values_[id].tile.elements = {};
@@ -170,15 +184,16 @@ class Evaluator {
   Plan plan_;
   std::vector<Value> values_;
   std::vector<const Ranges*> operands_;
+  const Sink* sink_ = nullptr;
 };
 
 template <class Inputs>
 std::vector<Ranges> evaluated(const Graph& graph, Inputs& inputs, const Contract& contract,
-                              Sums sums, Encounters* met) {
+                              Sums sums, Encounters* met, const Sink* sink = nullptr) {
   Evaluator evaluator(graph, inputs.size(), contract, sums, met);
   for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
     evaluator.give(id, std::move(inputs[id]));
-  return evaluator.run();
+  return evaluator.run(sink);
 }
 
 }  // namespace
@@ -206,6 +221,11 @@ std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
                              const Contract& contract, Sums sums, Encounters* met) {
   return evaluated(graph, inputs, contract, sums, met);
+}
+
+void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
+                       const Contract& contract, const Sink& sink) {
+  evaluated(graph, inputs, contract, Sums::quick, nullptr, &sink);
 }
 
 }  // namespace opdiff

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "opdiff/contract.hpp"
 #include "opdiff/graph.hpp"
 #include "oracle/ranges.hpp"
@@ -35,6 +37,12 @@ std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
                              const Contract& contract, Sums sums, Encounters* met = nullptr);
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
                              const Contract& contract, Sums sums, Encounters* met = nullptr);
+
+/// Gets the ranges of an output's elements from `first` on.
+using Sink = std::function<void(std::size_t output, std::size_t first, const Elements&)>;
+/// The same as `evaluate` with `Sums::quick`, but each output goes to `sink`, part after part.
+void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
+                       const Contract& contract, const Sink& sink);
 
 /// Whether `allowance` is about a node of this op with operands of these dtypes.
 bool concerns(const Allowance& allowance, const Graph& graph, const Node& node);

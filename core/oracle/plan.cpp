@@ -152,7 +152,6 @@ Schedule::Schedule(const Plan& plan) : is_kept(plan.slots.size()) {
     phases.resize(std::max(phases.size(), phase + 1));
     (tiled ? phases[phase].tiled : phases[phase].whole).push_back(&step);
   }
-  for (const ValueId id : plan.outputs) is_kept[id] = true;
 }
 
 }  // namespace opdiff

@@ -61,7 +61,7 @@ struct Schedule {
   explicit Schedule(const Plan& plan);
 
   std::vector<Phase> phases;
-  std::vector<bool> is_kept;  ///< by slot: whether a tiled step's result is also needed whole
+  std::vector<bool> is_kept;  ///< by slot: whether a tiled step's result is needed after its phase
   std::int64_t rows = 0;      ///< the length of the first axis, which is the one that is cut
   std::int64_t rows_per_tile = 0;
 };

@@ -19,7 +19,14 @@ const char* key_of(const Stretch& s) {
 }
 
 /// Up to three digits, and above `x`.
-double rounded_up(double x) { return std::stod(fmt::format("{:.2e}", std::max(x * 1.006, 1e-300))); }
+double rounded_up(double x) {
+  return std::stod(fmt::format("{:.2e}", std::max(x * 1.006, 1e-300)));
+}
+
+std::string glob_for(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c == '[' || c == '\\' || c == '*'; }, '?');
+  return text;
+}
 
 /// Whether an interval of values can name these inputs.
 bool is_interval(const Patterns& inputs, const Space& space) {
@@ -56,11 +63,15 @@ Json entry_of(const Stretch& s, const Space& space, const std::string& version) 
     entry["anything"] = true;
     return entry;
   }
-  const auto number = [](double x) { return std::isfinite(x) ? Json(x) : Json(non_finite_text(x)); };
-  const auto [low, high] = std::minmax({space.value(s.inputs.first, 0), space.value(s.inputs.last, 0)});
+  const auto number = [](double x) {
+    return std::isfinite(x) ? Json(x) : Json(non_finite_text(x));
+  };
+  const auto [low, high] =
+      std::minmax({space.value(s.inputs.first, 0), space.value(s.inputs.last, 0)});
   entry["input"] = Json::array({number(low), number(high)});
   const std::string key = key_of(s);
-  entry[key] = key == "anything" ? Json(true) : Json(rounded_up(key == "ulps" ? s.ulps : s.absolute));
+  entry[key] =
+      key == "anything" ? Json(true) : Json(rounded_up(key == "ulps" ? s.ulps : s.absolute));
   return entry;
 }
 
@@ -71,11 +82,13 @@ std::string entries_for(const Findings& findings, const Space& space, const std:
   const std::vector<Stretch> stretches = stretches_of(findings, space);
   std::string text;
   for (std::size_t i = 0; i < std::min(stretches.size(), most_entries); ++i) {
-    text += (i == 0 ? "" : ",\n") +
-            entry_of(stretches[i], space, version).dump(-1, ' ', false, Json::error_handler_t::replace);
+    text +=
+        (i == 0 ? "" : ",\n") +
+        entry_of(stretches[i], space, version).dump(-1, ' ', false, Json::error_handler_t::replace);
   }
   if (stretches.size() > most_entries)
-    text += fmt::format("\n// The list is cut: with these, sweep again for {} more.", stretches.size() - most_entries);
+    text += fmt::format("\n// The list is cut: with these, sweep again for {} more.",
+                        stretches.size() - most_entries);
   return text;
 }
 

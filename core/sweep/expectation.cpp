@@ -63,7 +63,8 @@ Ranges Expectation::ranges(const Contract& contract, std::span<const KnownIssue*
   }
   Contract wider = contract;
   for (const KnownIssue* issue : issues)
-    wider.allowances.insert(wider.allowances.end(), issue->allowances.begin(), issue->allowances.end());
+    wider.allowances.insert(wider.allowances.end(), issue->allowances.begin(),
+                            issue->allowances.end());
   return evaluate(graph_, inputs_, wider, Sums::quick)[0];
 }
 

@@ -20,9 +20,11 @@ std::string failure_text(const Findings& f, const Rejection& first, const Space&
   const Graph graph = space.graph(1);
   const DType dtype = graph.type(graph.outputs()[0]).dtype;
   std::string text = fmt::format(
-      "{} of {} inputs{} {}. The first:\n  input  {}   ({:#x})\n{}\nThe inputs, as bit patterns and as numbers:",
+      "{} of {} inputs{} {}. The first:\n  input  {}   ({:#x})\n{}\nThe inputs, as bit patterns "
+      "and as numbers:",
       f.rejected, f.values, space.is_sample() ? ", which are a sample," : "",
-      first.cause == "unwritten output" ? "have no result, or a wrong one" : "are beyond their bound",
+      first.cause == "unwritten output" ? "have no result, or a wrong one"
+                                        : "are beyond their bound",
       space.text(first.input), space.pattern(first.input),
       comparison_text(first.got, first.want, dtype, basis));
   for (std::size_t i = 0; i < std::min(f.ranges.size(), ranges_printed); ++i)
@@ -49,7 +51,8 @@ void Findings::merge(const Findings& other) {
   worst_ratio = std::max(worst_ratio, other.worst_ratio);
   for (std::size_t bin = 0; bin < histogram.size(); ++bin) histogram[bin] += other.histogram[bin];
   for (const auto& [binade, peak] : other.binades) binades[binade].merge(peak);
-  for (const auto& [binade, span] : other.spans) spans.try_emplace(binade, span).first->second.merge(span);
+  for (const auto& [binade, span] : other.spans)
+    spans.try_emplace(binade, span).first->second.merge(span);
   std::vector<Stretch> all = std::move(ranges);
   all.insert(all.end(), other.ranges.begin(), other.ranges.end());
   std::ranges::sort(all, {}, [](const Stretch& s) { return s.inputs.first; });

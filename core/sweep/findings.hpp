@@ -45,9 +45,9 @@ struct Findings {
   std::uint64_t excused = 0;   ///< beyond it, and covered by one
   double worst_ratio = 0;
   UlpHistogram histogram{};
-  std::map<std::uint64_t, Peak> binades;     ///< by their first inputs
-  std::vector<Stretch> ranges;               ///< the first of them, with none accepted inside
-  std::map<std::uint64_t, Stretch> spans;    ///< for each binade, from its first to its last
+  std::map<std::uint64_t, Peak> binades;   ///< by their first inputs
+  std::vector<Stretch> ranges;             ///< the first of them, with none accepted inside
+  std::map<std::uint64_t, Stretch> spans;  ///< for each binade, from its first to its last
   std::optional<Rejection> first;
   std::set<std::string> needed;  ///< known issues
   std::set<std::string> reached;

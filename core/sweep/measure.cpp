@@ -17,22 +17,36 @@ struct Errors {
   V ulps;
 };
 
+HWY_INLINE bool may_be_poison(const Block& block, std::size_t i) {
+  if (block.dtype != DType::f32) return true;
+  static const auto* poison =
+      reinterpret_cast<const std::uint32_t*>(filler(DType::f32, Filler::output_poison).data());
+  const hn::Rebind<std::uint32_t, D> words;
+  return !hn::AllFalse(words, hn::LoadU(words, reinterpret_cast<const std::uint32_t*>(block.got) +
+                                                   i) == hn::Set(words, *poison));
+}
+
+HWY_INLINE M poisoned(const Block& block, std::size_t i, M where) {
+  const std::size_t size = size_of(block.dtype);
+  HWY_ALIGN double found[width];
+  hn::Store(hn::IfThenElseZero(where, all(1)), d, found);
+  for (std::size_t lane = 0; lane < width; ++lane) {
+    if (found[lane] == 0 || !is_output_poison(block.dtype, block.got + ((i + lane) * size)) ||
+        (block.may_echo_poison && block.may_echo_poison(i + lane))) {
+      found[lane] = 0;
+    }
+  }
+  return !is_zero(hn::Load(d, found));
+}
+
 /// What the contract accepts has no error where it is no matter of rounding: a NaN, an infinity,
 /// a flushed subnormal, or a result that is left free.
 HWY_NOINLINE Errors in_general(const Block& block, const Format& format, std::size_t i, V got) {
   const Lanes want = load(block.want, i);
   M accepted = want.accepts(got);
-  const std::size_t size = format.bytes;
-  if (size > 1 && any(hn::IsNaN(got))) {
-    HWY_ALIGN double poisoned[width];
-    const std::byte* poison = filler(block.dtype, Filler::output_poison).data();
-    const auto is_poison = [&](std::size_t lane, auto fixed) {
-      return std::memcmp(block.got + ((i + lane) * fixed), poison, fixed) == 0 ? 1.0 : 0.0;
-    };
-    for (std::size_t lane = 0; lane < width; ++lane)
-      poisoned[lane] = size == 4 ? is_poison(lane, std::integral_constant<std::size_t, 4>{}) : is_poison(lane, size);
-    accepted = accepted & is_zero(hn::Load(d, poisoned));
-  }
+  if (const M nan = hn::IsNaN(got) & accepted;
+      format.bytes > 1 && any(nan) && may_be_poison(block, i))
+    accepted = accepted & !poisoned(block, i, nan);
   const V limit = all(block.flushed_below);
   M unmeasured = (is_zero(got) & (hn::Abs(want.value) < limit + limit)) | want.nan;
   for (const double* operand : block.operands) {
@@ -50,7 +64,8 @@ HWY_NOINLINE Errors in_general(const Block& block, const Format& format, std::si
 /// Its error over its bound on that side, as `ratio_of` gives it.
 HWY_INLINE V ratios(V got, V value, V low, V high, M accepted) {
   const V ratio = hn::Abs(got - value) / pick(got > value, high - value, value - low);
-  return pick(accepted, hn::IfThenElseZero((ratio > all(0)) & is_finite(ratio), hn::Min(ratio, all(1))),
+  return pick(accepted,
+              hn::IfThenElseZero((ratio > all(0)) & is_finite(ratio), hn::Min(ratio, all(1))),
               pick(ratio >= all(0), hn::Max(ratio, all(1 + 0x1p-52)), all(infinity)));
 }
 
@@ -76,21 +91,24 @@ void measure(const Block& block, std::size_t first, std::size_t end, Measured& m
   const bool single = block.dtype == DType::f32;
   const bool may_be_plain = format.precision > 0 && block.operands[0] == nullptr;
   std::vector<double> decoded(single ? 0 : end - first + width);
-  if (!single) decode_all(block.dtype, block.got + (first * format.bytes), {decoded.data(), end - first});
+  if (!single)
+    decode_all(block.dtype, block.got + (first * format.bytes), {decoded.data(), end - first});
   std::size_t rejected = measured.rejected.size();
   UlpHistogram large{};
   std::array<std::size_t, 4> above{};  // 0.5, 1, 2 and 4 ULP
   V worst = all(measured.worst_ratio);
   V largest = all(measured.max_ulp);
   for (std::size_t i = first; i < end; i += width) {
-    const V got = single ? hn::PromoteTo(d, hn::LoadU(d_f32, reinterpret_cast<const float*>(block.got) + i))
-                         : hn::LoadU(d, &decoded[i - first]);
+    const V got =
+        single ? hn::PromoteTo(d, hn::LoadU(d_f32, reinterpret_cast<const float*>(block.got) + i))
+               : hn::LoadU(d, &decoded[i - first]);
     const V value = hn::LoadU(d, want.value + i);
     const V low = hn::LoadU(d, want.low + i);
     const V high = hn::LoadU(d, want.high + i);
     const V error = hn::Abs(got - value);
     Errors e{(low <= got) & (got <= high), error / ulp(format, value)};
-    if (!may_be_plain || !are_usual(flags_at(want, i)) || !every(is_finite(error) & (!is_zero(got))))
+    if (!may_be_plain || !are_usual(flags_at(want, i)) ||
+        !every(is_finite(error) & (!is_zero(got))))
       e = in_general(block, format, i, got);
     if (i + width > end) {
       const M past = !hn::FirstN(d, end - i);
@@ -98,13 +116,17 @@ void measure(const Block& block, std::size_t first, std::size_t end, Measured& m
     }
     const V reach = pick(got > value, high - value, value - low);
     if (!every(e.accepted & ((error < worst * reach * all(1 - 0x1p-50)) | is_zero(error)))) {
-      const V ratio = hn::IfThenZeroElse(e.ulps < all(0), ratios(got, value, low, high, e.accepted));
+      const V ratio =
+          hn::IfThenZeroElse(e.ulps < all(0), ratios(got, value, low, high, e.accepted));
       if (any(ratio > worst)) worst = hn::MaxOfLanes(d, hn::Max(worst, ratio));
       if (!every(e.accepted)) {
-        if (measured.rejected.size() < rejected + width) measured.rejected.resize(rejected + end - i + width);
+        if (measured.rejected.size() < rejected + width)
+          measured.rejected.resize(rejected + end - i + width);
         const hn::Rebind<std::uint32_t, D> d_index;
-        rejected += hn::CompressStore(hn::Iota(d_index, i), hn::DemoteMaskTo(d_index, d_bits, hn::RebindMask(d_bits, !e.accepted)),
-                                      d_index, &measured.rejected[rejected]);
+        rejected += hn::CompressStore(
+            hn::Iota(d_index, i),
+            hn::DemoteMaskTo(d_index, d_bits, hn::RebindMask(d_bits, !e.accepted)), d_index,
+            &measured.rejected[rejected]);
       }
     }
     if (any(e.ulps > largest)) {

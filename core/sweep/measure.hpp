@@ -2,6 +2,8 @@
 
 // The vector code of a sweep.
 
+#include <functional>
+
 #include "oracle/ranges.hpp"
 
 namespace opdiff {
@@ -26,6 +28,8 @@ struct Block {
   double flushed_below = 0;
   /// The operands, if some may be subnormal.
   std::array<const double*, 2> operands{};
+  /// Whether an operand of this result is a NaN with the poison's payload, which may pass through.
+  std::function<bool(std::size_t)> may_echo_poison;
 };
 
 /// Adds those from `first` up to `end`.

@@ -70,7 +70,8 @@ Space::Space(std::string name, DType dtype, const std::string& range)
       throw unknown_name("op", name_, names);
     }
     operands_ = swept_operands(find_op(name_));
-    require(operands_ > 0, "{} cannot be swept: it is not elementwise in one or two operands", name_);
+    require(operands_ > 0, "{} cannot be swept: it is not elementwise in one or two operands",
+            name_);
   }
   require(is_float(dtype), "a sweep takes a float dtype, not {}", to_string(dtype));
   graph(1);
@@ -78,9 +79,11 @@ Space::Space(std::string name, DType dtype, const std::string& range)
   if (!range.empty()) {
     require(total <= 64, "a pair of f64 has no bit pattern that --range could name");
     numbers_ = parse_patterns(range);
-    require(numbers_.last <= ones(total), "the range {} goes past {:#x}, the last bit pattern of {}{}",
-            range, ones(total), operands_ == 2 ? "a pair of " : "", to_string(dtype));
-    require(numbers_.last - numbers_.first <= ones(32), "the range {} has more than 2^32 inputs", range);
+    require(numbers_.last <= ones(total),
+            "the range {} goes past {:#x}, the last bit pattern of {}{}", range, ones(total),
+            operands_ == 2 ? "a pair of " : "", to_string(dtype));
+    require(numbers_.last - numbers_.first <= ones(32), "the range {} has more than 2^32 inputs",
+            range);
     return;
   }
   if (total > 32) {
@@ -92,8 +95,9 @@ Space::Space(std::string name, DType dtype, const std::string& range)
 
 std::string Space::id() const {
   const std::string inputs = is_sample() ? "sample"
-                             : is_whole_ ? "all"
-                                         : fmt::format("{:#x}-{:#x}", numbers_.first, numbers_.last);
+                             : is_whole_
+                                 ? "all"
+                                 : fmt::format("{:#x}-{:#x}", numbers_.first, numbers_.last);
   return fmt::format("{}/{}/{}/{}/sweep", name_, to_string(dtype_), count(), inputs);
 }
 

@@ -48,7 +48,7 @@ class Space {
   std::string name_;
   DType dtype_;
   std::size_t operands_ = 1;
-  int width_;  ///< each operand has this many bits of an input's number
+  int width_;                          ///< each operand has this many bits of an input's number
   std::vector<std::uint64_t> sample_;  ///< the patterns that each operand takes, if not all
   Patterns numbers_;
   bool is_whole_;

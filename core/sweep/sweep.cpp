@@ -1,6 +1,8 @@
 #include "sweep/sweep.hpp"
 
 #include <cstring>
+#include <ranges>
+#include <utility>
 
 #include "sweep/driver.hpp"
 #include "sweep/expectation.hpp"
@@ -59,7 +61,9 @@ class Judge {
     const double got = decode(DType::f32, reinterpret_cast<const std::byte*>(&result));
     for (const Range end : want.elements) {
       const double right = format_of(DType::f32).round(end.value);
-      if (std::isnan(got) ? !std::isnan(right) : std::bit_cast<std::uint64_t>(got) != std::bit_cast<std::uint64_t>(right))
+      if (std::isnan(got)
+              ? !std::isnan(right)
+              : std::bit_cast<std::uint64_t>(got) != std::bit_cast<std::uint64_t>(right))
         return false;
     }
     std::array<std::uint32_t, 2 * widest_vector> results{};
@@ -75,7 +79,8 @@ class Judge {
   /// Judges `inputs`, which lie in the block that starts at `start`.
   void judge(Patterns inputs, std::uint64_t start, Expectation& expected) {
     const std::size_t size = size_of(expected.dtype());
-    const Block block = block_of(expected, &driver->results()[start % Driver::chunk * size]);
+    Block block = block_of(expected, &driver->results()[start % Driver::chunk * size]);
+    block.may_echo_poison = [this, start](std::size_t i) { return has_poison_payload(start + i); };
     Places rejected;
     for (std::uint64_t first = inputs.first;;) {
       const std::uint64_t last = std::min(space_.binade(first).last, inputs.last);
@@ -90,13 +95,13 @@ class Judge {
     if (contract_.keeps_nan_payload) payloads = lost_payloads(inputs, start, block);
     if (rejected.empty() && payloads.empty()) return;
     const std::size_t beyond = rejected.size() + payloads.size();
-    Ranges want = expected.ranges(contract_);
-    excuse_by_allowances(rejected, block, expected, want);
+    excuse_by_allowances(rejected, block, expected);
     rejected.insert(rejected.end(), payloads.begin(), payloads.end());
     if (!payloads.empty()) std::ranges::sort(rejected);
     const std::uint64_t before = findings.rejected;
     const Ranges& plain = expected.ranges(contract_);
-    for (const std::uint32_t i : rejected) reject(start + i, block.got + (i * size), plain.elements[i], block.dtype);
+    for (const std::uint32_t i : rejected)
+      reject(start + i, block.got + (i * size), plain.elements[i], block.dtype);
     findings.excused += beyond - (findings.rejected - before);
   }
 
@@ -120,6 +125,18 @@ class Judge {
       findings.histogram[bin] += measured.histogram[bin];
   }
 
+  bool has_poison_payload(std::uint64_t input) const {
+    const Format& format = format_of(space_.dtype());
+    std::uint64_t poison = 0;
+    std::memcpy(&poison, filler(space_.dtype(), Filler::output_poison).data(), format.bytes);
+    const std::uint64_t sign_and_quiet =
+        (1ULL << ((8 * format.bytes) - 1)) | (1ULL << (format.precision - 2));
+    const auto matches = [&](std::size_t operand) {
+      return ((space_.bits(input, operand) ^ poison) & ~sign_and_quiet) == 0;
+    };
+    return matches(0) || matches(space_.operands() - 1);
+  }
+
   /// The NaN results of NaN inputs whose payload, below the quiet bit, is another.
   Places lost_payloads(Patterns inputs, std::uint64_t start, const Block& block) const {
     Places lost;
@@ -140,7 +157,8 @@ class Judge {
   }
 
   /// Those of `places` that are still rejected with these issues' allowances.
-  Places left_by(const Issues& issues, const Places& places, Block block, Expectation& expected) const {
+  Places left_by(const Issues& issues, const Places& places, Block block,
+                 Expectation& expected) const {
     if (issues.empty()) return places;
     const Ranges wider = expected.ranges(contract_, issues);
     block.want = wider.elements.planes();
@@ -152,7 +170,9 @@ class Judge {
   /// An issue is needed only if the others cannot do without it.
   void excuse_by_allowances(Places& rejected, const Block& block, Expectation& expected) {
     if (rejected.empty() || wider_.empty()) return;
-    const auto is_needed = [&](const KnownIssue* issue) { return findings.needed.contains(issue->name); };
+    const auto is_needed = [&](const KnownIssue* issue) {
+      return findings.needed.contains(issue->name);
+    };
     Issues used;
     std::ranges::copy_if(wider_, std::back_inserter(used), is_needed);
     rejected = left_by(used, rejected, block, expected);
@@ -173,20 +193,25 @@ class Judge {
   /// Whether an entry expects failures of this kind.
   bool excuses(const std::string& cause) {
     return std::ranges::any_of(driver->issues(), [&](const KnownIssue* issue) {
-      return std::ranges::count(issue->causes, cause) > 0 && (findings.needed.insert(issue->name), true);
+      return std::ranges::count(issue->causes, cause) > 0 &&
+             (findings.needed.insert(issue->name), true);
     });
   }
 
   void reject(std::uint64_t input, const std::byte* result, const Range& want, DType dtype) {
-    static const std::array<std::string, 3> causes{"beyond the bound", "wrong special value", "unwritten output"};
+    static const std::array<std::string, 3> causes{"beyond the bound", "wrong special value",
+                                                   "unwritten output"};
     const double got = decode(dtype, result);
     const bool unwritten = size_of(dtype) > 1 && is_output_poison(dtype, result);
     const double excess = std::max(got - want.high, want.low - got);
     const bool special = !(excess > 0 && excess < infinity && std::isfinite(want.value));
     const std::string& cause = causes[unwritten ? 2 : special ? 1 : 0];
     for (const KnownIssue* issue : unwritten ? Issues{} : by_pattern_) {
-      const auto has = [pattern = space_.pattern(input)](const Patterns& p) { return p.first <= pattern && pattern <= p.last; };
-      if (std::ranges::any_of(issue->patterns, has)) return void(findings.needed.insert(issue->name));
+      const auto has = [pattern = space_.pattern(input)](const Patterns& p) {
+        return p.first <= pattern && pattern <= p.last;
+      };
+      if (std::ranges::any_of(issue->patterns, has))
+        return void(findings.needed.insert(issue->name));
     }
     if (excuses(cause)) return;
     const Stretch one{{input, input},
@@ -205,7 +230,8 @@ class Judge {
     if (space_.is_whole()) return !space_.is_sample();
     const auto [first, last] = space_.numbers();
     if (!issue.patterns.empty()) {
-      return std::ranges::all_of(issue.patterns, [&](const Patterns& p) { return first <= p.first && p.last <= last; });
+      return std::ranges::all_of(
+          issue.patterns, [&](const Patterns& p) { return first <= p.first && p.last <= last; });
     }
     const std::optional<Allowance::Interval>& interval = issue.allowances[0].input;
     const double a = space_.value(first, 0);

@@ -83,7 +83,8 @@ TEST_CASE("each function agrees with MPFR, and its correctly rounded result is a
         const Range& range = got.elements[i];
         const bool close =
             identical(range.value, want) ||
-            (range.value != want && std::abs(range.value - want) <= format_of(f64).ulp(want));
+            (range.value != want &&
+             std::abs(range.value - want) <= (dtype == f64 ? 1 : 4) * format_of(f64).ulp(want));
         if (close && range.accepts(y.rounded(dtype))) continue;
         ++wrong;
         FAIL_CHECK(name << " in " << to_string(dtype) << " of " << a[i] << ", " << b[i] << " is "

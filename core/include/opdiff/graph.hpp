@@ -111,22 +111,29 @@ class Graph {
     std::optional<Tensor> constant;
   };
 
-  Graph() = default;
+  Graph();
+  /// Copies share their contents.
+  Graph(const Graph&) = default;
+  Graph& operator=(const Graph&) = default;
   /// All that `outputs` need. Constants that are not among `inputs` follow them. Each output
   /// is the result of a node, and appears once: a `reshape` is added where needed.
   Graph(const Values& inputs, const Values& outputs);
 
-  const std::vector<Input>& inputs() const { return inputs_; }
-  const std::vector<Node>& nodes() const { return nodes_; }
-  const std::vector<ValueId>& outputs() const { return outputs_; }
-  const std::vector<Type>& types() const { return types_; }
-  const Type& type(ValueId value) const { return types_.at(value); }
+  const std::vector<Input>& inputs() const { return parts_->inputs; }
+  const std::vector<Node>& nodes() const { return parts_->nodes; }
+  const std::vector<ValueId>& outputs() const { return parts_->outputs; }
+  const std::vector<Type>& types() const { return parts_->types; }
+  const Type& type(ValueId value) const { return parts_->types.at(value); }
 
  private:
-  std::vector<Input> inputs_;
-  std::vector<Node> nodes_;
-  std::vector<ValueId> outputs_;
-  std::vector<Type> types_;
+  struct Parts {
+    std::vector<Input> inputs;
+    std::vector<Node> nodes;
+    std::vector<ValueId> outputs;
+    std::vector<Type> types;
+  };
+
+  std::shared_ptr<const Parts> parts_;
 };
 
 /// The graph that also computes the gradients for the inputs `wanted`. Its inputs are those of
