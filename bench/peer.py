@@ -1,5 +1,6 @@
 """The same work as opdiff's, in PyTorch's best form. Each function gives CPU seconds."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -8,17 +9,23 @@ import torch.nn.functional as functional
 
 PATTERNS = 1 << 32
 EXPONENT_BITS = 0x7FF << 52
+NAN = 1.2345e38  # stands for NaN in a comparison
 
 
 def _sweep(op: str, chunk: int, starts: range) -> float:
-    """Generates, runs, takes the f64 reference, and finds the largest ULP error, all in place."""
+    """Generates, runs, takes the f64 reference, and compares, all in place.
+
+    It finds the largest ULP error, and counts the errors above 3 ULP and the wrong NaNs and
+    infinities. Unlike opdiff, it keeps no histogram, and does not say which inputs are wrong.
+    """
     function = getattr(torch, op)
     steps = torch.arange(chunk, dtype=torch.int32)
     bits = torch.empty_like(steps)
     x = bits.view(torch.float32)
-    got = torch.empty_like(x)
+    got, rounded = torch.empty_like(x), torch.empty_like(x)
     want, error, binade = (torch.empty(chunk, dtype=torch.float64) for _ in range(3))
-    worst = 0.0
+    flags = torch.empty(chunk, dtype=torch.bool)
+    worst, wrong = 0.0, 0
     start = time.process_time()
     for first in starts:
         torch.add(steps, first - PATTERNS // 2, out=bits)
@@ -26,16 +33,23 @@ def _sweep(op: str, chunk: int, starts: range) -> float:
         function(want.copy_(x), out=want)
         error.copy_(got).sub_(want).abs_()
         torch.bitwise_and(want.view(torch.int64), EXPONENT_BITS, out=binade.view(torch.int64))
-        error.div_(binade.clamp_(min=2.0**-126)).nan_to_num_(nan=0.0, posinf=0.0)
-        worst = max(worst, error.max().item() * 2.0**23)
+        error.div_(binade.clamp_(2.0**-126, 2.0**127))
+        if not math.isfinite(error.sum().item()):
+            # NaNs and infinities that agree have no error, and the others an infinite one.
+            torch.eq(rounded.copy_(want).nan_to_num_(NAN), got.nan_to_num_(NAN), out=flags)
+            error.nan_to_num_(math.inf, math.inf).masked_fill_(flags, 0)
+        largest = error.max().item() * 2.0**23
+        worst = max(worst, largest)
+        if largest > 3:
+            wrong += int(torch.gt(error, 3 * 2.0**-23, out=flags).count_nonzero())
     return time.process_time() - start
 
 
-def sweep(op: str, part: int) -> float:
-    """All 2^32 inputs, from one chunk in every `part`, at the chunk size that is fastest."""
-    sizes = [1 << power for power in range(13, 21)]
+def sweep(op: str) -> float:
+    """All 2^32 inputs, in chunks of the size that is fastest on a sample."""
+    sizes = [1 << power for power in range(14, 20)]
     best = min(sizes, key=lambda n: _sweep(op, n, range(0, PATTERNS, n * 128)))
-    return _sweep(op, best, range(0, PATTERNS, best * part)) * part
+    return _sweep(op, best, range(0, PATTERNS, best))
 
 
 def check(op: str, rows: int, columns: int, gradients: bool) -> Callable[[], None]:
