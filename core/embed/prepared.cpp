@@ -43,7 +43,7 @@ struct PreparedState {
 
 namespace {
 
-Tensor copied(const Elements& elements, const Type& type, const std::string& name) {
+Tensor copied(const HostElements& elements, const Type& type, const std::string& name) {
   const std::span<const std::byte> bytes = elements.bytes();
   const std::int64_t needed = element_count(type.shape) * size_of(type.dtype);
   require(std::ssize(bytes) == needed, "{} is {}, which takes {} bytes, and {} were given", name,
@@ -58,7 +58,7 @@ std::vector<Tensor> filled(const Graph& graph, const Fill& fill, std::uint64_t s
   return values;
 }
 
-std::vector<Tensor> taken(const Graph& graph, const std::vector<Elements>& given) {
+std::vector<Tensor> taken(const Graph& graph, const std::vector<HostElements>& given) {
   const std::int64_t needed =
       std::ranges::count_if(graph.inputs(), [](const Graph::Input& x) { return !x.constant; });
   require(std::ssize(given) == needed, "the graph has {} inputs, and {} were given", needed,
@@ -76,7 +76,7 @@ std::vector<Tensor> taken(const Graph& graph, const std::vector<Elements>& given
 
 }  // namespace
 
-Elements::Elements(const Tensor& tensor) {
+HostElements::HostElements(const Tensor& tensor) {
   require(tensor.layout().is_dense(), "the tensor must be row-major, with no gaps");
   const std::int64_t size = size_of(tensor.dtype());
   if (const std::int64_t count = element_count(tensor.shape()); count > 0)
@@ -87,7 +87,7 @@ PreparedTrial::PreparedTrial(const Graph& graph, const Fill& fill, std::uint64_t
                              const Contract& contract)
     : state_(std::make_shared<PreparedState>(graph, filled(graph, fill, seed), contract)) {}
 
-PreparedTrial::PreparedTrial(const Graph& graph, const std::vector<Elements>& inputs,
+PreparedTrial::PreparedTrial(const Graph& graph, const std::vector<HostElements>& inputs,
                              const Contract& contract)
     : state_(std::make_shared<PreparedState>(graph, taken(graph, inputs), contract)) {}
 
@@ -107,7 +107,7 @@ PreparedTrial::Expected PreparedTrial::expected(std::size_t output) const {
   return {tensor_of(&Range::value), tensor_of(&Range::low), tensor_of(&Range::high)};
 }
 
-TrialResult PreparedTrial::judge(const std::vector<Elements>& given) const {
+TrialResult PreparedTrial::judge(const std::vector<HostElements>& given) const {
   const PreparedState& state = *state_;
   const Graph& graph = state.graph;
   require(!given.empty() && given.size() == graph.outputs().size(),

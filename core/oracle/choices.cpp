@@ -12,8 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace opdiff::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Lanes operand(const Run& run, std::size_t k, std::size_t i) {
-  return load(run.in[k].planes, i & run.in[k].mask);
+HWY_INLINE Lanes operand(const Strip& strip, std::size_t k, std::size_t i) {
+  return load(strip.in[k].planes, i & strip.in[k].mask);
 }
 
 HWY_INLINE M meets(const std::optional<Allowance::Interval>& interval, V low, V high) {
@@ -43,11 +43,11 @@ void decode_points(DType dtype, const std::byte* from, std::size_t count, const 
   for (; i < count; i += width) flag_point(hn::LoadU(d, out.value + i), out, i);
 }
 
-void cast_run(const Arithmetic& from, const Arithmetic& into, const Run& run) {
+void cast_strip(const Arithmetic& from, const Arithmetic& into, const Strip& strip) {
   const Format& format = into.stored;
   const bool rounds = format.precision == 24 && (from.format.precision > 24 || from.is_integer());
-  for (std::size_t i = 0; i < run.count; i += width) {
-    Lanes x = operand(run, 0, i);
+  for (std::size_t i = 0; i < strip.count; i += width) {
+    Lanes x = operand(strip, 0, i);
     read(from, x);
     Lanes y = x;
     if (rounds) round(into, y, 0, everywhere(true));
@@ -62,15 +62,15 @@ void cast_run(const Arithmetic& from, const Arithmetic& into, const Run& run) {
     if (&format == &format_of(DType::e4m3))
       y.allow_anything((y.low == all(-infinity)) | (y.high == all(infinity)));
     y.allow_anything(spoils(from, x.nan));
-    save(y, run.out, i);
+    save(y, strip.out, i);
   }
 }
 
-void select_run(const Run& run) {
-  for (std::size_t i = 0; i < run.count; i += width) {
-    const Lanes condition = operand(run, 0, i);
-    const Lanes yes = operand(run, 1, i);
-    const Lanes no = operand(run, 2, i);
+void select_strip(const Strip& strip) {
+  for (std::size_t i = 0; i < strip.count; i += width) {
+    const Lanes condition = operand(strip, 0, i);
+    const Lanes yes = operand(strip, 1, i);
+    const Lanes no = operand(strip, 2, i);
     const M sure = condition.is_point();
     Lanes y = yes;
     y.replace(is_zero(pick(sure, condition.low, condition.value)), no);
@@ -78,24 +78,24 @@ void select_run(const Run& run) {
       y.include(yes, !sure);
       y.include(no, !sure);
     }
-    save(y, run.out, i);
+    save(y, strip.out, i);
   }
 }
 
-void either_run(const Run& run) {
-  for (std::size_t i = 0; i < run.count; i += width) {
-    Lanes y = operand(run, 0, i);
-    y.include(operand(run, 1, i), everywhere(true));
-    save(y, run.out, i);
+void either_strip(const Strip& strip) {
+  for (std::size_t i = 0; i < strip.count; i += width) {
+    Lanes y = operand(strip, 0, i);
+    y.include(operand(strip, 1, i), everywhere(true));
+    save(y, strip.out, i);
   }
 }
 
-void allow_run(const Allowance& allowance, bool x_is_input, DType dtype, const Run& run) {
+void allow_strip(const Allowance& allowance, bool x_is_input, DType dtype, const Strip& strip) {
   const Format& format = format_of(compute_type(dtype));
   const Format& stored = format_of(dtype);
-  for (std::size_t i = 0; i < run.count; i += width) {
-    const Lanes x = operand(run, 0, i);
-    Lanes y = operand(run, 1, i);
+  for (std::size_t i = 0; i < strip.count; i += width) {
+    const Lanes x = operand(strip, 0, i);
+    Lanes y = operand(strip, 1, i);
     const M reached = (x_is_input ? meets(allowance.input, x.low, x.high) : x.nan) &
                       meets(allowance.result, y.value, y.value);
     const V input =
@@ -111,7 +111,7 @@ void allow_run(const Allowance& allowance, bool x_is_input, DType dtype, const R
     y.widen(extra, reached);
     if (stored.precision != 0) overflow(stored, y, reached);
     if (allowance.anything) y.allow_anything(reached);
-    save(y, run.out, i);
+    save(y, strip.out, i);
   }
 }
 
@@ -130,10 +130,10 @@ HWY_AFTER_NAMESPACE();
 namespace opdiff {
 
 HWY_EXPORT(decode_points);
-HWY_EXPORT(cast_run);
-HWY_EXPORT(select_run);
-HWY_EXPORT(either_run);
-HWY_EXPORT(allow_run);
+HWY_EXPORT(cast_strip);
+HWY_EXPORT(select_strip);
+HWY_EXPORT(either_strip);
+HWY_EXPORT(allow_strip);
 HWY_EXPORT(store_one);
 
 namespace {
@@ -148,8 +148,8 @@ void cast_rule(const Evaluation& e) {
                       into.contract().rounds_to_nearest;
   e.result.elements = widens && x.elements.planes().are_points() && x.elements.are_all_usual()
                           ? x.elements
-                          : by_runs(e.operands, e.result.shape, [&](const Run& run) {
-                              HWY_DYNAMIC_DISPATCH(cast_run)(from, into, run);
+                          : by_strips(e.operands, e.result.shape, [&](const Strip& strip) {
+                              HWY_DYNAMIC_DISPATCH(cast_strip)(from, into, strip);
                             });
 }
 
@@ -158,9 +158,9 @@ void select_rule(const Evaluation& e) {
   const auto is_false = [](const Range& c) { return c.is_point() && c.low == 0; };
   const bool all_false = e.operands[2]->shape == e.result.shape &&
                          std::ranges::all_of(e.operands[0]->elements, is_false);
-  e.result.elements = all_false
-                          ? e.operands[2]->elements
-                          : by_runs(e.operands, e.result.shape, HWY_DYNAMIC_POINTER(select_run));
+  e.result.elements =
+      all_false ? e.operands[2]->elements
+                : by_strips(e.operands, e.result.shape, HWY_DYNAMIC_POINTER(select_strip));
 }
 
 void either_rule(const Evaluation& e) {
@@ -172,8 +172,8 @@ void either_rule(const Evaluation& e) {
         other->shape == e.result.shape) {
       continue;
     }
-    e.result.elements = by_runs(std::array<const Ranges*, 2>{&e.result, other}, e.result.shape,
-                                HWY_DYNAMIC_POINTER(either_run));
+    e.result.elements = by_strips(std::array<const Ranges*, 2>{&e.result, other}, e.result.shape,
+                                  HWY_DYNAMIC_POINTER(either_strip));
   }
 }
 
@@ -188,8 +188,8 @@ Elements points_of(DType dtype, const std::byte* from, std::size_t count) {
 void Arithmetic::store(Range& x) const { HWY_DYNAMIC_DISPATCH(store_one)(*this, x); }
 
 void allow(const Allowance& allowance, const Ranges& x, bool x_is_input, Ranges& y) {
-  y.elements = by_runs(std::array<const Ranges*, 2>{&x, &y}, y.shape, [&](const Run& run) {
-    HWY_DYNAMIC_DISPATCH(allow_run)(allowance, x_is_input, y.dtype, run);
+  y.elements = by_strips(std::array<const Ranges*, 2>{&x, &y}, y.shape, [&](const Strip& strip) {
+    HWY_DYNAMIC_DISPATCH(allow_strip)(allowance, x_is_input, y.dtype, strip);
   });
 }
 

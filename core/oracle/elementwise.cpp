@@ -16,7 +16,7 @@ struct Ends {
   V value, low, high;
 };
 
-HWY_INLINE Ends ends_at(const Run::Operand& x, std::size_t i) {
+HWY_INLINE Ends ends_at(const Strip::Operand& x, std::size_t i) {
   i &= x.mask;
   return {hn::LoadU(d, x.planes.value + i), hn::LoadU(d, x.planes.low + i),
           hn::LoadU(d, x.planes.high + i)};
@@ -88,22 +88,22 @@ using Image = bool (*)(const Mapping&, const Ends&, const Ends&, Ends&);
 
 /// `InUlps` is false where the error is one rounding, or none.
 template <Image Find, bool InUlps>
-void map_run(const Mapping& m, const Run& run) {
-  const Run::Operand a = run.in[0];
-  const Run::Operand b = run.in[m.binary ? 1 : 0];
-  const Planes out = run.out;
+void map_strip(const Mapping& m, const Strip& strip) {
+  const Strip::Operand a = strip.in[0];
+  const Strip::Operand b = strip.in[m.binary ? 1 : 0];
+  const Planes out = strip.out;
   const bool points = a.planes.are_points() && b.planes.are_points();
   const double per_binade = counted_ulps(m.out, m.ulps) * 2 * m.out.format.unit_roundoff;
   const bool only_rounds = m.out.stores_as_is && m.absolute == 0 && per_binade < 0.5 && !m.any_zero;
   const V roundoff = all(m.rounds ? m.out.roundoff : 0);
   const V spread = all(m.rounds ? per_binade : 0);
-  for (std::size_t i = 0, count = run.count; i < count; i += width) {
+  for (std::size_t i = 0, count = strip.count; i < count; i += width) {
     Ends y;
     const Ends first = ends_at(a, i);
     const Ends second = ends_at(b, i);
     if (!are_usual(flags_at(a.planes, i & a.mask) | flags_at(b.planes, i & b.mask)) ||
         !Find(m, first, second, y)) {
-      map_any(m, run, i);
+      map_any(m, strip, i);
     } else if (only_rounds &&
                every(within(y.low, y.high, 4 * Planes::least_usual, Planes::largest_usual / 4))) {
       V down = roundoff * hn::Abs(y.low);
@@ -116,16 +116,16 @@ void map_run(const Mapping& m, const Run& run) {
     } else if (points) {
       finish_points(m, y.value, first.value, second.value, out, i);
     } else {
-      map_any(m, run, i);
+      map_any(m, strip, i);
     }
   }
 }
 
-void map_in_general(const Mapping& m, const Run& run) {
-  for (std::size_t i = 0; i < run.count; i += width) map_any(m, run, i);
+void map_in_general(const Mapping& m, const Strip& strip) {
+  for (std::size_t i = 0; i < strip.count; i += width) map_any(m, strip, i);
 }
 
-using Loop = void (*)(const Mapping&, const Run&);
+using Loop = void (*)(const Mapping&, const Strip&);
 enum class Rounding : bool { exact, rounded };
 
 struct Entry {
@@ -140,7 +140,7 @@ struct Entry {
 namespace fn = functions;
 using enum Rounding;
 
-constexpr Entry squaring{"mul", rounded, fn::square, {}, {}, map_run<square, false>};
+constexpr Entry squaring{"mul", rounded, fn::square, {}, {}, map_strip<square, false>};
 constexpr Entry to_bool{"cast", exact, fn::not_zero};
 constexpr Entry to_integer{"cast", exact, fn::trunc};
 
@@ -161,10 +161,10 @@ constexpr Entry table[]{
     {"cos", rounded, fn::cos, {}, turns::crests<0>},
     {"tanh", rounded, fn::odd<fn::tanh>, fn::odd<fn::quick_tanh>},
     {"erf", rounded, fn::erf},
-    {"add", rounded, fn::add, {}, {}, map_run<add, false>},
-    {"sub", rounded, fn::sub, {}, {}, map_run<sub, false>},
-    {"mul", rounded, fn::mul, {}, {}, map_run<mul, false>},
-    {"div", rounded, fn::div, {}, {}, map_run<div, true>},
+    {"add", rounded, fn::add, {}, {}, map_strip<add, false>},
+    {"sub", rounded, fn::sub, {}, {}, map_strip<sub, false>},
+    {"mul", rounded, fn::mul, {}, {}, map_strip<mul, false>},
+    {"div", rounded, fn::div, {}, {}, map_strip<div, true>},
     {"pow", rounded, fn::pow, {}, turns::negative_base},
     {"truncate_mod", exact, fn::truncate_mod, {}, turns::remainder_jump},
     {"minimum", exact, fn::minimum},
@@ -183,8 +183,8 @@ Loop loop_for(const Entry& entry, const Mapping& m, const Evaluation& e) {
   const bool fits = entry.loop != nullptr && (m.ulps == 0 || entry.f == fn::div);
   if (fits) return entry.loop;
   const auto are_points = [](const Ranges* x) { return x->elements.planes().are_points(); };
-  if (std::ranges::all_of(e.operands, are_points)) return map_run<at_points, true>;
-  return m.exponential ? map_run<exponential, true> : map_in_general;
+  if (std::ranges::all_of(e.operands, are_points)) return map_strip<at_points, true>;
+  return m.exponential ? map_strip<exponential, true> : map_in_general;
 }
 
 void apply(const Evaluation& e, const Entry& entry, bool binary) {
@@ -203,7 +203,8 @@ void apply(const Evaluation& e, const Entry& entry, bool binary) {
   if (attributes.entries().contains("ulps_at_one") && attributes.integer("ulps_at_one") != 0)
     m.absolute = m.out.slack * m.ulps * m.out.format.ulp(1);
   const Loop loop = loop_for(entry, m, e);
-  e.result.elements = by_runs(e.operands, e.result.shape, [&](const Run& run) { loop(m, run); });
+  e.result.elements =
+      by_strips(e.operands, e.result.shape, [&](const Strip& strip) { loop(m, strip); });
 }
 
 }  // namespace

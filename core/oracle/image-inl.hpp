@@ -113,13 +113,13 @@ HWY_INLINE void finish(const Mapping& m, Lanes& y, V a, V b) {
   store(m.out, y);
 }
 
-/// The vector at `i` of a run.
-HWY_NOINLINE inline void map_any(const Mapping& m, const Run& run, std::size_t i) {
-  Lanes a = load(run.in[0].planes, i & run.in[0].mask);
+/// The vector at `i` of a strip.
+HWY_NOINLINE inline void map_any(const Mapping& m, const Strip& strip, std::size_t i) {
+  Lanes a = load(strip.in[0].planes, i & strip.in[0].mask);
   read(m.in, a);
   Lanes b = a;
   if (m.binary) {
-    b = load(run.in[1].planes, i & run.in[1].mask);
+    b = load(strip.in[1].planes, i & strip.in[1].mask);
     read(m.in, b);
   }
   Lanes y{m.at(a.value, b.value), all(infinity), all(-infinity), everywhere(false),
@@ -145,7 +145,7 @@ HWY_NOINLINE inline void map_any(const Mapping& m, const Run& run, std::size_t i
   y.free = y.free & !((y.low < all(0)) & (y.high > all(0)));
   finish(m, y, a.value, b.value);
   y.allow_anything(spoils(m.in, a.nan | b.nan));
-  save(y, run.out, i);
+  save(y, strip.out, i);
 }
 
 }  // namespace opdiff::HWY_NAMESPACE

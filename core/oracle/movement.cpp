@@ -45,8 +45,8 @@ void gather_rule(const Evaluation& e) {
   e.result.elements = std::move(result);
 }
 
-/// An operand whose element `at` serves for all of a run.
-Run::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
+/// An operand whose element `at` serves for all of a strip.
+Strip::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
   room.value.fill(from.value[at]);
   room.low.fill(from.low[at]);
   room.high.fill(from.high[at]);
@@ -58,15 +58,15 @@ Run::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
 
 }  // namespace
 
-Elements by_runs(std::span<const Ranges* const> operands, const Shape& shape,
-                 const std::function<void(const Run&)>& make) {
+Elements by_strips(std::span<const Ranges* const> operands, const Shape& shape,
+                   const std::function<void(const Strip&)>& make) {
   Elements result(element_count(shape), Elements::Form::intervals);
   if (result.empty()) return result;
   std::array<OneVector, 3> rooms;
-  Run run{.out = result.planes(), .count = result.size()};
+  Strip strip{.out = result.planes(), .count = result.size()};
   const auto bind = [&](std::size_t k, const Elements& x, std::size_t at, bool moves) {
-    run.in[k] = moves ? Run::Operand{x.planes().from(at), ~std::size_t{0}}
-                      : repeated(x.planes(), at, rooms[k]);
+    strip.in[k] = moves ? Strip::Operand{x.planes().from(at), ~std::size_t{0}}
+                        : repeated(x.planes(), at, rooms[k]);
   };
   const auto is_simple = [&](const Ranges* x) {
     return x->elements.size() == 1 || x->elements.size() == result.size();
@@ -83,14 +83,14 @@ Elements by_runs(std::span<const Ranges* const> operands, const Shape& shape,
       if (!is_simple(operands[k])) whole[k] = x.viewed(views[k]);
       bind(k, is_simple(operands[k]) ? x : whole[k], 0, x.size() > 1 || result.size() == 1);
     }
-    make(run);
+    make(strip);
   } else {
-    run.count = views[0].shape.back();
-    for (std::size_t first = 0; first < result.size(); first += run.count) {
+    strip.count = views[0].shape.back();
+    for (std::size_t first = 0; first < result.size(); first += strip.count) {
       for (std::size_t k = 0; k < operands.size(); ++k)
         bind(k, operands[k]->elements, views[k].position(first), views[k].strides.back() != 0);
-      run.out = result.planes().from(first);
-      make(run);
+      strip.out = result.planes().from(first);
+      make(strip);
     }
   }
   result.seal();

@@ -35,7 +35,7 @@ void cast_to_integer(const Evaluation& e);
 void allow(const Allowance& allowance, const Ranges& x, bool x_is_input, Ranges& y);
 
 /// Results that lie one after another, with their operands.
-struct Run {
+struct Strip {
   struct Operand {
     Planes planes;
     std::size_t mask = 0;  ///< result `i` reads at `i & mask`: with 0, one vector over and over
@@ -46,9 +46,10 @@ struct Run {
   std::size_t count = 0;
 };
 
-/// Makes the ranges of a tensor of this shape, run by run, from up to three that broadcast to it.
-Elements by_runs(std::span<const Ranges* const> operands, const Shape& shape,
-                 const std::function<void(const Run&)>& make);
+/// Makes the ranges of a tensor of this shape, strip by strip, from up to three that broadcast to
+/// it.
+Elements by_strips(std::span<const Ranges* const> operands, const Shape& shape,
+                   const std::function<void(const Strip&)>& make);
 
 /// The place that `index` names on an axis, or -1 if it is not one definite place.
 inline std::int64_t place_of(const Range& index, std::int64_t size) {

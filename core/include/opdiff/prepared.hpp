@@ -17,16 +17,16 @@ struct PreparedState;
 namespace opdiff {
 
 /// A tensor's elements in your own memory, row-major with no gaps. It does not own them.
-class Elements {
+class HostElements {
  public:
   /// From a `std::vector`, `std::span` or array, of the elements or of their bytes.
   template <class Range>
     requires std::is_trivially_copyable_v<
         std::remove_pointer_t<decltype(std::data(std::declval<const Range&>()))>>
-  Elements(const Range& range)
+  HostElements(const Range& range)
       : bytes_(std::as_bytes(std::span(std::data(range), std::size(range)))) {}
   /// Throws `Error` if the tensor has gaps or another order.
-  Elements(const Tensor& tensor);
+  HostElements(const Tensor& tensor);
 
   std::span<const std::byte> bytes() const { return bytes_; }
 
@@ -56,7 +56,7 @@ class PreparedTrial {
   explicit PreparedTrial(const Graph& graph, const Fill& fill = Fill::normal,
                          std::uint64_t seed = 1, const Contract& contract = {});
   /// With your own values, which are copied, for each input that is not a constant.
-  PreparedTrial(const Graph& graph, const std::vector<Elements>& inputs,
+  PreparedTrial(const Graph& graph, const std::vector<HostElements>& inputs,
                 const Contract& contract = {});
 
   /// The inputs that are not constants, and then the outputs.
@@ -64,7 +64,7 @@ class PreparedTrial {
   /// The right values, and bounds within which an output is sure to pass.
   Expected expected(std::size_t output) const;
   /// Throws `Error` if the number or the size of the outputs is wrong.
-  TrialResult judge(const std::vector<Elements>& outputs) const;
+  TrialResult judge(const std::vector<HostElements>& outputs) const;
 
  private:
   std::shared_ptr<const PreparedState> state_;
