@@ -67,7 +67,7 @@ TEST_CASE_METHOD(Sweeping, "a range includes both ends, and nothing else") {
 TEST_CASE_METHOD(Sweeping, "bad usage of sweep exits 2, and names the cause") {
   const auto [arguments, cause] = GENERATE(table<std::string, std::string>({
       {"", "needs an op"},
-      {"epx", "the nearest is 'exp'"},
+      {"exq", "the nearest is 'exp'"},
       {"matmul", "not elementwise"},
       {"exp --dtype i32", "float dtype"},
       {"exp --range 5:4", "reversed"},
