@@ -71,6 +71,19 @@ Rows rows_by(const RunTally& tally, const char* title,
   return rows;
 }
 
+/// What ran only in part, and why nothing of a user's file was judged.
+void print_caveats(const RunTally& tally, const Options& options) {
+  for (const auto& [index, backend] : tally.backends) {
+    for (const auto& [name, caveat] : backend.caveats) {
+      const Counts& counts = backend.by_name.at(name);
+      const bool unjudged = counts[Status::skip] + counts[Status::inconclusive] == counts.total();
+      if (!caveat.partial && (!unjudged || options.operands.empty())) continue;
+      fmt::print("\n{}  {}  {}\n  {}\n", caveat.partial ? "partial" : "not judged", caveat.entry.id,
+                 tally.infos[index].name, boost::replace_all_copy(caveat.message, "\n", "\n  "));
+    }
+  }
+}
+
 void print_known(const RunTally& tally) {
   for (const auto& [index, backend] : tally.backends) {
     const std::string& name = tally.infos[index].name;
@@ -148,6 +161,7 @@ void print_summary(const RunTally& tally, const Options& options, double seconds
   for (const auto& [index, backend] : tally.backends) {
     for (const auto& [key, group] : backend.failures) print_failure(tally, index, group, options);
   }
+  print_caveats(tally, options);
   print_known(tally);
   const Rows views =
       rows_by(tally, "layouts declined", &BackendTally::by_view, [](const Counts& counts) {

@@ -34,10 +34,15 @@ void serialize(Archive& archive, Sketch::Box& x) {
 }
 
 template <class Archive>
+void serialize(Archive& archive, Skipped& x) {
+  archive(x.node, x.reason);
+}
+
+template <class Archive>
 void serialize(Archive& archive, Result& x) {
   archive(x.maps, x.graph.boxes, x.graph.omitted);
   archive(x.status, x.route, x.worst_ratio, x.cause, x.op, x.message, x.libraries, x.crossed,
-          x.outputs, x.control, x.known, x.reached, x.artifacts);
+          x.outputs, x.control, x.known, x.reached, x.artifacts, x.skipped);
 }
 
 std::string serialised(const Answer& x) { return saved(x.result, x.distances); }

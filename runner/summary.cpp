@@ -129,6 +129,8 @@ Json result_json(const Entry& entry, const std::string& backend, const Result& r
   add("known", result.known);
   add("layout", entry.view);
   add("crossed", result.crossed);
+  for (const auto& [node, reason] : result.skipped)
+    json["skipped"].push_back({{"node", node}, {"reason", reason}});
   if (result.control) json["control"] = distance_json(*result.control);
   for (const Statistics& output : result.outputs)
     json["outputs"].push_back(statistics_json(output));

@@ -27,6 +27,13 @@ void add_failure(BackendTally& tally, const Entry& entry, const Result& result,
   }
 }
 
+void add_caveat(BackendTally& tally, const Entry& entry, const Result& result) {
+  const Caveat caveat{entry, result.route == Route::partial, result.message};
+  Caveat& first = tally.caveats.try_emplace(entry.name(), caveat).first->second;
+  if (std::pair(!caveat.partial, entry.place) < std::pair(!first.partial, first.entry.place))
+    first = caveat;
+}
+
 }  // namespace
 
 std::int64_t Counts::total() const { return std::reduce(by_status.begin(), by_status.end()); }
@@ -51,6 +58,7 @@ void RunTally::add(const Entry& entry, const Answers& answers) {
     for (const std::string& issue : result.reached) ++tally.reached[issue];
     add_distances(tally, entry, answer);
     if (is_failure(result.status)) add_failure(tally, entry, result, answers);
+    if (!is_failure(result.status) && !result.message.empty()) add_caveat(tally, entry, result);
   }
 }
 

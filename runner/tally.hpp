@@ -33,6 +33,13 @@ struct PairDistance {
   Entry entry;  ///< where the distance in ULPs is largest
 };
 
+/// A result that is no failure, but left something unjudged.
+struct Caveat {
+  Entry entry;
+  bool partial = false;
+  std::string message;
+};
+
 struct BackendTally {
   Counts counts;
   std::map<std::string, Counts> by_name;
@@ -41,6 +48,7 @@ struct BackendTally {
   std::map<std::string, std::int64_t> needed;    ///< by known issue
   std::map<std::string, std::int64_t> reached;
   std::map<std::pair<std::string, std::string>, FailureGroup> failures;  ///< by name and cause
+  std::map<std::string, Caveat> caveats;                                 ///< the first of each name
   std::map<std::size_t, std::map<std::string, PairDistance>>
       distances;  ///< by other backend and name
 };
