@@ -51,19 +51,23 @@ Values clip(Call& c) {
   return {c.has(2) ? minimum(raised, reshape(c[2], {})) : raised};
 }
 
+bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
+
+Value to_fp8(const Value& given, DType dtype, bool saturate) {
+  const Value x = is_float(given.dtype()) ? wide(given) : cast(given, DType::f64);
+  const Format& format = format_of(dtype);
+  const Value inside = minimum(maximum(x, format.lowest), format.largest);
+  if (saturate || dtype == DType::e5m2) return cast(saturate ? inside : x, dtype);
+  // e4m3 has no infinity, and ONNX gives NaN for what would round past its largest number.
+  const double edge = format.largest + (format.ulp(format.largest) / 2);
+  return cast(select(abs(x) > edge, not_a_number, inside), dtype);
+}
+
 Values converted(Call& c, DType dtype) {
   const bool saturate = c.flag("saturate", true);
   c.text("round_mode", "up");  // it is only about e8m0
-  if (dtype == c[0].dtype() || (dtype != DType::e4m3 && dtype != DType::e5m2))
-    return {cast(c[0], dtype)};
-  const Value x = is_float(c[0].dtype()) ? wide(c[0]) : cast(c[0], DType::f64);
-  const Format& format = format_of(dtype);
-  if (saturate) return {cast(minimum(maximum(x, format.lowest), format.largest), dtype)};
-  if (dtype == DType::e5m2) return {cast(x, dtype)};
-  // e4m3 has no infinity, and ONNX gives NaN for what would round past its largest number.
-  const Value inside = minimum(maximum(x, format.lowest), format.largest);
-  const double edge = format.largest + (format.ulp(format.largest) / 2);
-  return {cast(select(abs(x) > edge, not_a_number, inside), dtype)};
+  return {is_fp8(dtype) && dtype != c[0].dtype() ? to_fp8(c[0], dtype, saturate)
+                                                 : cast(c[0], dtype)};
 }
 
 Values is_infinite(Call& c) {
@@ -100,14 +104,13 @@ Value per_element(Call& c, const Value& parameter) {
 
 Values quantize(Call& c) {
   const DType dtype = c.dtype("output_dtype", c.has(2) ? c[2].dtype() : DType::u8);
-  require(dtype == DType::i8 || dtype == DType::u8, "it is supported for i8 and u8, not for {}",
-          to_string(dtype));
-  c.flag("saturate");  // it is only about fp8
+  const bool saturate = c.flag("saturate", true);
   const Value zero = c.has(2) ? per_element(c, c[2]) : constant(0, dtype);
   // The division is in the scale's dtype, so in f16 the quotient is rounded before it is made
   // whole.
   const Value scale = per_element(c, c[1]);
   const Value x = cast(c[0], scale.dtype());
+  if (is_fp8(dtype)) return {to_fp8((x / scale) + cast(zero, x.dtype()), dtype, saturate)};
   const Attributes to{{"dtype", std::string(to_string(dtype))}};
   if (size_of(x.dtype()) > 2) return call_all("quantize", {x, scale, zero}, to);
   return call_all("quantize", {x / scale, number(1, x), zero}, to);

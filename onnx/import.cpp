@@ -197,7 +197,9 @@ class Importer {
     gaps.report();
     for (const Operation& step : steps) convert(step);
     for (const std::string& name : operation.outputs) {
-      require(name.empty() || scope_.has(name), "ONNX's definition does not make '{}'", name);
+      if (name.empty()) continue;
+      require(scope_.has(name), "ONNX's definition does not make '{}'", name);
+      scope_.free_sign_of_zero(name);
     }
   }
 

@@ -202,6 +202,14 @@ std::vector<Operation> definition_of(const Operation& operation,
   const int opset = static_cast<int>(opset_of(function));
   std::vector<Operation> operations;
   for (onnx::NodeProto& node : *graph.mutable_node()) {
+    // The helper gives a name to an input that is left out, and a blank to an absent attribute.
+    const onnx::NodeProto& written = function.node(static_cast<int>(operations.size()));
+    for (int i = 0; i < node.input_size(); ++i) {
+      if (written.input(i).empty()) node.set_input(i, "");
+    }
+    for (int i = node.attribute_size(); i-- > 0;) {
+      if (!node.attribute(i).has_type()) node.mutable_attribute()->DeleteSubrange(i, 1);
+    }
     operations.push_back(operation_of(std::move(node), opset > 0 ? opset : operation.opset, {}));
   }
   return operations;

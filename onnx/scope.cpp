@@ -56,6 +56,12 @@ void Scope::add(const std::string& name, const Value& value, bool fixed) {
   insert(name, {value, fixed});
 }
 
+void Scope::free_sign_of_zero(const std::string& name) {
+  Value& value = entries_.at(name).value;
+  if (is_float(value.dtype()))
+    value = call("clamp", {value}, {{"min", -infinity}, {"max", infinity}});
+}
+
 Tensor Scope::elements(const std::string& name) const {
   if (stored(name)) return *stored(name);
   const Graph graph(inputs_, {at(name)});

@@ -21,6 +21,9 @@ class Scope {
   /// `fixed` says that it depends on no input. If it is also small and exact, it is folded.
   void add(const std::string& name, const Value& value, bool fixed);
 
+  /// From now on, a zero in this value may have either sign, as in any composite's result.
+  void free_sign_of_zero(const std::string& name);
+
   bool has(const std::string& name) const { return entries_.contains(name); }
   const Value& at(const std::string& name) const { return entries_.at(name).value; }
   bool is_fixed(const std::string& name) const { return entries_.at(name).fixed; }

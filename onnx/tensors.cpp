@@ -146,7 +146,9 @@ OnnxTensor read_onnx_tensor(const std::filesystem::path& file) {
   try {
     Proto proto;
     parse(file, proto, "an ONNX tensor");
-    require(proto.has_data_type(), "it is cut short, or is not an ONNX tensor: it has no dtype");
+    // A sequence or an optional value parses too, with its elements in the place of a segment.
+    require(proto.has_data_type() && !proto.has_segment(),
+            "it is cut short, or is not an ONNX tensor");
     const Attribute tensor = tensor_of(proto, file);
     if (const auto* foreign = std::get_if<Foreign>(&tensor))
       throw Error(foreign->what + " is not supported");
