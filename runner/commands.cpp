@@ -16,7 +16,7 @@ std::span<const Command> commands() {
   static const std::vector<Command> all{
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json junit html out shard resume in-process"},
+       "reference json junit html out shard resume in-process input"},
       {"judge", judge_command, "judge GRAPH --input F --output F",
        "judge outputs that were computed elsewhere",
        "input output dim contract set plugin json junit html"},
@@ -25,7 +25,7 @@ std::span<const Command> commands() {
        "resume in-process"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json out shard"},
+       "reference json out shard input"},
       {"merge", merge_command, "merge REPORT.json...", "join reports, or give one another form",
        "json junit html"},
       {"diff", diff_command, "diff OLD.json NEW.json",

@@ -1,7 +1,5 @@
 #include "runner/judge_graphs.hpp"
 
-#include "formats/graph_reader.hpp"
-#include "onnx/onnx.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -9,20 +7,6 @@ namespace {
 
 using Names = NamedGraph::Names;
 using Sizes = NamedGraph::Sizes;
-
-/// The first array that has a symbol fixes it. One that disagrees then has the wrong shape.
-Sizes sizes_from(const GraphFile& file, const Arrays& inputs, Sizes sizes) {
-  for (const auto& [name, symbols] : file.input_symbols()) {
-    const Array& array = inputs.at(name);
-    require(array.shape.size() == symbols.size(),
-            "{}: its shape is {}, and the graph's '{}' has {} axes", array.source,
-            to_string(array.shape), name, symbols.size());
-    for (std::size_t axis = 0; axis < symbols.size(); ++axis) {
-      if (!symbols[axis].empty()) sizes.emplace(symbols[axis], array.shape[axis]);
-    }
-  }
-  return sizes;
-}
 
 /// Each node by its first named result. More outputs only add nodes after the others.
 Names node_names(const GraphFile::Named& named, Names names, Values values, std::size_t count) {
@@ -68,13 +52,9 @@ NamedGraph open_json(const std::filesystem::path& path) {
 
 Claim onnx_claim(const OnnxModel& model, const Arrays& inputs, const Sizes& sizes,
                  const Names& wanted) {
-  OnnxRequest request{.sizes = sizes, .outputs = wanted};
-  for (const auto& [name, array] : inputs) {
-    // An input of a dtype that opdiff lacks is among all that the import then refuses.
-    const std::optional<DType> dtype = model.declared_dtype(name);
-    if (dtype) request.inputs.emplace(name, array.read(*dtype));
-    request.sources[name] = array.source;
-  }
+  OnnxRequest request = request_with(model, inputs);
+  request.sizes = sizes;
+  request.outputs = wanted;
   const OnnxGraph imported = model.import(request);
   return {imported.graph,
           inputs_by_name(imported.graph, request.inputs),
@@ -94,6 +74,31 @@ NamedGraph open_onnx(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+Sizes sizes_from(const GraphFile& file, const Arrays& inputs, Sizes sizes) {
+  for (const auto& [name, symbols] : file.input_symbols()) {
+    if (!inputs.contains(name)) continue;
+    const Array& array = inputs.at(name);
+    require(array.shape.size() == symbols.size(),
+            "{}: its shape is {}, and the graph's '{}' has {} axes", array.source,
+            to_string(array.shape), name, symbols.size());
+    for (std::size_t axis = 0; axis < symbols.size(); ++axis) {
+      if (!symbols[axis].empty()) sizes.emplace(symbols[axis], array.shape[axis]);
+    }
+  }
+  return sizes;
+}
+
+OnnxRequest request_with(const OnnxModel& model, const Arrays& inputs) {
+  OnnxRequest request;
+  for (const auto& [name, array] : inputs) {
+    // An input of a dtype that opdiff lacks is among all that the import then refuses.
+    const std::optional<DType> dtype = model.declared_dtype(name);
+    if (dtype) request.inputs.emplace(name, array.read(*dtype));
+    request.sources[name] = array.source;
+  }
+  return request;
+}
 
 NamedGraph open_graph(const std::filesystem::path& file) {
   return file.extension() == ".onnx" ? open_onnx(file) : open_json(file);

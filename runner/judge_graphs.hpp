@@ -3,7 +3,9 @@
 // A graph file of either format, as `runner judge` needs it.
 
 #include "arrays/array.hpp"
+#include "formats/graph_reader.hpp"
 #include "given/claim.hpp"
+#include "onnx/onnx.hpp"
 
 namespace opdiff {
 
@@ -22,6 +24,11 @@ struct NamedGraph {
 
 /// A .json or .onnx file.
 NamedGraph open_graph(const std::filesystem::path& file);
+
+/// The first array that has a symbol fixes it. One that disagrees then has the wrong shape.
+NamedGraph::Sizes sizes_from(const GraphFile& file, const Arrays& inputs, NamedGraph::Sizes sizes);
+/// Each array is read in the dtype of its input.
+OnnxRequest request_with(const OnnxModel& model, const Arrays& inputs);
 
 /// For `open_arrays`.
 Tensor read_proto(const std::filesystem::path& file);

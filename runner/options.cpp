@@ -277,6 +277,7 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   for (const auto& [name, sizes] : o.dims) {
     for (const std::int64_t size : sizes) add("--dim ", {fmt::format("{}={}", name, size)});
   }
+  add("--input ", o.inputs);
   if (o.tolerance)
     line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
   if (!o.reference.empty()) add("--reference ", {o.reference});

@@ -2,8 +2,8 @@
 
 #include "cases/catalogue.hpp"
 #include "catalogue/covering.hpp"
-#include "catalogue/file_case.hpp"
 #include "runner/archive.hpp"
+#include "runner/file_cases.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -34,7 +34,7 @@ void serialize(Archive& archive, Entry& x) {
 
 Cases cases_for(const Options& options) {
   Cases cases = options.operands.empty() ? catalogue() : Cases{};
-  add_graph_files(cases, {options.operands.begin(), options.operands.end()}, options.dims);
+  add_named_files(cases, options);
   return cases;
 }
 

@@ -82,7 +82,8 @@ void Comparison::describe_worst() {
   if (!std::ranges::all_of(graph.nodes(), elementwise)) return;
   for (ValueId id = 0; id < graph.inputs().size(); ++id) {
     const Tensor& x = evidence_.inputs[id];
-    if (x.shape().size() > shape.size()) return;
+    // An input that no node reads may have any shape.
+    if (x.shape().size() > shape.size() || element_count(x.shape()) == 0) return;
     worst.inputs.push_back(x.at(
         x.shape() == shape ? worst_index_
                            : Layout::dense(x.shape()).broadcast_to(shape).position(worst_index_)));

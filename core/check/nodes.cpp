@@ -127,6 +127,7 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
   for (const ValueId id : graph.outputs()) {
     nodes.outputs.push_back(results.at(id));
     nodes.verdict.outputs.push_back(statistics.at(id));
+    nodes.verdict.blindness.emplace_back();
   }
   return nodes;
 }
