@@ -72,8 +72,8 @@ Bytes external_bytes(const Proto& proto, std::uint64_t needed, const std::filesy
   }
   const std::uint64_t offset = number("offset", 0);
   const std::uint64_t size = std::filesystem::file_size(path);
-  require(number("length", needed) == needed, "it needs {} bytes, but its external length is {}",
-          needed, entries["length"]);
+  const std::uint64_t length = number("length", needed);
+  require(length == needed, "it needs {} bytes, but its external length is {}", needed, length);
   require(offset <= size && needed <= size - offset,
           "it needs {} bytes from {} on, but {} has only {}", needed, offset, path.string(), size);
   Bytes bytes(needed);

@@ -124,7 +124,11 @@ Values transposed_convolution(Call& c) {
 Values pool(Call& c, const char* op, Attributes::Map extra) {
   Geometry g(c, {});
   Attributes a = g.sliding().with("kernel", g.kernel);
-  // With `auto_pad`, ONNX's formulas give the same size in both modes.
+  // With `auto_pad`, ONNX's formulas give one size in both modes. For VALID, its code does not.
+  for (std::size_t i = 0; i < 2 && c.flag("ceil_mode") && g.mode == "VALID"; ++i) {
+    require((g.image[i] - g.kernel[i]) % g.stride[i] == 0,
+            "'ceil_mode' with VALID padding is ambiguous here, and is not supported");
+  }
   a = a.with("ceil_mode", c.flag("ceil_mode") && g.mode == "NOTSET" ? 1 : 0);
   for (auto& [name, value] : extra) a = a.with(name, std::move(value));
   return {with_rank_of(c[0], call(op, {as_image(c[0])}, a))};
