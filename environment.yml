@@ -9,6 +9,7 @@ dependencies:
   - clang-tools=22
   - clang-22
   - catch2=3.16
+  - gtest
   - libboost-devel
   - fmt
   - nlohmann_json

@@ -5,6 +5,7 @@
 
 #include "catalogue/recipe.hpp"
 #include "graph/op.hpp"
+#include "tensor/text.hpp"
 
 namespace opdiff {
 namespace {
@@ -325,7 +326,15 @@ class Covering {
 std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level,
                              std::uint64_t seed) {
   if (const auto& own = cases.all().at(index).data().own_trials) return own(level, seed);
-  return Covering(cases.all().at(index).data(), nearest_sibling(cases, index), seed).trials(level);
+  const CaseData& data = cases.all().at(index).data();
+  require(!data.shapes.empty() || !data.sampled.empty() || !data.huge.empty(),
+          "the case '{}' has no shapes", data.name);
+  for (std::size_t earlier = 0; earlier < index; ++earlier) {
+    const CaseData& other = cases.all()[earlier].data();
+    require(other.name != data.name || other.label != data.label,
+            "a second case of '{}' needs a label of its own, or their ids would clash", data.name);
+  }
+  return Covering(data, nearest_sibling(cases, index), seed).trials(level);
 }
 
 const std::vector<std::string>& all_tags() {
