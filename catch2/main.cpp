@@ -1,5 +1,6 @@
 // The catalogue on the built-in backends, as a Catch2 program.
 
+#include <array>
 #include <catch2/catch_session.hpp>
 #include <cstdlib>
 
@@ -31,7 +32,8 @@ int main(int argc, char** argv) {
     opdiff::add_catch2_tests(opdiff::BackendUnderTest(name), tests);
 
   Catch::Session session;
-  session.configData().rngSeed = opdiff::CheckOptions{}.seed;
+  const std::array runner_seed{"opdiff_tests", "--rng-seed", "1"};
+  session.applyCommandLine(runner_seed.size(), runner_seed.data());
   if (const int refused = session.applyCommandLine(argc, argv)) return refused;
   hide_slow_tests(session.configData().testsOrTags);
   return session.run();

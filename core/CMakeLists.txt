@@ -5,7 +5,6 @@ find_package(sleef REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cases/*.cpp)
 add_library(opdiff_core STATIC ${sources} ${cases})
-add_library(opdiff_cases ALIAS opdiff_core)
 opdiff_target(opdiff_core)
 target_include_directories(opdiff_core PUBLIC include)
 target_link_libraries(opdiff_core PRIVATE hwy::hwy sleef::sleef nlohmann_json::nlohmann_json

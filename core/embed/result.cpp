@@ -43,6 +43,9 @@ std::ostream& operator<<(std::ostream& out, const TrialResult& result) {
 std::ostream& operator<<(std::ostream& out, const CheckResult& result) {
   if (result.trials.empty()) return out << "no trial matches";
   const bool failed = std::ranges::any_of(result.trials, is_failure, &TrialResult::status);
+  // With no id, it is the reason why no trial could start.
+  if (!failed && result.trials[0].id.empty() && !result.ok())
+    return out << result.trials[0].message;
   std::map<std::pair<std::string, std::string>, std::vector<const TrialResult*>> groups;
   for (const TrialResult& trial : result.ok() ? std::span<const TrialResult>{} : result.trials) {
     if (failed && !is_failure(trial.status)) continue;

@@ -8,6 +8,7 @@
 #include <set>
 
 #ifdef WITH_OPENCL
+#define CL_HPP_ENABLE_EXCEPTIONS
 #include <CL/opencl.hpp>
 #endif
 #ifdef WITH_CUDA
@@ -51,13 +52,13 @@ TEST_CASE("a kernel gets just the layouts that it takes") {
   });
   strided.shapes({{{8, 33}}, {{2, 3, 5, 7}}});
   std::size_t trials = 0;
-  using enum Layouts;
-  for (const Layouts layouts : {Layouts::aligned, Layouts::dense, rows, positive, any}) {
+  for (const Layouts layouts :
+       {Layouts::aligned, Layouts::dense, Layouts::rows, Layouts::positive, Layouts::any}) {
     const CheckResult result = strided.layouts(layouts).check();
     CHECK_THAT(result, Passes());
     CHECK(result.trials.size() > std::exchange(trials, result.trials.size()));
     CHECK(aligned == (layouts == Layouts::aligned));
-    CHECK((least < 0) == (layouts == any));
+    CHECK((least < 0) == (layouts == Layouts::any));
   }
 }
 
@@ -147,7 +148,9 @@ TEST_CASE("a kernel on OpenCL buffers") {
     const auto launch = [&](const TensorView& x, const TensorView& y) {
       const cl::CommandQueue queue(static_cast<cl_command_queue>(x.queue), true);
       if (twice() == nullptr) {
-        twice = {cl::Program(queue.getInfo<CL_QUEUE_CONTEXT>(), source, true), "twice"};
+        const cl::Program program(queue.getInfo<CL_QUEUE_CONTEXT>(), source);
+        program.build();
+        twice = {program, "twice"};
       }
       twice.setArg(0, cl::Buffer(static_cast<cl_mem>(x.buffer), true));
       twice.setArg(1, cl_long{x.offset});

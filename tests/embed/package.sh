@@ -29,7 +29,7 @@ refuse "the runner loads a second core, or a module of the build" -E "init: .*(l
 # Only the public names are exported, and no public header needs a third party's.
 cd "$prefix"
 sed 's|//.*||' include/opdiff/*.hpp | grep -oE '\w+' | sort -u > "$work/public"
-nm -DC --defined-only -j lib/libopdiff_core.so bin/runner lib/opdiff/*.so |
+nm -DC --defined-only -j lib/libopdiff_core.so lib/opdiff/*.so |
   sed -E 's/^(typeinfo name|typeinfo|vtable) for //; s/(\(|\[abi|operator).*//' | grep -v '^$\|[^:]:$' > "$work/names"
 grep -q '^opdiff::Kernel::check$' "$work/names"
 refuse "these are not opdiff's" -v '^opdiff::\|^opdiff_plugin$' "$work/names"

@@ -26,7 +26,7 @@ fi
 for package in dnnl OpenCL CUDAToolkit Boost cereal ONNX Protobuf ZLIB MPI; do
   set -- "$@" -DCMAKE_DISABLE_FIND_PACKAGE_$package=ON
 done
-"$cmake" --no-warn-unused-cli -S . -B build -DCMAKE_CXX_COMPILER="$compiler" "$@"
+"$cmake" -S . -B build -DCMAKE_CXX_COMPILER="$compiler" "$@"
 [ "$step" = build ] || exit 0
 
 "$cmake" --build build --parallel "$(nproc)"
