@@ -126,7 +126,20 @@ bool takes(const KernelData& kernel, const Trial& trial) {
          (!trial.twin || takes(kernel, *trial.twin));
 }
 
-void check_arity(const KernelData& kernel, const CaseData& data) {
+/// Whether it has the case's first dtype, and one of its fills: every case also gets `normal`.
+bool is_of(const CaseData& data, const Trial& trial) {
+  const auto names = [&](const Fill& fill) {
+    return trial.id.find("/" + fill.name() + "/") != trial.id.npos;
+  };
+  return trial.id.starts_with(fmt::format("{}/{}/", data.name, to_string(data.dtypes[0]))) &&
+         std::ranges::any_of(data.fills, names);
+}
+
+void check_parts(const KernelData& kernel, const CaseData& data) {
+  for (const auto& [input, pin] : kernel.what.data().pins) {
+    require(input < data.least_inputs, "the kernel '{}' has no input {} to pin: they count from 0",
+            data.name, input);
+  }
   TrialMaker maker(data, nullptr, 0);
   const auto tensors_of = [&](bool gradient) -> std::size_t {
     const Graph* graph = maker.graph({data.shapes[0], data.dtypes[0], Fill::normal, gradient});
@@ -217,17 +230,23 @@ Kernel& Kernel::pin(std::size_t input, const Fill& fill) {
 }
 
 CheckResult Kernel::check(const CheckOptions& options) const {
-  Cases cases;
-  check_arity(*data_, cases.add(completed_case(*data_)).data());
+  CaseData data = completed_case(*data_);
+  check_parts(*data_, data);
   return collect(data_->memory, options.seed, [&](std::vector<TrialResult>& results) {
     Pool pool;
     HostMemory host;
     Backend& memory = data_->memory.empty() ? host : pool.get(data_->memory);
-    for_each_trial(cases, "", options, [&](const Trial& trial) {
-      if (!takes(*data_, trial) || !memory.healthy()) return;
-      KernelBackend backend(*data_, trial, memory);
-      results.push_back(run_plainly(trial, data_->memory, Subject(backend)));
-    });
+    // A case only samples the dtypes after its first, so each has a turn at being the first.
+    for (std::size_t turn = 0; turn < data.dtypes.size(); ++turn) {
+      Cases cases;
+      cases.add(data);
+      for_each_trial(cases, "", options, [&](const Trial& trial) {
+        if (!is_of(data, trial) || !takes(*data_, trial) || !memory.healthy()) return;
+        KernelBackend backend(*data_, trial, memory);
+        results.push_back(run_plainly(trial, data_->memory, Subject(backend)));
+      });
+      std::ranges::rotate(data.dtypes, data.dtypes.begin() + 1);
+    }
   });
 }
 

@@ -95,6 +95,13 @@ TEST_CASE("a kernel gets the dtypes that it names, and runs in place only if it 
   CHECK_THAT(kernel.dtypes({DType::f32}).check().trials[0].message, ContainsSubstring("2 bytes"));
 }
 
+TEST_CASE("a kernel that names its fills gets no others") {
+  Kernel kernel("k", [](const Value& x) { return abs(x * 2); }, double_dense);
+  CHECK_THAT(kernel.check(), !Passes());
+  CHECK_THAT(kernel.fills({Fill::positive, Fill::uniform(0, 9)}).check(), Passes());
+  CHECK_THROWS_WITH(kernel.pin(1, Fill::ones).check(), ContainsSubstring("no input 1"));
+}
+
 TEST_CASE("a backward pass gets its tensors in order, and is judged") {
   const auto with_factor = [](float factor) {
     const auto forward = [](View a, View b, View y) {

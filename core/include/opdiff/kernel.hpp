@@ -60,7 +60,7 @@ class Kernel {
     return set_backward(unpacked(run, std::make_index_sequence<1>{}));
   }
 
-  /// By default f32. The first is the one that is crossed with everything.
+  /// By default f32.
   Kernel& dtypes(std::vector<DType> list);
   /// By default `Layouts::dense`.
   Kernel& layouts(Layouts taken);
