@@ -2,6 +2,7 @@
 
 #include "catalogue/recipe.hpp"
 #include "embed/checking.hpp"
+#include "sweep/sweep.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -67,6 +68,21 @@ CatalogueTest test_of(const std::string& name, const Tags& kind) {
   return test;
 }
 
+/// `name` is an op's, or that and "_grad".
+CatalogueTest sweep_test(const std::string& name, DType dtype) {
+  const std::string type(to_string(dtype));
+  CatalogueTest test{name + "/sweep+" + type, {name, type, "sweep"}, true};
+  if (name.ends_with("_grad")) test.tags = {name.substr(0, name.rfind('_')), "grad", type, "sweep"};
+  test.run = [=](const BackendUnderTest& tested, std::uint64_t seed) {
+    return collect(tested.name(), seed, [&](std::vector<TrialResult>& results) {
+      const Subject subject = BackendState::of(tested).subject();
+      const Space space(name, dtype);
+      results.push_back(plain_result(space.id(), tested.name(), sweep(space, subject)));
+    });
+  };
+  return test;
+}
+
 }  // namespace
 
 BackendUnderTest::BackendUnderTest(std::string name) : state_(std::make_shared<BackendState>()) {
@@ -105,6 +121,10 @@ std::vector<CatalogueTest> catalogue_tests() {
   std::vector<CatalogueTest> tests;
   for (const auto& [name, of_name] : kinds) {
     for (const Tags& kind : of_name) tests.push_back(test_of(name, kind));
+  }
+  for (const std::string& name : unary_sweeps()) {
+    for (const DType dtype : {DType::f32, DType::f16, DType::bf16})
+      tests.push_back(sweep_test(name, dtype));
   }
   return tests;
 }

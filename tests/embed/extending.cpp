@@ -170,6 +170,8 @@ TEST_CASE("opdiff_tests takes tags, shards, seeds and reporters") {
   for (const char* filter : {"", "[cpu][relu]", "[cpu][relu],[cuda]"})
     CHECK_THAT(names(filter), !ContainsSubstring("huge") && !ContainsSubstring("sweep"));
   CHECK(names("[cpu][relu][huge]") == "cpu/relu/huge\n");
+  CHECK_THAT(output("[cpu][exp][sweep][f16] ~[grad] --success"),
+             ContainsSubstring("pass  exp/f16/65536/all/sweep"));
 
   const std::string softmax = "[cpu][softmax] ~[view] ~[device] ";
   const std::string ids = " --success --reporter compact | grep -o 'softmax/f[^ ]*' | sort";
