@@ -26,10 +26,11 @@ class Passes : public Catch::Matchers::MatcherGenericBase {
 /// For `CHECK_THAT(y, IsResultOf(graph, {x}))`, where the graph has one output.
 class IsResultOf : public Catch::Matchers::MatcherGenericBase {
  public:
-  IsResultOf(const Graph& graph, const std::vector<Elements>& inputs, const Contract& contract = {})
+  IsResultOf(const Graph& graph, const std::vector<HostElements>& inputs,
+             const Contract& contract = {})
       : trial_(graph, inputs, contract) {}
 
-  bool match(const Elements& output) const {
+  bool match(const HostElements& output) const {
     last_ = trial_.judge({output});
     return last_.ok();
   }
