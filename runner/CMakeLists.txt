@@ -7,7 +7,6 @@ add_executable(runner ${sources})
 opdiff_target(runner)
 target_link_libraries(runner PRIVATE opdiff_core Boost::program_options nlohmann_json::nlohmann_json cereal::cereal)
 set_source_files_properties(options.cpp PROPERTIES COMPILE_DEFINITIONS OPDIFF_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(identity.cpp PROPERTIES COMPILE_DEFINITIONS OPDIFF_CORE_FILE="$<TARGET_FILE_NAME:opdiff_core>")
 target_link_libraries(runner PRIVATE opdiff_arrays opdiff_onnx opdiff_cuda_host)
 add_subdirectory(reports)
 

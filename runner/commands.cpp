@@ -5,6 +5,7 @@
 namespace opdiff {
 
 // Each is in the file of its name.
+ExitCode bench_command(const Options& options);
 ExitCode check_command(const Options& options);
 ExitCode diff_command(const Options& options);
 ExitCode judge_command(const Options& options);
@@ -23,6 +24,9 @@ std::span<const Command> commands() {
       {"sweep", sweep_command, "sweep OP...|unary", "judge every input of a function",
        "backends dtype range jobs timeout set plugin known no-known seed json junit html out shard "
        "resume in-process"},
+      {"bench", bench_command, "bench [GRAPH...]", "time the kernels that are judged right",
+       "backends filter tags level seed dim jobs timeout set plugin known no-known json junit html "
+       "out shard resume in-process input"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json out shard input"},

@@ -85,9 +85,8 @@ std::string selection_text(const Options& o) {
 }
 
 std::string build_digest(const Options& options) {
-  std::set<fs::path> own{module_folder().parent_path() / OPDIFF_CORE_FILE};
   std::error_code missing;
-  own.insert(fs::directory_iterator(module_folder(), missing), {});
+  const std::set<fs::path> own(fs::directory_iterator(module_folder(), missing), {});
   std::uint64_t digest = file_digest("/proc/self/exe");
   for (const fs::path& file : own) digest = file_digest(file, digest);
   for (const std::string& plugin : options.plugins) digest = file_digest(plugin, digest);

@@ -13,7 +13,7 @@ std::uint64_t digest_of(std::string_view bytes, std::uint64_t start);
 /// stands as its name and a digest. Folders, devices, --shard, --jobs and --timeout are left out.
 std::string selection_text(const Options& options);
 
-/// Of the runner, its library and modules, and the plug-ins.
+/// Of the runner, its modules, and the plug-ins.
 std::string build_digest(const Options& options);
 
 }  // namespace opdiff

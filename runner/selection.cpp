@@ -38,7 +38,8 @@ Cases cases_for(const Options& options) {
   return cases;
 }
 
-Selection::Selection(const Options& options) : options_(options), cases_(cases_for(options)) {
+Selection::Selection(const Options& options, Pick pick)
+    : options_(options), pick_(pick), cases_(cases_for(options)) {
   for (std::size_t c = 0; c < cases_.all().size(); ++c) {
     const std::vector<Entry> entries = entries_of(c);
     starts_.push_back(starts_.back() + std::ssize(entries));
@@ -54,7 +55,10 @@ std::vector<Entry> Selection::entries_of(std::size_t case_index) const {
     return {};
   const std::vector<Trial> trials = trials_of(cases_, case_index, options_.level, options_.seed);
   std::vector<Entry> entries;
+  const std::vector<std::size_t> picked =
+      pick_ != nullptr ? pick_(trials) : std::vector<std::size_t>{};
   for (std::size_t t = 0; t < trials.size(); ++t) {
+    if (pick_ != nullptr && !std::ranges::binary_search(picked, t)) continue;
     const Trial& trial = trials[t];
     if (any_filter(options_,
                    [&](const auto& pattern) { return matches_glob(pattern, trial.id); }) &&

@@ -24,7 +24,10 @@ Cases cases_for(const Options& options);
 /// The trials that the command line picks. Only those of one case are in memory at a time.
 class Selection {
  public:
-  explicit Selection(const Options& options);
+  /// Gives the indices of those of a case's trials that may be picked, in order.
+  using Pick = std::vector<std::size_t> (*)(const std::vector<Trial>&);
+
+  explicit Selection(const Options& options, Pick pick = nullptr);
 
   std::int64_t count() const { return starts_.back(); }
   /// Throws `Unavailable` if there is none.
@@ -38,6 +41,7 @@ class Selection {
   std::vector<Entry> entries_of(std::size_t case_index) const;
 
   const Options& options_;
+  Pick pick_;
   Cases cases_;
   std::vector<std::int64_t> starts_{0};  ///< the first place of each case, and then the count
   /// The cases that are still to run, from the back, each for its huge trials or for the others.

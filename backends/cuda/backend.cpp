@@ -6,6 +6,7 @@
 #include <array>
 
 #include "backends/cuda/cudnn.hpp"
+#include "opdiff/clock.hpp"
 
 namespace opdiff::cuda {
 namespace {
@@ -34,7 +35,7 @@ std::string version_text(const std::string& cudnn) {
                      cudnn.empty() ? "no cuDNN" : "cuDNN " + cudnn);
 }
 
-class CudaBackend : public Backend {
+class CudaBackend : public Backend, public DeviceClock {
  public:
   explicit CudaBackend(const BackendOptions& options) : settings_(Settings::from(options)) {
     const int gpus = count_gpus();
@@ -101,6 +102,24 @@ class CudaBackend : public Backend {
       return cudaSetDevice(entry.second.gpu()) == cudaSuccess &&
              cudaDeviceSynchronize() == cudaSuccess;
     });
+  }
+
+  double seconds(int device, const std::function<void()>& start_work) override {
+    const auto mark = [&own = lane(device)] {
+      cudaStream_t stream = own.enter();
+      cudaEvent_t event = nullptr;
+      check(cudaEventCreate(&event), "cudaEventCreate");
+      Owned<cudaEvent_t> owner(event, cudaEventDestroy);
+      check(cudaEventRecord(event, stream), "cudaEventRecord");
+      return owner;
+    };
+    const Owned<cudaEvent_t> start = mark();
+    start_work();
+    const Owned<cudaEvent_t> end = mark();
+    check(cudaEventSynchronize(end.get()), "cudaEventSynchronize");
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "cudaEventElapsedTime");
+    return milliseconds * 1e-3;
   }
 
   Compiled compile(const Program& program) override {

@@ -10,6 +10,7 @@
 #include "backend/native.hpp"
 #include "backends/kernels/plan.hpp"
 #include "backends/opencl/devices.hpp"
+#include "opdiff/clock.hpp"
 
 namespace opdiff::opencl {
 namespace {
@@ -113,7 +114,7 @@ class PlanRunner : public Executable {
   std::vector<cl::Buffer> temporaries_;
 };
 
-class OpenClBackend : public Backend {
+class OpenClBackend : public Backend, public DeviceClock {
  public:
   explicit OpenClBackend(const BackendOptions& options) {
     const std::vector<cl::Device> all = all_devices();
@@ -181,6 +182,24 @@ class OpenClBackend : public Backend {
     const cl::Device& d = lanes_.at(device).device();
     if (d.getInfo<CL_DEVICE_TYPE>() == CL_DEVICE_TYPE_CPU) return std::nullopt;
     return d.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>();
+  }
+
+  double seconds(int device, const std::function<void()>& start_work) override {
+    const auto mark = [&queue = lanes_.at(device).queue()] {
+      cl::Event event;
+      check(queue.enqueueMarkerWithWaitList(nullptr, &event), "clEnqueueMarkerWithWaitList");
+      return event;
+    };
+    const auto nanoseconds = [](const cl::Event& event) {
+      cl_ulong time = 0;
+      check(event.wait(), "clWaitForEvents");
+      check(event.getProfilingInfo(CL_PROFILING_COMMAND_END, &time), "clGetEventProfilingInfo");
+      return static_cast<std::int64_t>(time);
+    };
+    const cl::Event start = mark();
+    start_work();
+    const std::int64_t end = nanoseconds(mark());
+    return static_cast<double>(end - nanoseconds(start)) * 1e-9;
   }
 
   Compiled compile(const Program& program) override {

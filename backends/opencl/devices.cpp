@@ -32,7 +32,7 @@ std::vector<cl::Device> all_devices() {
 Lane::Lane(cl::Context context, const cl::Device& device)
     : context_(std::move(context)), device_(device) {
   cl_int status = CL_SUCCESS;
-  queue_ = cl::CommandQueue(context_, device, 0, &status);
+  queue_ = cl::CommandQueue(context_, device, CL_QUEUE_PROFILING_ENABLE, &status);
   check(status, "clCreateCommandQueue");
   const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
   if (platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language") return;
