@@ -2,11 +2,12 @@
 
 #include <functional>
 
+#pragma GCC visibility push(default)
 namespace opdiff {
 
 /// A second base class for a backend whose devices have clocks of their own. `runner bench` then
 /// uses it in place of the host's.
-class [[gnu::visibility("default")]] DeviceClock {
+class DeviceClock {
  public:
   virtual ~DeviceClock() = default;
 
@@ -15,3 +16,4 @@ class [[gnu::visibility("default")]] DeviceClock {
 };
 
 }  // namespace opdiff
+#pragma GCC visibility pop
