@@ -4,19 +4,20 @@
 #include "backend/pool.hpp"
 #include "runner/commands.hpp"
 #include "runner/interrupt.hpp"
+#include "runner/ranks.hpp"
 #include "runner/worker.hpp"
 
 namespace opdiff {
 namespace {
 
-ExitCode run_command(const std::vector<std::string>& arguments) {
+ExitCode run_command(const std::vector<std::string>& arguments, std::optional<Options>& options) {
   const auto refuse = [](const std::exception& error, ExitCode code) {
     std::fflush(stdout);
     std::fprintf(stderr, "runner: %s\n", error.what());
     return code;
   };
   try {
-    const std::optional<Options> options = parse_options(arguments);
+    options = parse_options(arguments);
     if (!options) return exit_ok;
     for (const std::string& plugin : options->plugins) open_module(plugin);
     if (options->worker) serve(*options);
@@ -34,6 +35,9 @@ ExitCode run_command(const std::vector<std::string>& arguments) {
 int main(int argc, char** argv) {
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  const int code = opdiff::run_command({argv + 1, argv + argc});
-  return opdiff::interruption() != 0 ? 128 + opdiff::interruption() : code;
+  std::optional<opdiff::Options> options;
+  const int code = opdiff::run_command({argv + 1, argv + argc}, options);
+  if (opdiff::interruption() != 0) return 128 + opdiff::interruption();
+  if (options && options->is_rank) opdiff::wait_for_other_ranks();
+  return code;
 }

@@ -234,7 +234,8 @@ std::optional<Options> parse_options(const Words& arguments) {
   o.worker = given("worker");
   if (const std::optional<Rank> rank = o.command == "list" ? std::nullopt : rank_of_process();
       rank && takes(find_command(o.command), "shard")) {
-    if (!given("shard")) o.shard = rank->shard;
+    o.is_rank = !given("shard");
+    if (o.is_rank) o.shard = rank->shard;
     if (!given("jobs")) o.jobs = std::min(o.jobs, rank->cores);
     o.local_rank = rank->local;
     for (std::string* path : {&o.json, &o.junit, &o.html}) *path = path_for_rank(*path, *rank);

@@ -36,7 +36,8 @@ struct Options {
   std::uint64_t seed = 1;
   std::map<std::string, Shape> dims;
   Shard shard;
-  int local_rank = 0;  ///< among the ranks on this machine, under mpirun or srun
+  int local_rank = 0;    ///< among the ranks on this machine, under mpirun or srun
+  bool is_rank = false;  ///< its shard is that of its rank
 
   std::vector<std::string> inputs;  ///< NAME=FILE, as typed
   std::vector<std::string> outputs;

@@ -1,6 +1,9 @@
 #include "runner/ranks.hpp"
 
+#include <dlfcn.h>
+
 #include <boost/lexical_cast/try_lexical_convert.hpp>
+#include <csignal>
 #include <thread>
 
 #include "runner/output_file.hpp"
@@ -58,6 +61,27 @@ std::string path_for_rank(const std::string& path, const Rank& rank) {
   return own.replace_filename(fmt::format("{}.{}-of-{}{}", own.stem().string(),
                                           rank.shard.index + 1, rank.shard.count,
                                           own.extension().string()));
+}
+
+void wait_for_other_ranks() {
+  if (std::getenv(launchers[0].rank) == nullptr || std::getenv("PMIX_NAMESPACE") == nullptr) return;
+  void* pmix = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
+  if (pmix == nullptr) {
+    fmt::print(stderr, "runner: if this rank failed, mpirun may now end the others: {}\n",
+               dlerror());
+    return;
+  }
+  std::fflush(stdout);
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+  const auto call = [&](const char* name, auto... arguments) {
+    return reinterpret_cast<int (*)(decltype(arguments)...)>(dlsym(pmix, name))(arguments...) == 0;
+  };
+  // With no list of processes, a fence is among all of the job's.
+  void* const none = nullptr;
+  const std::size_t zero = 0;
+  if (!call("PMIx_Init", none, none, zero)) return;
+  call("PMIx_Fence", none, zero, none, zero);
+  call("PMIx_Finalize", none, zero);
 }
 
 }  // namespace opdiff

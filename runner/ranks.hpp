@@ -18,4 +18,8 @@ std::optional<Rank> rank_of_process();
 /// "r.2-of-4.json" for "r.json". A device, a pipe or an empty path stays as it is.
 std::string path_for_rank(const std::string& path, const Rank& rank);
 
+/// Open MPI ends all ranks as soon as one exits with a failure, so under it none leaves until all
+/// are done. That takes its PMIx library, which is looked for only then.
+void wait_for_other_ranks();
+
 }  // namespace opdiff

@@ -63,9 +63,15 @@ TEST_CASE_METHOD(Unattended, "Open MPI's ranks add up to the whole", "[mpi]") {
   CHECK(run("runner merge r.*-of-3.json --json r.json") == 0);
   CHECK(nlohmann::json::diff(timeless("whole.json"), timeless("r.json")).dump() == "[]");
 
-  // One rank fails while the others have work left, and they must still finish it.
+  // The rank that fails is done before the others begin, and mpirun must not end them for it.
   REQUIRE(run(with("wrong", "--json whole.json")) == 1);
-  CHECK(run("rm r*.json; " + mpirun + with("wrong")) == 1);
+  write("late.sh", R"(for i in $(seq 600); do
+    [ $OMPI_COMM_WORLD_RANK = $1 ] && break
+    [ -e r.$(($1 + 1))-of-3.json ] && sleep 2 && break; sleep 0.1; done; shift; exec "$@")");
+  const nlohmann::json results = timeless("whole.json")["results"];
+  const auto failure = std::ranges::find_if(results, [](auto& r) { return r["status"] == "fail"; });
+  const std::string rank = std::to_string((failure - results.begin()) / 2 % 3);
+  CHECK(run("rm r*.json; " + mpirun + "bash late.sh " + rank + " " + with("wrong")) == 1);
   CHECK(run("runner merge r.*-of-3.json --json r.json") == 1);
   CHECK(nlohmann::json::diff(timeless("whole.json"), timeless("r.json")).dump() == "[]");
 }
