@@ -71,16 +71,19 @@ Selection::Pick pick_for(const Options& options) {
   return options.operands.empty() ? largest_plain_trial : plain_trials;
 }
 
-Json timing_json(const Timing& t) {
-  return {{"clock", t.on_device ? "device" : "host"},
-          {"median", t.median()},
-          {"min", t.quantiles.front()},
-          {"max", t.quantiles.back()},
-          {"spread", t.spread()},
-          {"warm_up", t.warm_up},
-          {"repeats", t.repeats},
-          {"runs", t.runs},
-          {"programs", t.programs}};
+Json fields_of(const Measurement& made) {
+  if (!made.timing) return {{"untimed", made.untimed}};
+  const Timing& t = *made.timing;
+  const Json time{{"clock", t.on_device ? "device" : "host"},
+                  {"median", t.median()},
+                  {"min", t.quantiles.front()},
+                  {"max", t.quantiles.back()},
+                  {"spread", t.spread()},
+                  {"warm_up", t.warm_up},
+                  {"repeats", t.repeats},
+                  {"runs", t.runs},
+                  {"programs", t.programs}};
+  return {{"time", time}};
 }
 
 std::string cell_of(const Measurement& made) {
@@ -129,25 +132,18 @@ ExitCode bench_command(const Options& options) {
     return job;
   };
   TimeTable table;
-  run.work({service, selection.count(), "trials", jobs}, [&](const Job& job,
-                                                             const Replies& replies) {
+  const auto record = [&](const Job& job, const Replies& replies) {
     const Entry entry = entry_of(job);
     Answers answers;
-    std::vector<Json> results;
-    bool failed = false;
     for (const auto& [backend, reply] : replies) {
-      const Measurement made = measurement_of(reply);
-      Json& json = results.emplace_back(result_json(entry, tally.infos[backend].name, made.result));
-      json[made.timing ? "time" : "untimed"] =
-          made.timing ? timing_json(*made.timing) : Json(made.untimed);
+      Measurement made = measurement_of(reply);
+      run.report().amend(entry.place, tally.infos[backend].name, fields_of(made));
       table.add(entry, backend, made);
-      answers[backend] = {made.result};
-      failed = failed || is_failure(made.result.status);
+      answers[backend] = {std::move(made.result)};
     }
-    tally.add(entry, answers);
-    run.report().add(entry.place, results);
-    return failed;
-  });
+    return record_trial(entry, answers, tally, run.report());
+  };
+  run.work({service, selection.count(), "trials", jobs}, record);
   return finish_trials(run, tally, options, Json::object(), [&] { table.print(tally); });
 }
 

@@ -69,6 +69,9 @@ class Dispatcher : public Workers {
       if (waiting_.empty() && busy() == 0) return;
       attend_all();
     }
+    for (Slot& slot : slots_) {
+      if (slot.process) attend(slot);
+    }
     waiting_.clear();
     slots_.clear();
   }

@@ -6,9 +6,28 @@ namespace opdiff {
 
 // Both ends are the same program, so the format needs no version.
 
+// Bins are most of an answer and of a journal, and most of their counts are small.
 template <class Archive>
-void serialize(Archive& archive, Distribution& x) {
-  archive(x.min, x.max, x.bins);
+void save(Archive& archive, const Distribution& x) {
+  std::vector<std::uint16_t> small;
+  std::map<std::uint16_t, std::int64_t> large;
+  small.reserve(2 * x.bins.size());
+  for (const auto& [bin, count] : x.bins) {
+    if (count > UINT16_MAX) {
+      large[bin] = count;
+    } else {
+      small.insert(small.end(), {bin, static_cast<std::uint16_t>(count)});
+    }
+  }
+  archive(x.min, x.max, small, large);
+}
+
+template <class Archive>
+void load(Archive& archive, Distribution& x) {
+  std::vector<std::uint16_t> small;
+  archive(x.min, x.max, small, x.bins);
+  for (std::size_t i = 0; i < small.size(); i += 2)
+    x.bins.emplace_hint(x.bins.end(), small[i], small[i + 1]);
 }
 
 template <class Archive>

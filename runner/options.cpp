@@ -264,7 +264,11 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   const auto add = [&](const char* option, const Words& words) {
     for (const std::string& word : words) line += fmt::format(" {}{}", option, shell_word(word));
   };
-  if (!o.operands.empty()) line += " check";
+  if (o.command == "bench") {
+    line += " bench";
+  } else if (!o.operands.empty()) {
+    line += " check";
+  }
   add("", o.operands);
   line += backend_options(o, backend);
   // The filter is a pattern, and a file's name may hold a pattern's signs.

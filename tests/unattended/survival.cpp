@@ -75,7 +75,7 @@ TEST_CASE_METHOD(Unattended, "after kill -9, --resume ends as an unbroken run do
   write("r.json", "earlier");
   // It is killed once the journal has more than its first record.
   const std::string kill =
-      "until [ $(stat -c %s r.json.journal) -gt 4000 ]; do sleep 0.05; done\n"
+      "for i in $(seq 200); do [ $(stat -c %s r.json.journal) -gt 2000 ] || sleep 0.05; done\n"
       "kill -KILL $!";
   REQUIRE(strike(with("wait --jobs 1"), kill) == 128 + SIGKILL);
   CHECK(run(all_gone) == 0);

@@ -4,7 +4,7 @@
 
 /// A few dozen trials, of which the plug-in's fault hits one that is neither first nor last.
 inline const std::string some_trials =
-    " --plugin '" MORTAL "' --filter 'neg/f32/*/normal/dense' --filter 'exp/f32/1?/*' ";
+    " --plugin '" MORTAL "' --filter 'neg/f32/*/normal/dense' --filter 'softmax/f32/7x1?/*' ";
 
 class Unattended : public Scratch {
  public:

@@ -78,7 +78,7 @@ class Mortal : public HostBackend, public DeviceClock {
     if (fault_ == "abort" || fault_ == "wedge") std::abort();
     if (fault_ == "exit") std::exit(0);
     std::ofstream("waiting") << getpid() << '\n';
-    while (!std::filesystem::exists("go")) usleep(10'000);
+    for (int i = 0; i < 10'000 && !std::filesystem::exists("go"); ++i) usleep(10'000);
   }
 
   Pool pool_;
