@@ -60,8 +60,10 @@ ExitCode judge_command(const Options& options) {
 
   if (report.is_wanted()) {
     RunTally tally({{.name = elsewhere, .contract = contract.name}}, {0});
-    tally.add(entry, {{0, Answer{result}}});
-    report.add(0, {result_json(entry, elsewhere, result)});
+    if (options.shard.has(0)) {
+      tally.add(entry, {{0, Answer{result}}});
+      report.add(0, {result_json(entry, elsewhere, result)});
+    }
     report.write(summary_json(tally, options),
                  std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
