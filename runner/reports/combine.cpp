@@ -1,5 +1,7 @@
 #include "runner/reports/combine.hpp"
 
+#include <fmt/format.h>
+
 #include <boost/algorithm/string/predicate.hpp>
 
 namespace opdiff {
@@ -146,10 +148,10 @@ void finish_distribution(Json& json) {
 }  // namespace
 
 void add_sweep(Json& whole, const Json& part) {
-  const auto severity = [](const Json& r) {
-    return std::pair(status_of(r), number_at(r, "worst_ratio"));
-  };
-  if (severity(part) > severity(whole)) {
+  const bool fails_earlier = !field(part, "ranges").empty() && !field(whole, "ranges").empty() &&
+                             part["ranges"][0] < whole["ranges"][0];
+  if (status_of(part) > status_of(whole) ||
+      (status_of(part) == status_of(whole) && fails_earlier)) {
     for (const char* key : {"status", "route", "cause", "op", "message", "again"}) {
       part.contains(key) ? void(whole[key] = part[key]) : void(whole.erase(key));
     }
@@ -170,6 +172,11 @@ void add_sweep(Json& whole, const Json& part) {
 }
 
 void finish_sweep(Json& whole) {
+  if (status_of(whole) == Status::fail && number_at(whole, "rejected") > 0) {
+    whole["message"] = fmt::format(
+        "In all shards, {} of {} inputs are rejected. In one of them:\n{}",
+        dumped(whole["rejected"]), dumped(field(whole, "values")), text_at(whole, "message"));
+  }
   if (field(whole, "ranges").size() <= most_ranges) return;
   whole["ranges"].erase(whole["ranges"].begin() + most_ranges, whole["ranges"].end());
   whole["ranges_cut"] = true;

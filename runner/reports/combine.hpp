@@ -8,7 +8,8 @@ namespace opdiff {
 
 /// Adds a shard's part of a sweep, which has the same id and backend.
 void add_sweep(Json& whole, const Json& part);
-/// Cuts its ranges to as many as a whole run gives.
+/// After the last part: cuts its ranges to as many as a whole run gives, and adds the totals to its
+/// message.
 void finish_sweep(Json& whole);
 
 /// Adds another report's head. Where the two describe a backend differently, both texts are kept.

@@ -17,6 +17,7 @@ struct Held {
   std::string backend;
   std::optional<std::uint64_t> place;  ///< in the whole run
   Packed result;
+  bool is_joined = false;  ///< from several parts of a sweep
 };
 
 struct Part {
@@ -159,7 +160,7 @@ void join_results(std::vector<Part>& parts) {
               printable(held.backend), owner->file, part.file);
       Json whole = Json::from_cbor(first->result);
       add_sweep(whole, Json::from_cbor(std::exchange(held.result, {})));
-      finish_sweep(whole);
+      first->is_joined = true;
       first->result = Json::to_cbor(whole);
     }
   }
@@ -207,6 +208,7 @@ ExitCode merge_command(const Options& options) {
     std::vector<Json> one;
     Json& result = one.emplace_back(Json::from_cbor(std::exchange(held->result, {})));
     result["backend"] = held->backend;
+    if (held->is_joined) finish_sweep(result);
     const Status status = status_of(result);
     outcome.add(result);
     recount.add(result);

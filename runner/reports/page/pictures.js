@@ -161,7 +161,7 @@ function graphFigure({ boxes = [], omitted = 0 }) {
 }
 
 /** The largest error of each binade, from the most negative inputs to the most positive. */
-function sweepChart({ binades, ranges = [] }) {
+function sweepChart({ binades, ranges = [], ranges_cut }) {
   if (!binades?.length) return null;
   const rejected = ranges.map((range) => range.map(BigInt));
   const all = binades.map(([first, last, ulp, from]) => ({
@@ -173,7 +173,7 @@ function sweepChart({ binades, ranges = [] }) {
   const largest = bars.reduce((most, { ulp }) => (ulp < 1e308 ? Math.max(most, ulp) : most), 1);
 
   // The scale is logarithmic from 0.1 ULP, and an infinite error stands above it.
-  const decades = Math.ceil(Math.log10(largest) + 1e-9) + 1;
+  const decades = Math.ceil(Math.log10(largest)) + 1;
   const grid = { x: 62, y: 8, rows: 1, columns: bars.length, width: 730 / bars.length, height: 190 };
   const bottom = grid.y + grid.height;
   const heightOf = (ulp) => (ulp >= 1e308 ? grid.height : Math.max(((Math.log10(ulp) + 1) / decades) * (grid.height - 18), 1));
@@ -194,6 +194,7 @@ function sweepChart({ binades, ranges = [] }) {
   const readout = explorer(picture, grid, [0, bars.indexOf(worst)], `Largest: ${describe(worst)}`, (_, i) => describe(bars[i]));
   return html("figure", { class: "chart" },
     html("figcaption", {}, "The largest ULP error in each binade of the (first) input.",
-      bars.some((bar) => bar.beyond) && " Those with inputs beyond the contract are underlined."),
+      bars.some((bar) => bar.beyond) &&
+        ` Those with inputs beyond the contract are underlined${ranges_cut ? ", as far as the ranges are listed" : ""}.`),
     picture, readout);
 }
