@@ -31,6 +31,31 @@ class Rehearsal {
     tally.drift = std::max(tally.drift, drift);
   }
 
+  /// The largest error of adding `terms` in one lane, sorted up or down, by value or by magnitude.
+  double error_when_sorted(std::span<const Range> terms) const {
+    std::vector<double> sorted;
+    for (const Range& term : terms) {
+      if (std::isfinite(term.value)) sorted.push_back(format_->round(term.value));
+    }
+    double largest = 0;
+    const auto both_ways = [&] {
+      Rehearsal up(*format_, 1);
+      Rehearsal down(*format_, 1);
+      for (std::size_t i = 0; i < sorted.size(); ++i) {
+        up.add(sorted[i]);
+        down.add(sorted[sorted.size() - 1 - i]);
+      }
+      largest = std::max({largest, std::abs(up.state_[0].error), std::abs(down.state_[0].error)});
+    };
+    std::ranges::sort(sorted);
+    both_ways();
+    const auto positive = std::ranges::lower_bound(sorted, 0.0);
+    std::reverse(sorted.begin(), positive);
+    std::ranges::inplace_merge(sorted, positive, {}, [](double x) { return std::abs(x); });
+    both_ways();
+    return largest;
+  }
+
  private:
   struct Lane {
     double sum = 0;
@@ -89,6 +114,9 @@ class Summation::Running {
       for (std::size_t i = terms.size(); i-- > 0;) rehearsal.add(terms[i].value);
       rehearsal.report(tally_);
     }
+    // Sorting makes partial sums far larger than other orders do, so only its outcome counts.
+    if (!rehearsals_.empty())
+      tally_.drift = std::max(tally_.drift, rehearsals_[0].error_when_sorted(terms) / 2);
   }
 
   Range result() {
