@@ -14,6 +14,13 @@ struct Claim {
   std::vector<Tensor> outputs;
   std::vector<std::string> output_names;
   std::vector<std::string> node_names;  ///< neighbours may share one
+  bool is_gradient = false;
+
+  /// A gradient has many formulas, which differ at NaN and in the sign of a zero.
+  Contract terms(Contract contract) const {
+    if (is_gradient) contract.keeps_sign_of_zero = contract.propagates_nan = false;
+    return contract;
+  }
 };
 
 /// The values of all of a graph's inputs, from those that are not constants.

@@ -18,6 +18,7 @@ struct Easing {
   void (*change)(Contract&);
   /// Whether it could change the bounds of this graph.
   bool (*concerns)(const Graph&);
+  bool only_special = false;  ///< it explains nothing but a wrong special value
 
   Contract applied_to(Contract contract) const;
 };
@@ -25,7 +26,12 @@ struct Easing {
 /// The likelier and narrower ones come first.
 std::span<const Easing> easings();
 
-/// Lines that say under which easings the `wrong` claims would hold. Empty if the first would not.
-std::string diagnosis(const std::vector<const Claim*>& wrong, const Contract& contract);
+struct Wrong {
+  const Claim& claim;
+  bool special = false;  ///< its worst element is a wrong special value
+};
+
+/// Lines that say under which easings these claims would hold. Empty if the first would not.
+std::string diagnosis(const std::vector<Wrong>& wrong, const Contract& contract);
 
 }  // namespace opdiff

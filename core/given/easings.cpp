@@ -4,17 +4,26 @@
 namespace opdiff {
 namespace {
 
-bool has(const Graph& graph, DType dtype) {
-  return std::ranges::count(graph.types(), dtype, &Type::dtype) > 0;
+template <DType Wanted>
+bool has(const Graph& graph) {
+  return std::ranges::count(graph.types(), Wanted, &Type::dtype) > 0;
 }
 bool has_floats(const Graph& graph) {
   return std::ranges::any_of(graph.types(), is_float, &Type::dtype);
 }
-bool has_halves(const Graph& graph) { return has(graph, DType::f16) || has(graph, DType::bf16); }
 bool multiplies_f32(const Graph& graph) {
-  return has(graph, DType::f32) && uses_op(graph, "matmul");
+  for (ValueId id = 0; id < graph.inputs().size(); ++id) {
+    if (graph.type(id).dtype == DType::f32 && !graph.type(id).shape.empty())
+      return uses_op(graph, "matmul");
+  }
+  return false;
 }
-bool multiplies_halves(const Graph& graph) { return has_halves(graph) && uses_op(graph, "matmul"); }
+bool multiplies_halves(const Graph& graph) {
+  return (has<DType::f16>(graph) || has<DType::bf16>(graph)) && uses_op(graph, "matmul");
+}
+
+void narrow_sums(Contract& contract) { contract.narrow_sums = true; }
+void narrow_all(Contract& contract) { contract.narrow_sums = contract.narrow_arithmetic = true; }
 
 bool has_functions(const Graph& graph) {
   return std::ranges::any_of(Contract{}.ulps_f32,
@@ -62,9 +71,9 @@ std::span<const Easing> easings() {
       {"flush", "subnormals flushed to zero", [](Contract& c) { c.flushes_subnormals = true; },
        has_floats},
       {"unsigned-zero", "zeros of either sign", [](Contract& c) { c.keeps_sign_of_zero = false; },
-       has_floats},
+       has_floats, true},
       {"no-nan", "NaN that does not propagate", [](Contract& c) { c.propagates_nan = false; },
-       has_floats},
+       has_floats, true},
       {"tf32", "TF32 operands", shorten_operands<11>, multiplies_f32},
       {"tensor-cores", "the truncating accumulators of tensor cores",
        [](Contract& c) {
@@ -75,10 +84,10 @@ std::span<const Easing> easings() {
       {"fast-functions", "fast approximate functions", approximate, has_functions},
       {"truncation", "rounding toward zero", [](Contract& c) { c.rounds_to_nearest = false; },
        has_floats},
-      {"narrow-sums", "f16 sums or bf16 sums, not carried in f32",
-       [](Contract& c) { c.narrow_sums = true; }, has_halves},
-      {"narrow-arithmetic", "all arithmetic in f16 or bf16",
-       [](Contract& c) { c.narrow_sums = c.narrow_arithmetic = true; }, has_halves},
+      {"f16-sums", "f16 sums", narrow_sums, has<DType::f16>},
+      {"bf16-sums", "bf16 sums", narrow_sums, has<DType::bf16>},
+      {"f16-arithmetic", "f16 arithmetic", narrow_all, has<DType::f16>},
+      {"bf16-arithmetic", "bf16 arithmetic", narrow_all, has<DType::bf16>},
       {"bf16-operands", "bf16 operands", shorten_operands<8>, multiplies_f32},
   };
   return all;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "check/message.hpp"
 #include "check/tiling.hpp"
 #include "given/claim.hpp"
@@ -48,59 +50,103 @@ bool has_sums(const Graph& graph) {
 }
 
 Verdict under(Evidence evidence, const Contract& contract, Sums sums) {
-  evidence.with_statistics = false;
+  evidence.with_statistics = evidence.with_maps = false;
   return compare(evidence, evaluate(evidence.graph, evidence.inputs, contract, sums), "");
 }
 
 /// Wrong outputs would have had a rehearsal, so its wider bounds say what could have failed.
 void widen_blindness(const Evidence& evidence, const Contract& contract, Verdict& verdict) {
-  if (!has_sums(evidence.graph) || under(evidence, contract, Sums::proven).conclusive()) return;
-  const Verdict rehearsed = under(evidence, contract, Sums::rehearsed);
-  const bool balanced = std::ranges::any_of(
-      evidence.graph.nodes(), [](const Node& node) { return bool(node.op->balance); });
-  if (!balanced) verdict.blindness = rehearsed.blindness;
+  const auto balances = [](const Node& node) { return static_cast<bool>(node.op->balance); };
+  if (!has_sums(evidence.graph) || std::ranges::any_of(evidence.graph.nodes(), balances) ||
+      under(evidence, contract, Sums::proven).conclusive()) {
+    return;
+  }
+  verdict.blindness = under(evidence, contract, Sums::rehearsed).blindness;
+}
+
+constexpr std::size_t sampled_terms = 1 << 21;
+
+/// The terms of all its matrix products.
+double terms_of(const Graph& graph) {
+  double terms = 0;
+  for (const Node& node : graph.nodes()) {
+    if (node.definition) terms += terms_of(*node.definition);
+    if (node.name() != "matmul") continue;
+    terms += static_cast<double>(element_count(graph.type(node.outputs[0]).shape)) *
+             static_cast<double>(graph.type(node.inputs[0]).shape.back());
+  }
+  return terms;
+}
+
+/// `judge`, but a large product is spared minutes of rehearsal once a sample of it is wrong, or an
+/// earlier tile has `failed`. `unsure` counts the elements that only the rehearsal could decide.
+Verdict judge_briskly(const Evidence& evidence, const std::vector<Ranges>& quick,
+                      const Contract& contract, bool failed, std::int64_t& unsure) {
+  if (terms_of(evidence.graph) <= (failed ? 0 : 2.0 * sampled_terms))
+    return judge(evidence, quick, contract);
+  Verdict verdict = compare(evidence, quick, contract.name);
+  if (!verdict.fault) return judge(evidence, quick, contract);
+  const Verdict sure = under(evidence, contract, failed ? Sums::proven : Sums::proven);
+  if (!sure.fault && !failed) return judge(evidence, quick, contract);
+  for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
+    unsure += verdict.outputs[i].rejected - sure.outputs[i].rejected;
+    verdict.outputs[i].rejected = sure.outputs[i].rejected;
+    verdict.outputs[i].worst = sure.outputs[i].worst;
+  }
+  verdict.worst_ratio = sure.worst_ratio;
+  return verdict;
+}
+
+/// The message counts all tiles, names the output, and knows of no poison.
+void reword(const Claim& claim, const std::string& basis, std::int64_t unsure, Verdict& verdict) {
+  const auto wrong = std::ranges::find_if(verdict.outputs, &Statistics::rejected);
+  if (wrong == verdict.outputs.end()) return;
+  const std::size_t output = wrong - verdict.outputs.begin();
+  const Values sources = sources_of(claim.graph);
+  const Graph alone(sources, {replay(claim.graph, sources)[claim.graph.outputs()[output]]});
+  const Fault fault = rejection(alone, 0, *wrong, 0, basis);
+  verdict.fault->cause = fault.cause;
+  verdict.fault->message = fmt::format("In '{}', {}", claim.output_names[output], fault.message);
+  if (unsure > 0) {
+    verdict.fault->message += fmt::format(
+        "\nAnother {} are probably wrong too: to save time, their sums had no rehearsal.", unsure);
+  }
 }
 
 }  // namespace
 
-Finding examine(const Claim& claim, const Contract& contract, bool with_statistics) {
+Finding examine(const Claim& claim, const Contract& chosen, bool with_statistics) {
+  const Contract contract = claim.terms(chosen);
   Finding finding;
   Verdict& all = finding.verdict;
+  std::int64_t unsure = 0;
   all_tiles(claim, with_statistics, [&](const Evidence& evidence) {
     const std::vector<Ranges> quick =
         evaluate(evidence.graph, evidence.inputs, contract, Sums::quick);
     finding.free += count_free(quick);
-    Verdict verdict = judge(evidence, quick, contract);
+    Verdict verdict = judge_briskly(evidence, quick, contract, all.fault.has_value(), unsure);
     const bool settled = all.fault || (!all.outputs.empty() && all.conclusive());
     if (!verdict.fault && !settled && verdict.conclusive())
       widen_blindness(evidence, contract, verdict);
     all.add_tile(verdict);
     return true;
   });
-  // The message counts all tiles, and knows of no poison.
-  for (std::size_t i = 0; i < all.outputs.size(); ++i) {
-    if (all.outputs[i].rejected == 0) continue;
-    const Values sources = sources_of(claim.graph);
-    const Graph alone(sources, {replay(claim.graph, sources)[claim.graph.outputs()[i]]});
-    all.fault = rejection(alone, 0, all.outputs[i], 0, contract.name);
-    all.fault->message = "In '" + claim.output_names[i] + "', " + all.fault->message;
-    break;
-  }
+  reword(claim, contract.name, unsure, all);
   return finding;
 }
 
-bool holds(const Claim& claim, const Contract& contract) {
+bool holds(const Claim& claim, const Contract& chosen) {
+  const Contract contract = claim.terms(chosen);
   Verdict all;
-  return all_tiles(
-             claim, false,
-             [&](const Evidence& evidence) {
-               const Graph& graph = evidence.graph;
-               if (has_sums(graph) && under(evidence, contract, Sums::proven).fault) return false;
-               all.add_tile(judge(evidence, evaluate(graph, evidence.inputs, contract, Sums::quick),
-                                  contract));
-               return !all.fault;
-             }) &&
-         all.conclusive();
+  const auto passes = [&](const Evidence& evidence) {
+    if (has_sums(evidence.graph) && under(evidence, contract, Sums::proven).fault) return false;
+    const std::vector<Ranges> quick =
+        evaluate(evidence.graph, evidence.inputs, contract, Sums::quick);
+    std::int64_t unsure = 0;
+    all.add_tile(judge_briskly(evidence, quick, contract, false, unsure));
+    return !all.fault;
+  };
+  return all_tiles(claim, false, passes) && all.conclusive();
 }
 
 }  // namespace opdiff

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "check/trial.hpp"
 #include "given/contracts.hpp"
 #include "tensor/text.hpp"
 
@@ -38,9 +39,11 @@ std::string place_of_fault(const Claim& claim, bool alone) {
       nodes.size(), nodes.front(), nodes.back());
 }
 
-void describe_faults(const std::vector<const Claim*>& wrong, const Words& names,
-                     const Contract& contract, Result& result) {
-  if (wrong[0]->graph.nodes().size() == 1) result.op = wrong[0]->graph.nodes()[0].name();
+void describe_faults(const std::vector<Wrong>& wrong, const Words& names, const Contract& contract,
+                     Result& result) {
+  const Graph& graph = wrong[0].claim.graph;
+  if (graph.nodes().size() == 1) result.op = graph.nodes()[0].name();
+  result.graph = sketch_of(plain_trial("", graph, Fill::zeros));
   if (names.size() > 1) {
     const auto others = std::span(names).subspan(1, std::min<std::size_t>(names.size() - 1, 8));
     result.message += fmt::format("\nAlso wrong: '{}'{}.", fmt::join(others, "', '"),
@@ -56,7 +59,7 @@ Result judge_claims(const std::vector<Claim>& claims, const Contract& contract,
                     bool with_statistics) {
   std::ranges::for_each(claims, refuse_long_integers);
   Result result{.status = Status::pass};
-  std::vector<const Claim*> wrong;
+  std::vector<Wrong> wrong;
   Words wrong_names;
   Words blind;
   std::int64_t free = 0;
@@ -76,7 +79,11 @@ Result judge_claims(const std::vector<Claim>& claims, const Contract& contract,
       result.cause = verdict.fault->cause;
       result.message = place_of_fault(claim, claims.size() == 1) + verdict.fault->message;
     }
-    wrong.push_back(&claim);
+    for (HeatMap map : verdict.fault->maps) {
+      map.output += result.outputs.size() - verdict.outputs.size();
+      result.maps.push_back(std::move(map));
+    }
+    wrong.push_back({claim, verdict.fault->cause == "wrong special value"});
   }
   if (!wrong.empty()) {
     result.status = Status::fail;
@@ -88,8 +95,7 @@ Result judge_claims(const std::vector<Claim>& claims, const Contract& contract,
         "failed.\nOther data, or more intermediate values, may make it conclusive.",
         fmt::join(blind, "', '"));
   } else if (free > 0) {
-    result.message = fmt::format(
-        "For {} elements any number would have passed: their results are undefined.", free);
+    result.message = fmt::format("For {} of the elements, any number would have passed.", free);
   }
   return result;
 }
