@@ -169,6 +169,10 @@ void matmul_rule(const Evaluation& e) {
     const Elements matrix = x.elements.part(place(x, index) * lines * length, lines * length);
     return Factor(as_read(matrix, summation.arithmetic(), bits), lines, length, by_columns);
   };
+  Setting rehearsing = e.setting;
+  rehearsing.sums = Sums::rehearsed;
+  const Summation sampling(rehearsing, dtype, summation.truncates());
+  std::size_t samples = e.setting.sums == Sums::sampled ? (sampled_terms / (length + 1)) + 1 : 0;
   std::vector<Range> terms;
   for (std::int64_t index = 0, count = element_count(batch); index < count; ++index) {
     const Factor a = factor(*e.operands[0], index, rows, false);
@@ -176,12 +180,15 @@ void matmul_rule(const Evaluation& e) {
     const Planes out = e.result.elements.planes().from(index * rows * columns);
     std::vector<std::uint8_t> done(rows * columns);
     if (e.setting.sums != Sums::rehearsed) multiply(a, b, length, summation, out, done);
+    const std::size_t sampled = std::min(samples, done.size());
+    samples -= sampled;
+    std::fill_n(done.begin(), sampled, 0);
     for (auto next = done.begin(); (next = std::find(next, done.end(), 0)) != done.end(); ++next) {
       const std::size_t i = next - done.begin();
       terms.resize(length);
       for (std::size_t k = 0; k < length; ++k)
         terms[k] = term(a.at(i / columns, k), b.at(i % columns, k));
-      out.set(i, summation(terms));
+      out.set(i, (i < sampled ? sampling : summation)(terms));
     }
   }
 }

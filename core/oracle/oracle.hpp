@@ -12,8 +12,10 @@ namespace opdiff {
 enum class Sums : std::uint8_t {
   quick,      ///< the likely bound, with no rehearsal
   rehearsed,  ///< the likely bound, with the peak and drift of a rehearsal
+  sampled,    ///< rehearsed for the first `sampled_terms` of each matrix product, and else proven
   proven
 };
+inline constexpr std::size_t sampled_terms = 1 << 21;
 
 /// What an evaluation met. If it met neither, it holds whatever a contract says of them.
 struct Encounters {

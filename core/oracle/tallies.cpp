@@ -164,7 +164,7 @@ void bound(const Summation& summation, const Tallies& t, double terms, std::size
   const Arithmetic& a = summation.arithmetic();
   const bool twice = summation.truncates() && a.contract().rounds_to_nearest;
   const double u = a.roundoff * (twice ? 2 : 1);
-  const bool only_proven = summation.truncates() || a.setting.sums == Sums::proven;
+  const bool only_proven = summation.truncates() || a.setting.sums > Sums::rehearsed;
   const double chance = 3 * std::sqrt(terms) * u;
   for (std::size_t i = 0; i < sums; i += width) {
     const auto at = [&](const double* field) HWY_ATTR {
