@@ -15,6 +15,7 @@ const std::map<std::string, bool Contract::*> flags{
     {"flushes_subnormals", &Contract::flushes_subnormals},
     {"propagates_nan", &Contract::propagates_nan},
     {"keeps_sign_of_zero", &Contract::keeps_sign_of_zero},
+    {"keeps_nan_payload", &Contract::keeps_nan_payload},
     {"deterministic", &Contract::deterministic}};
 
 double size_at(const JsonPlace& place) {

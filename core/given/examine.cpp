@@ -64,8 +64,6 @@ void widen_blindness(const Evidence& evidence, const Contract& contract, Verdict
   verdict.blindness = under(evidence, contract, Sums::rehearsed).blindness;
 }
 
-constexpr std::size_t sampled_terms = 1 << 21;
-
 /// The terms of all its matrix products.
 double terms_of(const Graph& graph) {
   double terms = 0;
@@ -86,7 +84,7 @@ Verdict judge_briskly(const Evidence& evidence, const std::vector<Ranges>& quick
     return judge(evidence, quick, contract);
   Verdict verdict = compare(evidence, quick, contract.name);
   if (!verdict.fault) return judge(evidence, quick, contract);
-  const Verdict sure = under(evidence, contract, failed ? Sums::proven : Sums::proven);
+  const Verdict sure = under(evidence, contract, failed ? Sums::proven : Sums::sampled);
   if (!sure.fault && !failed) return judge(evidence, quick, contract);
   for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
     unsure += verdict.outputs[i].rejected - sure.outputs[i].rejected;

@@ -150,7 +150,8 @@ TEST_CASE("a mutated .npy is read whole, or refused") {
     for (unsigned n = random() % 3; n-- > 0;)
       bytes.replace(random() % bytes.size(), random() % 2, 1, letters[random() % letters.size()]);
     try {
-      CHECK(values_of(bytes, DType::f32).size() == 6);
+      const Numbers values = values_of(bytes, DType::f32);
+      CHECK(values.size() == 6);
       ++read;
     } catch (const Error& error) {
       CHECK_THAT(error.what(), Catch::Matchers::StartsWith("x.npy: "));

@@ -209,8 +209,8 @@ TEST_CASE("sums in f16, and flushed subnormals, are diagnosed and can be allowed
   Bench bench;
   bench.unary("sum", "f16");
   const auto half = [](float v) { return static_cast<float>(format_of(DType::f16).round(v)); };
-  const Floats x = mapped(filled(Fill::positive, 3000), half);
-  bench.save("x", {1, 3000}, x, DType::f16);
+  const Floats x(1000, half(0.1F));
+  bench.save("x", {1, 1000}, x, DType::f16);
   bench.save(
       "y", {1},
       {std::accumulate(x.begin(), x.end(), 0.0F, [&](float s, float t) { return half(s + t); })},
