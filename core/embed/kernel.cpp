@@ -243,7 +243,7 @@ CheckResult Kernel::check(const CheckOptions& options) const {
       for_each_trial(cases, "", options, [&](const Trial& trial) {
         if (!is_of(data, trial) || !takes(*data_, trial) || !memory.healthy()) return;
         KernelBackend backend(*data_, trial, memory);
-        results.push_back(run_plainly(trial, data_->memory, Subject(backend)));
+        results.push_back(run_plainly(trial, data.name, Subject(backend)));
       });
       std::ranges::rotate(data.dtypes, data.dtypes.begin() + 1);
     }
