@@ -49,6 +49,14 @@ bool has_sums(const Graph& graph) {
                              [&](const char* op) { return uses_op(graph, op); });
 }
 
+/// The oracle keeps the sign of a zero that is only selected, even where the contract frees it.
+std::vector<Ranges> quick_ranges(const Evidence& evidence, const Contract& contract) {
+  std::vector<Ranges> outputs = evaluate(evidence.graph, evidence.inputs, contract, Sums::quick);
+  if (contract.keeps_sign_of_zero) return outputs;
+  for (Ranges& output : outputs) output.elements.free_signs();
+  return outputs;
+}
+
 Verdict under(Evidence evidence, const Contract& contract, Sums sums) {
   evidence.with_statistics = evidence.with_maps = false;
   return compare(evidence, evaluate(evidence.graph, evidence.inputs, contract, sums), "");
@@ -119,8 +127,7 @@ Finding examine(const Claim& claim, const Contract& chosen, bool with_statistics
   Verdict& all = finding.verdict;
   std::int64_t unsure = 0;
   all_tiles(claim, with_statistics, [&](const Evidence& evidence) {
-    const std::vector<Ranges> quick =
-        evaluate(evidence.graph, evidence.inputs, contract, Sums::quick);
+    const std::vector<Ranges> quick = quick_ranges(evidence, contract);
     finding.free += count_free(quick);
     Verdict verdict = judge_briskly(evidence, quick, contract, all.fault.has_value(), unsure);
     const bool settled = all.fault || (!all.outputs.empty() && all.conclusive());
@@ -138,8 +145,7 @@ bool holds(const Claim& claim, const Contract& chosen) {
   Verdict all;
   const auto passes = [&](const Evidence& evidence) {
     if (has_sums(evidence.graph) && under(evidence, contract, Sums::proven).fault) return false;
-    const std::vector<Ranges> quick =
-        evaluate(evidence.graph, evidence.inputs, contract, Sums::quick);
+    const std::vector<Ranges> quick = quick_ranges(evidence, contract);
     std::int64_t unsure = 0;
     all.add_tile(judge_briskly(evidence, quick, contract, false, unsure));
     return !all.fault;
