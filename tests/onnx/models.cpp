@@ -1,0 +1,335 @@
+// Small models, written in ONNX's own text format.
+
+#include <onnx/defs/parser.h>
+
+#include <fmt/format.h>
+
+#include "arrays/array.hpp"
+#include "onnx/support.hpp"
+#include "opdiff/graph_file.hpp"
+#include "oracle/oracle.hpp"
+#include "tensor/random.hpp"
+#include "tests/onnx/support.hpp"
+
+namespace opdiff {
+namespace {
+
+using Numbers = std::vector<double>;
+
+onnx::ModelProto parsed(const std::string& text, int opset = 18) {
+  onnx::ModelProto model;
+  const std::string header =
+      fmt::format(R"(<ir_version: 10, opset_import: ["": {}, "own": 1]>)", opset);
+  const auto status = onnx::OnnxParser::Parse(model, (header + text).c_str());
+  INFO(status.ErrorMessage());
+  REQUIRE(status.IsOK());
+  return model;
+}
+
+struct Folder : Scratch {
+  OnnxModel save(const std::string& text, int opset = 18) {
+    write("m.onnx", parsed(text, opset).SerializeAsString());
+    return OnnxModel(folder / "m.onnx");
+  }
+
+  void save(const std::string& name, DType dtype, const Shape& shape, const Numbers& values) {
+    write_npy(Tensor(dtype, shape, values), folder / name);
+  }
+
+  void refuses(const std::string& arguments, const std::vector<std::string>& words) {
+    CHECK(run("runner check --backends cpu " + arguments) == 2);
+    for (const std::string& word : words) CHECK_THAT(output, ContainsSubstring(word));
+  }
+};
+
+const std::string embedding = R"(
+  m (int64[batch, n] ids, float[3, 2] w) => (float[] y)
+  <float[4, 3] table = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12.5}, int64[1] rest = {-1}> {
+    [lookup] e = Gather(table, ids)
+    [fc] h = MatMul(e, w)
+    [weigh] p = Softmax(h)
+    [squash] t = Tanh(h)
+    s = Add(p, t)
+    batch = Shape<end = 1>(ids)
+    shape = Concat<axis = 0>(batch, rest)
+    y = Reshape(s, shape)
+  })";
+const OnnxRequest two_by_five{.sizes = {{"batch", 2}, {"n", 5}}};
+
+void scale_output_of(Meddler& meddler, const std::string& op) {
+  meddler.spoil = [op](const Graph& graph, std::span<float> y) {
+    if (graph.nodes()[0].name() == op) y[0] *= 1.001F;
+  };
+}
+
+TEST_CASE("shape arithmetic is folded, and indices are filled within their axis", "[models]") {
+  const Trial trial = trial_of(Folder().save(embedding), two_by_five);
+  CHECK(trial.node_names.size() == 6);
+  CHECK(trial.graph.type(trial.graph.outputs()[0]).shape == Shape{2, 10});
+  const Numbers ids = input_of(trial, 0).values();
+  CHECK(std::ranges::min(ids) >= 0);
+  CHECK(std::ranges::max(ids) > 1);
+  CHECK(std::ranges::max(ids) < 4);
+}
+
+TEST_CASE("a failure names the model's node, also from within a definition", "[models]") {
+  const Trial trial = trial_of(Folder().save(embedding), two_by_five);
+  Meddler meddler;
+  CHECK(check(trial, Subject(meddler)).status == Status::pass);
+  for (const auto& [op, node] :
+       {std::pair{"matmul", "'fc' (MatMul)"}, std::pair{"exp", "'weigh' (Softmax)"},
+        std::pair{"add", "the Add that makes 's'"}}) {
+    scale_output_of(meddler, op);
+    const Result result = check(trial, Subject(meddler));
+    CHECK(result.status == Status::fail);
+    CHECK_THAT(result.message, ContainsSubstring(std::string("The first wrong node is ") + node));
+  }
+}
+
+TEST_CASE("a fault that shows only when a model runs whole fails it", "[models]") {
+  Meddler meddler;
+  meddler.spoil = [](const Graph& graph, std::span<float> y) {
+    if (graph.nodes().size() > 1) y[0] += 0.01F;
+  };
+  const Result result = check(trial_of(Folder().save(embedding), two_by_five), Subject(meddler));
+  CHECK(result.status == Status::fail);
+  CHECK_THAT(result.message, ContainsSubstring("the fault is in running them together"));
+}
+
+TEST_CASE("a declined node is skipped, and the others are still judged", "[models]") {
+  Trial trial = trial_of(Folder().save(embedding), two_by_five);
+  Meddler meddler;
+  meddler.declined = {"gather", "exp"};
+  Result result = check(trial, Subject(meddler));
+  CHECK(result.status == Status::pass);
+  CHECK(result.route == Route::partial);
+  REQUIRE(result.skipped.size() == 2);
+  CHECK(result.skipped[0].node == "'lookup' (Gather)");
+  CHECK(result.skipped[0].reason == "it has no gather");
+  CHECK(result.skipped[1].node == "'weigh' (Softmax)");
+  CHECK(result.values.empty());
+
+  scale_output_of(meddler, "tanh");
+  result = check(trial, Subject(meddler));
+  CHECK(result.status == Status::fail);
+  CHECK_THAT(result.message, ContainsSubstring("'squash' (Tanh)"));
+
+  // A tolerance judges only the outputs, which would be the oracle's own in part.
+  Reference loose(trial, Tolerance{1, 1});
+  CHECK(check(loose, Subject(meddler)).status == Status::skip);
+  trial.may_be_partial = false;
+  CHECK(check(trial, Subject(meddler)).status == Status::skip);
+}
+
+TEST_CASE("a model of which no node ran is a skip", "[models]") {
+  const OnnxModel model = Folder().save("m (float[3] x) => (float[3] y) {t = Exp(x) y = Sin(t)}");
+  Meddler meddler;
+  meddler.declined = {"exp", "sin"};
+  CHECK(check(trial_of(model, {}), Subject(meddler)).status == Status::skip);
+}
+
+TEST_CASE("a large model is run in part too, tile by tile", "[models]") {
+  const OnnxModel model =
+      Folder().save("m (float[1100, 1000] x) => (float[] y) {t = Abs(x) y = Neg(t)}");
+  Meddler meddler;
+  meddler.declined = {"abs"};
+  meddler.spoil = [](const Graph&, std::span<float> y) { y.back() *= 2; };
+  const Trial trial = trial_of(model, {});
+  CHECK_THAT(
+      check(trial, Subject(meddler)).message,
+      ContainsSubstring("The worst, at [1099, 999]") &&
+          ContainsSubstring(fmt::format("{:.9g}", -std::abs(input_of(trial, 0).at(1'099'999)))));
+}
+
+TEST_CASE("check takes sizes from --dim and values from --input", "[models]") {
+  Folder f;
+  f.save(embedding);
+  CHECK(f.run("runner check m.onnx --backends cpu --dim batch=2 --dim n=1 --dim n=7") == 0);
+  CHECK_THAT(f.output, ContainsSubstring("2 pass"));
+  f.save("ids.npy", DType::i64, {1, 3}, {3, -1, 0});
+  CHECK(f.run("runner check m.onnx --backends cpu,onednn --input ids=ids.npy --json r.json") == 0);
+  CHECK_THAT(f.output, ContainsSubstring("'lookup' (Gather): oneDNN has no primitive for gather"));
+  const nlohmann::json partial = f.report()["results"][1];
+  CHECK(partial["id"] == "m/i64/1x3,3x2/normal/dense");
+  CHECK(partial["route"] == "partial");
+  CHECK(partial["skipped"][0]["node"] == "'lookup' (Gather)");
+
+  f.refuses("m.onnx", {"m.onnx", "--dim batch=N --dim n=N"});
+  f.refuses("m.onnx --dim m=3", {"unknown dimension 'm'"});
+  f.refuses("m.onnx --input idz=ids.npy", {"ids.npy", "unknown input 'idz'"});
+  f.refuses("m.onnx --input ids=ids.npy --dim n=4", {"ids.npy", "i64[1x3], and n is 4"});
+  f.refuses("m.onnx --input w=ids.npy", {"ids.npy"});
+  f.refuses("m.onnx --dim batch=100000 --dim n=100000", {"over the limit"});
+  f.save("ids.npy", DType::i64, {1, 1}, {4});
+  f.refuses("m.onnx --input ids=ids.npy", {"'lookup' (Gather)", "index 4 is out of range"});
+}
+
+TEST_CASE("an input that decides a shape must be given", "[models]") {
+  Folder f;
+  f.save("m (float[6] x, int64[2] s) => (float[] y) {t = Abs(s) y = Reshape(x, t)}");
+  f.refuses("m.onnx", {"--input s=FILE"});
+  f.save("s.npy", DType::i64, {2}, {-3, 2});
+  CHECK(f.run("runner check m.onnx --backends cpu --input s=s.npy") == 0);
+}
+
+TEST_CASE("a graph file runs on the values given", "[models]") {
+  Folder f;
+  const Value x = input("x", DType::f32, {2});
+  save_graph(Graph({x}, {-x}), f.folder / "g.json");
+  f.save("x.npy", DType::f32, {2}, {0.25, 0.25});
+  CHECK(f.run("runner check g.json --backends cpu --input x=x.npy --json r.json") == 0);
+  const nlohmann::json result = f.report()["results"][0];
+  CHECK(result["id"] == "g/f32/2/given/dense");
+  CHECK(result["outputs"][0]["worst"]["got"] == -0.25);
+}
+
+TEST_CASE("all that is missing is listed at once", "[models]") {
+  Folder f;
+  f.save(R"(m (float[1, 1, 4, 4] x, uint16[1] u) => (float[] y) {
+    [first] a = Asin(x)
+    b = own.Fused(a)
+    c = MaxPool<kernel_shape = [2, 2], dilations = [2, 1]>(b)
+    d = Relu<slope = 0.1>(c)
+    e = Cast<to = 8>(d)
+    y = Asin(e)
+  })");
+  f.refuses("m.onnx", {"the op Asin, in 'first' (Asin) and 1 more", "the op own.Fused",
+                       "'dilations' of MaxPool as 2,1", "'slope' of Relu", "the dtype STRING",
+                       "the dtype UINT16, in input 'u'"});
+}
+
+TEST_CASE("an attribute or an input that would have no effect is refused", "[models]") {
+  Folder f;
+  const auto refused = [&](const std::string& nodes, const std::string& why, int opset = 18) {
+    f.write("m.onnx",
+            parsed("m (float[2, 2] x) => (float[] y) <int64[1] a = {0}> {" + nodes + "}", opset)
+                .SerializeAsString());
+    f.refuses("m.onnx", {why});
+  };
+  refused("y = ReduceSum<axes = [1]>(x, a)", "attribute 'axes'");
+  refused("y = Softmax(x, a)", "input 1");
+  refused("y = Softmax<axis = 1.0>(x)", "wrong type");
+  refused("y = Selu<beta = 1.0>(x)", "'beta' of Selu");
+  refused("y = Clip<min = 0.0>(x)", "older than 11", 6);
+  refused("y = Relu(x)", "knows up to", 1000);
+  refused("y = Relu(z)", "its input 'z'");
+  refused("y = Relu(y)", "its input 'y'");
+}
+
+TEST_CASE("the manual names every op that is imported", "[models]") {
+  const std::string page = Folder().read(SOURCE "/docs/onnx.md");
+  for (const auto& [op, rule] : onnx_import::all_rules())
+    CHECK_THAT(page, ContainsSubstring(" " + op + ",") || ContainsSubstring(" " + op + " |"));
+}
+
+Numbers values_of(const OnnxModel& model, const Tensor& x) {
+  const Graph graph = model.import({.inputs = {{"x", x}}}).graph;
+  Numbers values;
+  const std::vector<Ranges> results = evaluate(graph, std::vector{x}, {}, Sums::quick);
+  for (const Range& range : results[0].elements) values.push_back(range.value);
+  return values;
+}
+
+TEST_CASE("an op means what its opset says", "[models]") {
+  Folder f;
+  const std::string text = "m (float[1, 2, 2] x) => (float[] y) {y = Softmax(x)}";
+  const Tensor zeros(DType::f32, {1, 2, 2}, Numbers(4));
+  CHECK(values_of(f.save(text, 11), zeros) == Numbers(4, 0.25));
+  CHECK(values_of(f.save(text, 13), zeros) == Numbers(4, 0.5));
+}
+
+TEST_CASE("a model's own functions are inlined, within limits", "[models]") {
+  Folder f;
+  const std::string main = "m (float[1] x) => (float[1] y) {y = own.F0(x)}";
+  const auto function = [](int number, const std::string& body) {
+    return fmt::format(R"(<domain: "own", opset_import: ["": 18, "own": 1]> F{} (a) => (b) {{{}}})",
+                       number, body);
+  };
+  const Tensor three(DType::f32, {1}, Numbers{3});
+  CHECK(values_of(f.save(main + function(0, "b = Mul(a, a)")), three) == Numbers{9});
+  CHECK_THROWS_AS(f.save(main + function(0, "b = own.F0(a)")), Error);
+  std::string doubling = main + function(40, "b = Neg(a)");
+  for (int i = 0; i < 40; ++i)
+    doubling += function(i, fmt::format("t = own.F{0}(a) b = own.F{0}(t)", i + 1));
+  CHECK_THROWS_WITH(f.save(doubling), ContainsSubstring("more than 1000000 nodes"));
+}
+
+TEST_CASE("external data come from within the model's folder alone", "[models]") {
+  Folder f;
+  std::filesystem::create_directory(f.folder / "model");
+  const std::array<float, 3> data{7, 1, 2};
+  for (const char* name : {"model/w.bin", "outside.bin"})
+    f.write(name, {reinterpret_cast<const char*>(data.data()), sizeof data});
+  std::filesystem::create_symlink("../outside.bin", f.folder / "model/link.bin");
+  const auto save = [&](const std::string& location, const std::string& offset) {
+    const std::string text = fmt::format(
+        R"(m (float[2] x) => (float[2] y) <float[2] w = ["location": "{}", "offset": "{}"]>
+           {{y = Add(x, w)}})",
+        location, offset);
+    f.write("model/m.onnx", parsed(text).SerializeAsString());
+  };
+  save("w.bin", "4");
+  CHECK(values_of(OnnxModel(f.folder / "model/m.onnx"), Tensor(DType::f32, {2}, Numbers{10, 20})) ==
+        Numbers{11, 22});
+  CHECK(f.run("cd model; runner check m.onnx --backends cpu") == 0);
+  for (const std::string& location : {std::string("../outside.bin"), std::string("link.bin"),
+                                      (f.folder / "outside.bin").string(), std::string("none")}) {
+    save(location, "4");
+    f.refuses("model/m.onnx", {"model/m.onnx", "initializer 'w'", "within the model's folder"});
+  }
+  save("w.bin", "8");
+  f.refuses("model/m.onnx", {"needs 8 bytes from 8 on", "has only 12"});
+  save("w.bin", "-4");
+  f.refuses("model/m.onnx", {"the offset '-4'"});
+}
+
+TEST_CASE("a bad model or tensor file is refused with its cause", "[models]") {
+  Folder f;
+  const std::string whole = parsed(embedding).SerializeAsString();
+  const std::map<std::string, std::string> causes{
+      {"", "empty"},
+      {whole.substr(0, whole.size() / 2), "cut short"},
+      {"\x80\x04\x95 a pickle", "is not an ONNX"},
+      {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS"}};
+  f.save(embedding);
+  for (const auto& [bytes, cause] : causes) {
+    f.write("bad.onnx", bytes);
+    f.refuses("bad.onnx", {"bad.onnx", cause});
+    f.write("bad.pb", bytes);
+    f.refuses("m.onnx --input w=bad.pb", {"bad.pb", cause});
+  }
+  f.refuses("absent.onnx", {"absent.onnx", "No such file"});
+
+  onnx::TensorProto tensor;
+  tensor.set_data_type(onnx::TensorProto::FLOAT);
+  tensor.set_raw_data("four");
+  tensor.add_dims(std::int64_t{1} << 40);
+  f.write("bad.pb", tensor.SerializeAsString());
+  f.refuses("m.onnx --input w=bad.pb", {"bad.pb", "but it holds 4"});
+  tensor.set_dims(0, -1);
+  f.write("bad.pb", tensor.SerializeAsString());
+  f.refuses("m.onnx --input w=bad.pb", {"bad.pb", "negative"});
+}
+
+TEST_CASE("a damaged model is imported or refused, and nothing else", "[models]") {
+  Folder f;
+  const std::string whole = parsed(embedding).SerializeAsString();
+  Random random(1);
+  int refused = 0;
+  for (int i = 0; i < 500; ++i) {
+    std::string bytes = whole;
+    bytes[random.below(std::ssize(bytes))] = static_cast<char>(random.below(256));
+    f.write("m.onnx", bytes);
+    try {
+      trial_of(OnnxModel(f.folder / "m.onnx"), two_by_five);
+    } catch (const Error& error) {
+      ++refused;
+      CHECK_THAT(error.what(), ContainsSubstring("m.onnx: "));
+    }
+  }
+  CHECK(refused > 100);
+  CHECK(refused < 500);
+}
+
+}  // namespace
+}  // namespace opdiff
