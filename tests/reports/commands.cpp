@@ -130,6 +130,46 @@ TEST_CASE("merged shards are the whole run") {
   CHECK(Json::diff(whole, s.report()) == Json::array());
 }
 
+TEST_CASE("merged shards of a sweep are the whole sweep") {
+  Scratch s;
+  // One wrong result in each of five chunks, over two binades.
+  const std::string run = with_fault("one") + " sweep neg exp --range 0x3f7e0000:0x3f82ffff";
+  REQUIRE(s.run(run + " --json whole.json") == 1);
+  s.run("for i in 1 2 3; do " + run + " --shard $i/3 --json $i.json; done");
+  REQUIRE(s.run("runner merge 3.json 2.json 1.json --json r.json") == 1);
+  Json whole = parsed(s, "whole.json");
+  const Json merged = s.report();
+  whole["seconds"] = merged["seconds"];
+  for (const int failed : {1, 3}) {
+    const Json& message = merged["results"][failed]["message"];
+    CHECK_THAT(message, ContainsSubstring("In all shards, 5 of 327680 inputs"));
+    whole["results"][failed]["message"] = message;
+  }
+  CHECK(Json::diff(whole, merged) == Json::array());
+}
+
+TEST_CASE("the ranges of a sweep's shards join, and are cut as the whole's are") {
+  Scratch s;
+  const std::uint64_t top = UINT64_MAX;
+  Json many = Json::array();
+  for (unsigned i = 0; i < 63; ++i) many.push_back({10 * i, 10 * i + 1});
+  const auto merged = [&](const Json& first, const Json& second) {
+    for (const int shard : {1, 2}) {
+      s.write(fmt::format("{}.json", shard),
+              report_of({result("x", "fail", {{"ranges", shard == 1 ? first : second}})},
+                        {{"command", "sweep"}, {"shard", {shard, 2}}}));
+    }
+    REQUIRE(s.run("runner merge 1.json 2.json --json r.json") == 1);
+    return s.report()["results"][0];
+  };
+  CHECK(merged({{1, 2}, {top - 1, top}}, {{3, 3}, {5, top - 2}})["ranges"] ==
+        Json{{1, 3}, {5, top}});
+  const Json cut = merged(many, {{5, 5}, {7, 7}});
+  CHECK(cut["ranges"].size() == 64);
+  CHECK(cut["ranges"][1] == Json{5, 5});
+  CHECK(cut["ranges_cut"] == true);
+}
+
 TEST_CASE("merge joins whole runs, and exits as a run would") {
   Scratch s;
   s.write("a.json", report_of({result("a/1", "pass")}));

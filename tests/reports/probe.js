@@ -22,7 +22,6 @@ addEventListener("load", () => {
       bars: all(".bars").map((path) => path.getBBox().width > 0), elements: all("*").length,
     });
     for (const details of all("details")) details.dispatchEvent(new Event("toggle"));
-    seen.text = texts("main")[0];
     seen.intruders = all("img, [onerror], [src], [href]:not(link)").length;
     seen.requests = performance.getEntriesByType("resource").length;
 

@@ -116,6 +116,17 @@ TEST_CASE("the page shows a failure's message, graph and tail, with names as tex
         "12 of 76 cells beyond the bound, within rows 0 to 3, columns 16 to 18.");
 }
 
+TEST_CASE("the page charts a sweep, and marks where it failed", "[page]") {
+  Scratch s;
+  need(s, "chromium");
+  REQUIRE(s.run(with_fault("one") + " sweep neg --range 0x3f7fff00:0x3f80ffff --html r.html") == 1);
+  const Json seen = probe(s);
+  CHECK_THAT(seen["readouts"][0], ContainsSubstring("in the binade of 1, patterns 0x3f800000") &&
+                                      ContainsSubstring("with inputs beyond the contract"));
+  // Bars within the contract and beyond it, on blemish and then on cpu.
+  CHECK(seen["bars"] == Json{true, true, true, false});
+}
+
 TEST_CASE("the page stays small with 100,000 results", "[page]") {
   Scratch s;
   need(s, "chromium");
