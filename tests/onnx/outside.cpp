@@ -103,7 +103,8 @@ void run_node_tests(const std::string& backend, std::size_t stride, double least
     ++counts[to_string(result.status)];
   }
   fmt::print("{}: {}\n", backend, counts);
-  CHECK(counts["pass"] + counts["known"] >= least_judged * static_cast<double>(imported / stride));
+  const std::size_t ran = imported / stride;
+  CHECK(counts["pass"] + counts["known"] >= least_judged * static_cast<double>(ran));
   CHECK(imported >= 1180);
 }
 
