@@ -1,5 +1,7 @@
 #include "sweep/measure.hpp"
 
+#include <utility>
+
 #include "check/poison.hpp"
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE
@@ -83,9 +85,8 @@ HWY_INLINE void count_large(V ulps, UlpHistogram& histogram) {
   }
 }
 
-}  // namespace
-
-void measure(const Block& block, std::size_t first, std::size_t end, Measured& measured) {
+/// Takes any results.
+void measure_closely(const Block& block, std::size_t first, std::size_t end, Measured& measured) {
   const Format format = format_of(block.dtype);
   const Planes want = block.want;
   const bool single = block.dtype == DType::f32;
@@ -148,6 +149,53 @@ void measure(const Block& block, std::size_t first, std::size_t end, Measured& m
     measured.histogram[bin] +=
         bin >= above.size() ? large[bin] : (bin == 0 ? end - first : above[bin - 1]) - above[bin];
   }
+}
+
+constexpr std::size_t batch = 256;
+
+/// Takes a batch of f32 results if all are accepted, within 4 ULP, and none is the worst so far.
+bool measure_quickly(const Block& block, std::size_t first, Measured& measured) {
+  const Planes want = block.want.from(first);
+  const float* results = reinterpret_cast<const float*>(block.got) + first;
+  const V share = all(std::min(measured.worst_ratio, 1.0) * (1 - 0x1p-50));
+  const auto per_ulp = hn::Set(d_bits, std::uint64_t{(2 * 1023) + 23} << 52);
+  std::uint64_t flags = 0;
+  M plain = everywhere(true);
+  V largest = all(0);
+  V above[3]{all(0), all(0), all(0)};
+  for (std::size_t i = 0; i < batch; i += width) {
+    const V got = hn::PromoteTo(d, hn::LoadU(d_f32, results + i));
+    const V value = hn::LoadU(d, want.value + i);
+    const V error = hn::Abs(got - value);
+    const V reach =
+        pick(got > value, hn::LoadU(d, want.high + i), hn::LoadU(d, want.low + i)) - value;
+    const V ulps = error * hn::BitCast(d, per_ulp - hn::BitCast(d_bits, binade(value)));
+    flags |= flags_at(want, i);
+    plain =
+        plain & (error <= share * hn::Abs(reach)) & (hn::Abs(value) >= all(Planes::least_usual));
+    largest = hn::Max(largest, ulps);
+    above[0] = hn::MaskedAddOr(above[0], ulps > all(0.5), above[0], all(1));
+    above[1] = hn::MaskedAddOr(above[1], ulps > all(1), above[1], all(1));
+    above[2] = hn::MaskedAddOr(above[2], ulps > all(2), above[2], all(1));
+  }
+  if (!are_usual(flags) || !every(plain & (largest <= all(std::min(measured.max_ulp, 4.0)))))
+    return false;
+  std::uint64_t left = batch;
+  for (std::size_t bin = 0; bin < 3; ++bin) {
+    const auto beyond = static_cast<std::uint64_t>(hn::ReduceSum(d, above[bin]));
+    measured.histogram[bin] += std::exchange(left, beyond) - beyond;
+  }
+  measured.histogram[3] += left;
+  return true;
+}
+
+}  // namespace
+
+void measure(const Block& block, std::size_t first, std::size_t end, Measured& measured) {
+  if (block.dtype == DType::f32 && block.operands[0] == nullptr) {
+    while (first + batch <= end && measure_quickly(block, first, measured)) first += batch;
+  }
+  if (first < end) measure_closely(block, first, end, measured);
 }
 
 void count_up(std::uint32_t first, std::span<std::byte> to) {

@@ -84,9 +84,11 @@ class Judge {
     Places rejected;
     for (std::uint64_t first = inputs.first;;) {
       const std::uint64_t last = std::min(space_.binade(first).last, inputs.last);
-      Measured measured{.worst_ratio = findings.worst_ratio, .rejected = std::move(rejected)};
+      const double so_far = findings.binades[space_.binade(first).first].ulps;
+      Measured measured{
+          .worst_ratio = findings.worst_ratio, .max_ulp = so_far, .rejected = std::move(rejected)};
       measure(block, first - start, last - start + 1, measured);
-      add(measured, start + measured.max_at, last - first + 1);
+      add(measured, measured.max_ulp > so_far ? start + measured.max_at : last, last - first + 1);
       rejected = std::move(measured.rejected);
       if (last == inputs.last) break;
       first = last + 1;

@@ -179,7 +179,7 @@ TEST_CASE("the vector passes reject just what the ranges reject") {
       const double end = format_of(f32).round(random.below(2) == 0 ? r.low : r.high);
       const double near =
           end + (format_of(f32).ulp(end) * static_cast<double>(random.between(-1, 1)));
-      values.push_back(random.below(seed + 1) > 0
+      values.push_back(random.below((seed * seed) + 1) > 0
                            ? r.value
                            : random.pick<double>({near, near, -r.value, 0, not_a_number}));
     }
@@ -201,6 +201,11 @@ TEST_CASE("the vector passes reject just what the ranges reject") {
       measure({ranges[0].elements.planes(), f32, padded.storage().data()}, 0, 301, measured);
       CHECK(measured.rejected == rejected);
       CHECK(measured.worst_ratio == worst);
+      // Once the worst is known, most results take a quicker way.
+      Measured again{.worst_ratio = worst, .max_ulp = measured.max_ulp};
+      measure({ranges[0].elements.planes(), f32, padded.storage().data()}, 0, 301, again);
+      CHECK(again.rejected == rejected);
+      CHECK(again.histogram == measured.histogram);
       return std::tuple(measured.histogram, measured.max_ulp, measured.max_at);
     });
     CHECK(std::ranges::count(histograms, histograms[0]) == std::ssize(histograms));

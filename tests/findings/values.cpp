@@ -100,6 +100,29 @@ TEST_CASE("gelu_overflow") {
   CHECK(got != 2e38F);
 }
 
+static float gelu_tanh_slope(float at) {
+  known_in(3, 13);
+  Tensor x({1}, {1}, Floats{at});
+  Tensor dy({1}, {1}, Floats{1});
+  const dnnl::eltwise_forward::primitive_desc forward(cpu(), training, eltwise_gelu_tanh, x.desc,
+                                                      x.desc);
+  const dnnl::eltwise_backward::primitive_desc pd(cpu(), eltwise_gelu_tanh, x.desc, x.desc, x.desc,
+                                                  forward);
+  known_in(pd, "jit");
+  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DIFF_DST, *dy}, {DNNL_ARG_DIFF_SRC, *dy}});
+  return dy.data[0];
+}
+
+TEST_CASE("gelu_tanh_grad_overflow") {
+  const float got = gelu_tanh_slope(2e13F);
+  CHECK(got != 1);
+}
+
+TEST_CASE("gelu_tanh_grad_negative_overflow") {
+  const float got = gelu_tanh_slope(-2e13F);
+  CHECK(got != 0);
+}
+
 TEST_CASE("log_softmax_near_zero") {
   known_in(3, 13);
   Tensor x({1, 2}, {2, 1}, Floats{0, -2.85F});
