@@ -8,6 +8,8 @@ dependencies:
   - ccache
   - clang-tools=22
   - clang-22
+  - mypy
+  - ruff
   - catch2=3.16
   - gtest
   - libboost-devel

@@ -1,12 +1,17 @@
 #!/usr/bin/env bash
-# clang-format and clang-tidy on all code, or on the files named. The build must be configured.
+# Lints all code, or the C++ files named. The build must be configured.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools=$PWD/build/env/bin
 
 files=("$@")
-[ $# -gt 0 ] || mapfile -t files < <(find core backends cases catch2 examples onnx runner tests -name '*.[ch]pp' | sort)
+[ $# -gt 0 ] || mapfile -t files < <(find arrays bench core backends cases catch2 examples onnx runner tests -name '*.[ch]pp' | sort)
 "$tools/clang-format" --dry-run --Werror "${files[@]}"
+
+if [ $# -eq 0 ]; then
+  "$tools/ruff" check --no-cache bench tests
+  "$tools/mypy" --strict --ignore-missing-imports --cache-dir build/mypy bench
+fi
 
 # A backend that this machine could not build has no command to check it with.
 for file in "${files[@]}"; do

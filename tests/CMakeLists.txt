@@ -5,6 +5,8 @@ function(opdiff_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
   opdiff_target(${name})
+  # Tests take longer to optimise than to run.
+  target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE opdiff_core Catch2::Catch2WithMain ${ARGN})
   get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
   add_dependencies(${name} ${modules})

@@ -229,6 +229,12 @@ class Judge {
 
   /// Whether the sweep has all the inputs that the entry is about, and so can tell if it is needed.
   bool is_covered(const KnownIssue& issue) const {
+    // One that names no dtype is about f32 at least, and only the op's own sweep has its inputs.
+    const auto names_op = [&](const Allowance& a) { return a.op == space_.name(); };
+    if (std::ranges::none_of(issue.allowances, names_op) ||
+        (issue.allowances[0].dtypes.empty() && space_.dtype() != DType::f32)) {
+      return false;
+    }
     if (space_.is_whole()) return !space_.is_sample();
     const auto [first, last] = space_.numbers();
     if (!issue.patterns.empty()) {

@@ -5,9 +5,6 @@ find_package(hwy REQUIRED)
 
 opdiff_test_program(opdiff_core_tests ${MPFR_LIBRARY} Threads::Threads hwy::hwy)
 target_include_directories(opdiff_core_tests SYSTEM PRIVATE ${MPFR_INCLUDE_DIR})
-# These take longer to optimise than to run.
-set_source_files_properties(covering.cpp definitions.cpp graphs.cpp judging.cpp oracle.cpp tensors.cpp
-                            vectors.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(sums.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_test(NAME core COMMAND opdiff_core_tests)

@@ -147,7 +147,7 @@ TEST_CASE("what is not a plug-in of this version is refused") {
       {"runner --plugin absent.so", "absent.so"},
       {"runner --plugin " CORE, "not an opdiff plug-in"},
       {"ODD=null runner --plugin " ODD, "not an opdiff plug-in"},
-      {"ODD=newer runner --plugin " ODD, "interface version 2"},
+      {"ODD=newer runner --plugin " ODD, "interface version 3"},
       {"ODD=twice runner --plugin " ODD, "already an op 'axpy'"},
       {"ODD=no_shapes runner --plugin " ODD, "has no shapes"},
       {"ODD=same_ids runner --plugin " ODD, "needs a label"}};

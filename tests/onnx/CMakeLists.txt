@@ -7,7 +7,6 @@ opdiff_test_program(opdiff_onnx_tests opdiff_onnx opdiff_arrays ONNX::onnx proto
                     nlohmann_json::nlohmann_json)
 add_dependencies(opdiff_onnx_tests runner)
 # These take longer to optimise than to run.
-target_compile_options(opdiff_onnx_tests PRIVATE -O0)
 target_compile_definitions(opdiff_onnx_tests PRIVATE
   RUNNER="$<TARGET_FILE:runner>" DATA="${OPDIFF_TEST_DATA}" SOURCE="${PROJECT_SOURCE_DIR}")
 

@@ -3,6 +3,7 @@ if(NOT cpu IN_LIST OPDIFF_BACKENDS)
 endif()
 
 opdiff_test_program(zoo_tests)
+target_compile_options(zoo_tests PRIVATE -O2)  # its kernels do much of the work
 add_test(NAME zoo COMMAND zoo_tests "[quick]")
 add_test(NAME zoo_seeds COMMAND zoo_tests "[seeds]")
 add_test(NAME zoo_huge COMMAND zoo_tests "[huge]")

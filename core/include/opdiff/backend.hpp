@@ -130,7 +130,7 @@ std::unique_ptr<Backend> make_backend([[maybe_unused]] const BackendOptions& opt
   }
 }
 
-inline constexpr int plugin_interface = 1;
+inline constexpr int plugin_interface = 2;
 
 /// What a shared module exports, as `extern "C" const opdiff::Plugin* opdiff_plugin()`. That is
 /// called once in a process, and may define ops and add cases. If that is all, `make` stays null.
