@@ -33,8 +33,8 @@ class Planner {
     return all;
   }
 
-  Planner(const Program& program, const std::vector<DType>& blas_dtypes)
-      : graph_(program.graph), blas_dtypes_(blas_dtypes), values_(locate(program)) {
+  Planner(const Program& program, const std::vector<DType>& blas_dtypes, bool fuses)
+      : graph_(program.graph), blas_dtypes_(blas_dtypes), fuses_(fuses), values_(locate(program)) {
     for (const auto& [id, value] : values_) buffers_ = std::max(buffers_, value.buffer + 1);
     for (const Argument& output : program.outputs) written_.insert(output.buffer);
     for (const Node& node : graph_.nodes()) {
@@ -53,6 +53,7 @@ class Planner {
           (shape_of(node) != shape_of(*chain_[0]) || chain_.size() == longest_chain))
         end_chain();
       chain_.push_back(&node);
+      if (!fuses_) end_chain();
     }
     end_chain();
     return std::move(plan_);
@@ -200,6 +201,7 @@ class Planner {
 
   const Graph& graph_;
   const std::vector<DType>& blas_dtypes_;
+  bool fuses_;
   std::map<ValueId, Located> values_;
   std::map<ValueId, const Node*> last_reader_;
   std::set<std::size_t> written_;
@@ -218,14 +220,14 @@ std::string Plan::libraries(const std::string& blas) const {
 }
 
 std::variant<Plan, Declined> make_plan(const Program& program,
-                                       const std::vector<DType>& blas_dtypes) {
+                                       const std::vector<DType>& blas_dtypes, bool fuses) {
   for (const Node& node : program.graph.nodes()) {
     if (!Planner::methods().contains(node.name()) &&
         expression_of(node.name(), DType::f32) == nullptr) {
       return Declined{"it has no kernel for " + node.name()};
     }
   }
-  return Planner(program, blas_dtypes).run();
+  return Planner(program, blas_dtypes, fuses).run();
 }
 
 }  // namespace opdiff::kernels

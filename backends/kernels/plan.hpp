@@ -27,8 +27,9 @@ struct Plan {
   std::string libraries(const std::string& blas) const;
 };
 
-/// Matrix products in `blas_dtypes` become `Gemm` steps where their strides allow.
+/// Matrix products in `blas_dtypes` become `Gemm` steps where their strides allow. Unless it
+/// `fuses`, each elementwise node has a kernel of its own, which all graphs then share.
 std::variant<Plan, Declined> make_plan(const Program& program,
-                                       const std::vector<DType>& blas_dtypes);
+                                       const std::vector<DType>& blas_dtypes, bool fuses = true);
 
 }  // namespace opdiff::kernels

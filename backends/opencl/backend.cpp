@@ -116,7 +116,8 @@ class PlanRunner : public Executable {
 
 class OpenClBackend : public Backend, public DeviceClock {
  public:
-  explicit OpenClBackend(const BackendOptions& options) {
+  explicit OpenClBackend(const BackendOptions& options)
+      : fuses_(options.settings.at("fusion") == "on") {
     const std::vector<cl::Device> all = all_devices();
     if (all.empty()) throw Unavailable("the ICD loader finds no OpenCL device");
     if (options.device >= std::ssize(all)) {
@@ -215,12 +216,13 @@ class OpenClBackend : public Backend, public DeviceClock {
           fmt::format("a tensor needs {} MiB, and the device's largest buffer has {} MiB",
                       tensor.extent_in_bytes() >> 20, largest >> 20)};
     }
-    auto plan = kernels::make_plan(program, {DType::f32, DType::f64});
+    auto plan = kernels::make_plan(program, {DType::f32, DType::f64}, fuses_);
     if (const auto* declined = std::get_if<Declined>(&plan)) return *declined;
     return std::make_unique<PlanRunner>(std::get<Plan>(std::move(plan)), lane);
   }
 
  private:
+  bool fuses_;
   Description description_;
   std::map<int, Lane> lanes_;
 };
@@ -230,6 +232,7 @@ class OpenClBackend : public Backend, public DeviceClock {
 
 const opdiff::Plugin* opdiff_plugin() {
   static const opdiff::Plugin plugin{.name = "opencl",
-                                     .make = opdiff::make_backend<opdiff::opencl::OpenClBackend>};
+                                     .make = opdiff::make_backend<opdiff::opencl::OpenClBackend>,
+                                     .settings = {{"fusion", {"on", "off"}}}};
   return &plugin;
 }
