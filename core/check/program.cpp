@@ -155,7 +155,12 @@ std::string signature_of(const Program& program, const Executable& executable) {
     text += fmt::format(" {}{{{}}}:{}", to_string(graph.type(id)),
                         fmt::join(argument.layout.strides, ","), layout_class(argument.layout));
   };
-  for (ValueId id = 0; id < program.inputs.size(); ++id) add(id, program.inputs[id]);
+  // As the nodes read them, so that a known issue can tell operands by their places.
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.inputs) {
+      if (id < program.inputs.size()) add(id, program.inputs[id]);
+    }
+  }
   text += " ->";
   for (std::size_t i = 0; i < program.outputs.size(); ++i)
     add(graph.outputs()[i], program.outputs[i]);
