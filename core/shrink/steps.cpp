@@ -1,0 +1,153 @@
+// The edits of a draft's steps.
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "graph/op.hpp"
+#include "graph/rebuild.hpp"
+#include "shrink/edits.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+using Ref = Draft::Ref;
+
+std::string unused_name(const std::string& stem, const std::vector<Draft::Input>& inputs) {
+  std::string name = stem;
+  for (int n = 2; std::ranges::count(inputs, name, &Draft::Input::name) > 0; ++n)
+    name = stem + std::to_string(n);
+  return name;
+}
+
+}  // namespace
+
+Draft tidied(const Draft& draft) {
+  std::vector<bool> needed(draft.steps.size());
+  for (const Draft::Output& output : draft.outputs) needed[*output.value.step] = true;
+  for (std::size_t n = needed.size(); n-- > 0;) {
+    for (const Ref& ref : draft.steps[n].operands) {
+      if (needed[n] && ref.step) needed[*ref.step] = true;
+    }
+  }
+  Draft result = draft;
+  result.inputs.clear();
+  result.steps.clear();
+  std::map<std::size_t, std::size_t> steps;
+  std::map<std::size_t, std::size_t> inputs;
+  std::map<std::size_t, std::size_t> buffers;  // the first input that is left in each
+  for (std::size_t n = 0; n < needed.size(); ++n) {
+    if (!needed[n]) continue;
+    steps[n] = result.steps.size();
+    for (Ref& ref : result.steps.emplace_back(draft.steps[n]).operands) {
+      if (!ref.step && inputs.emplace(ref.index, result.inputs.size()).second) {
+        Placement& place = result.inputs.emplace_back(draft.inputs[ref.index]).place;
+        const auto [buffer, is_first] =
+            buffers.emplace(place.shares.value_or(ref.index), inputs[ref.index]);
+        place.shares = is_first ? std::nullopt : std::optional(buffer->second);
+      }
+      ref = ref.step ? Ref{steps[*ref.step], ref.index} : Ref{std::nullopt, inputs[ref.index]};
+    }
+  }
+  for (Draft::Output& output : result.outputs) {
+    output.value.step = steps[*output.value.step];
+    std::optional<ValueId>& shares = output.place.shares;
+    if (shares) shares = buffers.contains(*shares) ? std::optional(buffers[*shares]) : std::nullopt;
+  }
+  return result;
+}
+
+Draft with_steps(const Draft& draft, const std::vector<bool>& kept, const DraftValues& values) {
+  Draft result = draft;
+  std::erase_if(result.outputs, [&](const Draft::Output& o) { return !kept[*o.value.step]; });
+  std::map<Ref, Ref> cut;
+  std::set<std::size_t> read;
+  for (std::size_t n = 0; n < kept.size(); ++n) {
+    Draft::Step& step = result.steps[n];
+    for (std::size_t i = 0; kept[n] && i < step.operands.size(); ++i) {
+      Ref& ref = step.operands[i];
+      if (ref.step && kept[*ref.step]) read.insert(*ref.step);
+      if (!ref.step || kept[*ref.step]) continue;
+      if (cut.emplace(ref, Ref{std::nullopt, result.inputs.size()}).second) {
+        // A result that is also an output lies where that output does.
+        const auto output = std::ranges::find(draft.outputs, ref, &Draft::Output::value);
+        const Tensor& tensor = values.at(ref);
+        result.inputs.push_back(
+            {unused_name(find_op(step.op).operand_name(i), result.inputs),
+             tensor,
+             {output == draft.outputs.end() ? tensor.layout() : output->place.layout}});
+      }
+      ref = cut.at(ref);
+    }
+  }
+  for (const auto& [ref, tensor] : values) {
+    if (ref.step && kept[*ref.step] && !read.contains(*ref.step) &&
+        std::ranges::count(result.outputs, ref, &Draft::Output::value) == 0) {
+      result.outputs.push_back({ref, {tensor.layout()}});
+    }
+  }
+  return tidied(result);
+}
+
+Draft bypassed(Draft draft, std::size_t step, std::size_t operand) {
+  const Ref from{step, 0};
+  const Ref to = draft.steps[step].operands[operand];
+  const Built built(draft);
+  require(built[from].type() == built[to].type(), "the types differ");
+  for (Draft::Step& later : draft.steps) std::ranges::replace(later.operands, from, to);
+  std::erase_if(draft.outputs, [&](const Draft::Output& o) { return o.value.step == step; });
+  return tidied(draft);
+}
+
+std::optional<Draft> inlined(const Draft& draft) {
+  Trial trial = trial_of(draft);
+  if (std::ranges::none_of(trial.graph.nodes(), [](const Node& n) { return !!n.definition; }))
+    return std::nullopt;
+  const auto without_notes = [](const Node& node, const Values& operands) {
+    return node.name() == "either" ? Values{operands[0]} : same_node(node, operands);
+  };
+  const Values inputs = sources_of(trial.graph);
+  const Values values = replay(trial.graph, inputs, [&](const Node& node, const Values& operands) {
+    if (!node.definition) return without_notes(node, operands);
+    return picked(replay(*node.definition, operands, without_notes), node.definition->outputs());
+  });
+  trial.graph = Graph(inputs, picked(values, trial.graph.outputs()));
+  trial.node_names.clear();
+  for (ValueId id = inputs.size(); id < trial.graph.inputs().size(); ++id) {
+    trial.fills.push_back(Fill::zeros);
+    trial.inputs.push_back({Layout::dense(trial.graph.type(id).shape)});
+  }
+  return tidied(draft_of(trial));
+}
+
+Draft with_operand_names(Draft draft) {
+  for (Draft::Input& in : draft.inputs) in.name.clear();
+  for (const Draft::Step& step : draft.steps) {
+    for (std::size_t i = 0; i < step.operands.size(); ++i) {
+      const Ref& ref = step.operands[i];
+      if (ref.step || !draft.inputs[ref.index].name.empty()) continue;
+      draft.inputs[ref.index].name = unused_name(find_op(step.op).operand_name(i), draft.inputs);
+    }
+  }
+  return draft;
+}
+
+Draft without_constants(Draft draft) {
+  const Draft named = with_operand_names(draft);
+  for (std::size_t i = 0; i < draft.inputs.size(); ++i) {
+    if (!std::exchange(draft.inputs[i].constant, false)) continue;
+    draft.inputs[i].name = unused_name(named.inputs[i].name, draft.inputs);
+  }
+  return draft;
+}
+
+Draft in_f32(Draft draft) {
+  for (Draft::Input& in : draft.inputs) {
+    if (is_float(in.values.dtype()) && in.values.dtype() != DType::f32)
+      in.values = Tensor(DType::f32, in.values.shape(), in.values.values());
+  }
+  return draft;
+}
+
+}  // namespace opdiff
