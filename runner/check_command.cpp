@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runner/commands.hpp"
+#include "runner/triage.hpp"
 #include "runner/trials.hpp"
 
 namespace opdiff {
@@ -22,17 +23,22 @@ ExitCode check_command(const Options& options) {
   RunTally tally(run.infos(), run.used());
   selection.require_some();
   std::optional<TrialCache> trials;
+  const Triage::Maker make = [&](const Entry& entry) {
+    return (trials ? *trials : trials.emplace(options)).at(entry);
+  };
+  Triage triage;
   run.work({service, selection.count(), "trials", [&] { return selection.next(); }},
            [&](const Job& job, const Replies& replies) {
              Answers answers = answers_of(replies);
              // A worker that was lost sent no graph.
              for (const auto& [backend, reply] : replies) {
                if (!reply.loss || !run.report().is_wanted()) continue;
-               if (!trials) trials.emplace(options);
-               answers[backend].result.graph = sketch_of(trials->at(entry_of(job)));
+               answers[backend].result.graph = sketch_of(make(entry_of(job)));
              }
+             triage.add(entry_of(job), answers);
              return record_trial(entry_of(job), answers, tally, run.report());
            });
+  triage.finish(run, tally, options, make);
   return finish_trials(run, tally, options, Json::object());
 }
 

@@ -9,6 +9,8 @@ ExitCode bench_command(const Options& options);
 ExitCode check_command(const Options& options);
 ExitCode diff_command(const Options& options);
 ExitCode judge_command(const Options& options);
+ExitCode fuzz_command(const Options& options);
+ExitCode replay_command(const Options& options);
 ExitCode list_command(const Options& options);
 ExitCode merge_command(const Options& options);
 ExitCode sweep_command(const Options& options);
@@ -17,7 +19,7 @@ std::span<const Command> commands() {
   static const std::vector<Command> all{
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json junit html out shard resume in-process input"},
+       "reference json junit html out shard resume in-process input no-shrink"},
       {"judge", judge_command, "judge GRAPH --input F --output F",
        "judge outputs that were computed elsewhere",
        "input output dim contract set plugin json junit html shard"},
@@ -27,6 +29,12 @@ std::span<const Command> commands() {
       {"bench", bench_command, "bench [GRAPH...]", "time the kernels that are judged right",
        "backends filter tags level seed dim jobs timeout set plugin known no-known json junit html "
        "out shard resume in-process input"},
+      {"fuzz", fuzz_command, "fuzz", "run random graphs",
+       "graphs seconds backends filter tags seed jobs timeout set plugin known no-known rtol atol "
+       "reference json junit html out shard resume in-process no-shrink"},
+      {"replay", replay_command, "replay PATH", "run a saved failure again",
+       "backends jobs timeout set plugin known no-known rtol atol reference json junit html "
+       "in-process"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json out shard input"},

@@ -50,8 +50,7 @@ void print_failure(const RunTally& tally, std::size_t backend, const FailureGrou
   if (!result.libraries.empty()) fmt::print("  ran on: {}\n", fmt::join(result.libraries, ", "));
   if (!right.empty()) fmt::print("  right on: {}\n", fmt::join(right, ", "));
   if (group.count > 1)
-    fmt::print("  {} more trials of this name have the same cause: {}\n", group.count - 1,
-               result.cause);
+    fmt::print("  {} more trials seem to have the same cause: {}\n", group.count - 1, result.cause);
   fmt::print("  again: {}\n", repeat_command(options, id, name));
 }
 

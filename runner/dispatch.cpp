@@ -94,6 +94,7 @@ class Dispatcher : public Workers {
 
   void start(Slot& slot) {
     slot.process.emplace(options_.arguments);
+    if (options_.quiet_workers) slot.process->mute();
     slot.silence.reset();
   }
 

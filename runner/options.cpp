@@ -52,7 +52,7 @@ po::options_description visible_options() {
     ("contract", text("NAME|FILE"), "for judge: a backend's accuracy contract, or a file of one")
     ("dtype", many("A,B"), "for sweep: the dtypes (default: f32)")
     ("range", text("FIRST:LAST"), "for sweep: only these bit patterns, in hex or decimal")
-    ("graphs", integer(), "for fuzz: how many graphs")
+    ("graphs", integer(), "for fuzz: how many graphs (default: 1000)")
     ("seconds", number("S"), "for fuzz: how long to go on")
     ("shard", text("I/N"), "do only part I of N (default: this rank's, under mpirun or srun)")
     ("jobs", integer(), "worker processes (default: one for each core, up to 8)")
@@ -69,7 +69,8 @@ po::options_description visible_options() {
     ("html", text("FILE"), "write the report as one web page")
     ("resume", "go on with a run that had the same options, and was killed or interrupted")
     ("in-process", "run the backends in this process, for a debugger")
-    ("out", text("DIR"), "save the kernel sources and build logs of failures")
+    ("out", text("DIR"), "save each shrunk failure as a folder, for `runner replay`")
+    ("no-shrink", "leave failures as they are")
     ("help,h", "print this")
     ("version", "print the version");
   // clang-format on
@@ -200,6 +201,9 @@ std::optional<Options> parse_options(const Words& arguments) {
   o.dtypes = split(get("dtype", Words{}), "dtype");
   if (given("graphs")) o.graphs = get("graphs", std::int64_t{0});
   if (given("seconds")) o.seconds = get("seconds", 0.0);
+  require(o.graphs.value_or(1) >= 1, "--graphs must be at least 1");
+  require(o.seconds.value_or(1) > 0 && o.seconds.value_or(1) <= 1e9,
+          "--seconds must be above 0, and at most a billion");
   o.known_files = get("known", Words{});
   o.no_known = given("no-known");
   if (given("rtol") || given("atol")) {
@@ -229,6 +233,7 @@ std::optional<Options> parse_options(const Words& arguments) {
     *text = get(name, std::string{});
     require(given(name) != text->empty(), "--{} needs a value", name);
   }
+  o.no_shrink = given("no-shrink");
   o.resume = given("resume");
   o.in_process = given("in-process");
   o.worker = given("worker");
@@ -264,8 +269,8 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   const auto add = [&](const char* option, const Words& words) {
     for (const std::string& word : words) line += fmt::format(" {}{}", option, shell_word(word));
   };
-  if (o.command == "bench") {
-    line += " bench";
+  if (o.command == "bench" || o.command == "fuzz") {
+    line += " " + o.command;
   } else if (!o.operands.empty()) {
     line += " check";
   }
@@ -286,6 +291,14 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   if (o.tolerance)
     line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
   if (!o.reference.empty()) add("--reference ", {o.reference});
+  return line;
+}
+
+std::string replay_command_line(const Options& o, const std::string& folder) {
+  std::string line =
+      "runner replay " + shell_word(folder.starts_with('-') ? "./" + folder : folder);
+  for (const std::string& plugin : o.plugins) line += " --plugin " + shell_word(plugin);
+  for (const std::string& file : o.known_files) line += " --known " + shell_word(file);
   return line;
 }
 

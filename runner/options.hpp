@@ -58,9 +58,11 @@ struct Options {
   std::string junit;
   std::string html;
   std::string out;
+  bool no_shrink = false;
   bool resume = false;
   bool in_process = false;
   bool worker = false;
+  bool quiet_workers = false;  ///< their output is kept for messages, but not passed on
 };
 
 inline bool wants_report(const Options& options) {
@@ -79,5 +81,7 @@ std::string backend_options(const Options& options, const std::string& backend);
 /// The shell line that runs one trial on one backend as this run did.
 std::string repeat_command(const Options& options, const std::string& id,
                            const std::string& backend);
+/// The shell line that replays a failure which this run has saved.
+std::string replay_command_line(const Options& options, const std::string& folder);
 
 }  // namespace opdiff

@@ -158,7 +158,7 @@ void WorkerProcess::relay_output() {
     if (got == 0) outputs_[i] = Descriptor();
     if (got <= 0) continue;
     std::FILE* own = i == 0 ? stdout : stderr;
-    std::fwrite(piece.data(), 1, got, own);
+    if (!muted_) std::fwrite(piece.data(), 1, got, own);
     std::fflush(own);
     tail_.append(piece.data(), got);
     tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_bytes));

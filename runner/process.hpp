@@ -60,6 +60,8 @@ class WorkerProcess {
   std::array<int, 3> descriptors() const;
   /// Copies what it has printed to our own output.
   void relay_output();
+  /// From now on, that is only kept for `tail`.
+  void mute() { muted_ = true; }
   bool has_ended() const;
 
   /// Kills it, unless it has ended. Gives its status as `waitpid` does.
@@ -72,6 +74,7 @@ class WorkerProcess {
   Link link_;
   std::array<Descriptor, 2> outputs_;
   std::string tail_;
+  bool muted_ = false;
 };
 
 /// Such as "signal 11 (Segmentation fault)".

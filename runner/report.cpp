@@ -53,12 +53,6 @@ fs::path scratch_path(const Options& options) {
 }
 
 /// A name that stays inside its folder.
-std::string file_name(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
-  return text.substr(0, 200);
-}
-
 }  // namespace
 
 Report::Report(const Options& options) : options_(options) {
@@ -153,19 +147,6 @@ void prepare_folder(const fs::path& folder) {
   fs::create_directories(folder, error);
   require(!error, "cannot write {}: {}", folder.string(), error.message());
   if (access(folder.c_str(), W_OK) != 0) cannot_write(folder);
-}
-
-void save_artifacts(const RunTally& tally, const fs::path& folder) {
-  for (const auto& [index, backend] : tally.backends) {
-    for (const auto& [key, group] : backend.failures) {
-      const fs::path place = folder / file_name(tally.infos[index].name + "-" + group.entry.id);
-      for (const auto& [name, text] : group.result.artifacts) {
-        prepare_folder(place);
-        if (!(std::ofstream(place / file_name(name)) << text << std::flush))
-          cannot_write(place / name);
-      }
-    }
-  }
 }
 
 }  // namespace opdiff

@@ -1,6 +1,6 @@
 #pragma once
 
-// The reports of every command, which docs/reports.md describes, and the files saved for failures.
+// The reports of every command, which docs/reports.md describes.
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
@@ -54,7 +54,5 @@ Json summary_json(const RunTally& tally, const Options& options);
 
 /// Makes the folder. Throws `Error` if it cannot be written.
 void prepare_folder(const std::filesystem::path& folder);
-/// Saves what the backend left for the first failure of each group.
-void save_artifacts(const RunTally& tally, const std::filesystem::path& folder);
 
 }  // namespace opdiff

@@ -74,7 +74,6 @@ ExitCode finish_trials(Run& run, const RunTally& tally, const Options& options, 
   return run.finish(summary, tally.total().failures() > 0, judged, [&] {
     print_summary(tally, options, run.seconds());
     if (print_more) print_more();
-    if (!options.out.empty()) save_artifacts(tally, options.out);
   });
 }
 

@@ -16,7 +16,7 @@ Answers answers_of(const Replies& replies);
 /// Adds a trial to the tally and the report. Gives whether it failed on some backend.
 bool record_trial(const Entry& entry, const Answers& answers, RunTally& tally, Report& report);
 
-/// Prints the summary, saves the artifacts and finishes the run. `more` holds more keys for the
+/// Prints the summary and finishes the run. `more` holds more keys for the
 /// report's head.
 ExitCode finish_trials(Run& run, const RunTally& tally, const Options& options, const Json& more,
                        const std::function<void()>& print_more = {});

@@ -1,0 +1,211 @@
+#include "runner/saved_failure.hpp"
+
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "arrays/array.hpp"
+#include "backend/pool.hpp"
+#include "formats/json_reader.hpp"
+#include "opdiff/graph_file.hpp"
+#include "runner/report.hpp"
+#include "tensor/text.hpp"
+
+namespace opdiff {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int failure_format = 1;
+constexpr std::size_t longest_name = 160;
+constexpr std::size_t most_repeats = 10'000;
+
+void write_text(const fs::path& file, const std::string& text) {
+  std::ofstream stream(file);
+  stream << text;
+  stream.close();
+  require(stream.good(), "cannot write {}: {}", file.string(), std::strerror(errno));
+}
+
+std::string npy_name(const char* kind, std::size_t index) {
+  return fmt::format("{}{}.npy", kind, index);
+}
+
+Json place_json(const Placement& place) {
+  Json json{{"strides", place.layout.strides}, {"offset", place.layout.offset}};
+  if (place.shares) json["shares"] = *place.shares;
+  if (place.remote) json["remote"] = true;
+  return json;
+}
+
+/// Writes the graph and the inputs, and gives the rest.
+Json save_trial(const Draft& draft, const fs::path& folder) {
+  prepare_folder(folder);
+  // Constants go to .npy files too, as a model's weights are too large for JSON.
+  Draft open = draft;
+  open.twin.reset();
+  for (Draft::Input& in : open.inputs) in.constant = false;
+  const Trial trial = trial_of(open);
+  save_graph(trial.graph, folder / "graph.json");
+  Json json{{"id", draft.id}, {"inputs", Json::array()}, {"outputs", Json::array()}};
+  for (const Draft::Input& in : draft.inputs) {
+    write_npy(in.values, folder / npy_name("input", json["inputs"].size()));
+    json["inputs"].push_back(place_json(in.place));
+    if (in.constant) json["inputs"].back()["constant"] = true;
+  }
+  for (const Draft::Output& output : draft.outputs)
+    json["outputs"].push_back(place_json(output.place));
+  if (!trial.node_names.empty()) json["node_names"] = trial.node_names;
+  json.update(
+      {{"runs", draft.runs}, {"threads", draft.threads}, {"partial", draft.may_be_partial}});
+  if (draft.twin) {
+    json["twin"] = save_trial(*draft.twin, folder / "twin");
+    json["twin_is_resized"] = draft.twin_is_resized;
+  }
+  return json;
+}
+
+bool flag(const JsonPlace& place, const char* key) { return place.has(key) && place[key].flag(); }
+
+std::vector<std::string> texts(const JsonPlace& place, const char* key) {
+  std::vector<std::string> all;
+  for (const JsonPlace& item : place.optional_items(key)) all.push_back(item.text());
+  return all;
+}
+
+Placement placement_of(const JsonPlace& place, const Shape& shape) {
+  Placement result{{shape, {}, place["offset"].integer()}};
+  for (const JsonPlace& stride : place["strides"].items())
+    result.layout.strides.push_back(stride.integer());
+  if (place.has("shares")) result.shares = place["shares"].count();
+  result.remote = flag(place, "remote");
+  return result;
+}
+
+Draft load_trial(const JsonPlace& place, const fs::path& folder) {
+  const Graph graph = load_graph(folder / "graph.json");
+  const std::vector<JsonPlace> inputs = place["inputs"].items();
+  const std::vector<JsonPlace> outputs = place["outputs"].items();
+  if (inputs.size() != graph.inputs().size() || outputs.size() != graph.outputs().size())
+    place.refuse("it has other numbers of inputs and outputs than graph.json");
+  std::vector<Tensor> values;
+  for (ValueId id = 0; id < inputs.size(); ++id) {
+    values.push_back(
+        open_npy(folder / npy_name("input", id)).as(graph.type(id), graph.inputs()[id].name));
+  }
+  Trial plain = plain_trial(place["id"].text(), graph, Fill::zeros);
+  plain.node_names = texts(place, "node_names");
+  Draft draft = draft_of(plain);
+  for (ValueId id = 0; id < inputs.size(); ++id) {
+    draft.inputs[id] = {graph.inputs()[id].name, values[id],
+                        placement_of(inputs[id], values[id].shape()), flag(inputs[id], "constant")};
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    draft.outputs[i].place = placement_of(outputs[i], graph.type(graph.outputs()[i]).shape);
+  const auto small_count = [&](const char* key) {
+    if (place[key].count() > most_repeats) place[key].refuse("it is too large");
+    return static_cast<int>(place[key].count());
+  };
+  draft.runs = small_count("runs");
+  draft.threads = small_count("threads");
+  draft.may_be_partial = flag(place, "partial");
+  if (place.has("twin")) {
+    draft.twin = std::make_shared<Draft>(load_trial(place["twin"], folder / "twin"));
+    draft.twin_is_resized = flag(place, "twin_is_resized");
+  }
+  place.checked([&] { trial_of(draft); });
+  return draft;
+}
+
+}  // namespace
+
+bool is_setting_of(const std::string& setting, const std::string& backend) {
+  return setting.starts_with(backend_name(backend) + ".");
+}
+
+std::string plain_file_name(std::string text) {
+  const std::size_t hash = std::hash<std::string>{}(text);
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("._-", c); };
+  std::ranges::replace_if(text, std::not_fn(plain), '_');
+  if (text.empty() || text[0] == '.') text.insert(0, "_");
+  return text.size() > longest_name ? fmt::format("{}_{:x}", text.substr(0, longest_name), hash)
+                                    : text;
+}
+
+void save_artifacts(const Result& result, const fs::path& folder) {
+  for (const auto& [name, text] : result.artifacts) {
+    prepare_folder(folder);
+    write_text(folder / plain_file_name(name), text);
+  }
+}
+
+void save_failure(const Draft& draft, const FailureNotes& notes, const fs::path& folder) {
+  prepare_folder(folder);
+  // It goes first and comes last, so that a folder that has it is whole.
+  fs::remove(folder / failure_file);
+  const Result& result = notes.result;
+  const BackendInfo& backend = notes.backend;
+  save_artifacts(result, folder);
+  Json got = Json::array();
+  for (const Tensor& output : result.values) {
+    const std::string name = npy_name("output", got.size());
+    write_npy(output, folder / name);
+    got.push_back(name);
+  }
+  write_text(folder / "test.cpp", catch2_test(draft, notes));
+  Json json{{"format", failure_format},
+            {"version", version()},
+            {"seed", notes.seed},
+            {"backend",
+             {{"name", backend.name},
+              {"version", backend.version},
+              {"isa", backend.isa},
+              {"device", backend.device},
+              {"contract", backend.contract},
+              {"plugins", notes.plugins},
+              {"settings", notes.settings},
+              {"known", backend.known}}},
+            {"timeout", notes.timeout},
+            {"result",
+             {{"status", to_string(result.status)},
+              {"cause", result.cause},
+              {"op", result.op},
+              {"message", result.message},
+              {"only_when", notes.only_when},
+              {"fails_alone", notes.fails_alone},
+              {"libraries", result.libraries},
+              {"outputs", got}}},
+            {"trial", save_trial(draft, folder)}};
+  if (notes.tolerance)
+    json.update({{"rtol", notes.tolerance->relative}, {"atol", notes.tolerance->absolute}});
+  if (!notes.reference.empty()) json["reference"] = notes.reference;
+  write_text(folder / failure_file,
+             json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+FailureNotes load_notes(const fs::path& folder) {
+  const JsonFile file(folder / failure_file, failure_format);
+  const JsonPlace top = file.top();
+  const JsonPlace backend = top["backend"];
+  FailureNotes notes{.backend = {.name = backend["name"].text(),
+                                 .version = backend["version"].text(),
+                                 .isa = backend["isa"].text(),
+                                 .known = texts(backend, "known")},
+                     .plugins = texts(backend, "plugins"),
+                     .settings = texts(backend, "settings"),
+                     .timeout = top["timeout"].number(),
+                     .result = {.cause = top["result"]["cause"].text()},
+                     .only_when = top["result"]["only_when"].text(),
+                     .fails_alone = top["result"]["fails_alone"].flag()};
+  if (!(notes.timeout > 0 && notes.timeout <= 1e6)) top["timeout"].refuse("it is out of range");
+  if (top.has("rtol")) notes.tolerance = {top["rtol"].number(), top["atol"].number()};
+  if (top.has("reference")) notes.reference = top["reference"].text();
+  return notes;
+}
+
+Draft load_draft(const fs::path& folder) {
+  const JsonFile file(folder / failure_file, failure_format);
+  return load_trial(file.top()["trial"], folder);
+}
+
+}  // namespace opdiff

@@ -1,0 +1,48 @@
+#pragma once
+
+// The folder that holds one failure. docs/fuzzing.md describes it.
+
+#include <filesystem>
+
+#include "runner/messages.hpp"
+#include "runner/options.hpp"
+#include "shrink/draft.hpp"
+
+namespace opdiff {
+
+inline constexpr const char* failure_file = "failure.json";
+
+/// All but the trial.
+struct FailureNotes {
+  BackendInfo backend;                ///< its `known` are the known issues that were in force
+  std::vector<std::string> plugins;   ///< for the reader alone: a folder never makes code load
+  std::vector<std::string> settings;  ///< of this backend
+  std::optional<Tolerance> tolerance;
+  std::string reference;
+  double timeout = 0;
+  std::uint64_t seed = 0;
+  Result result;
+  std::string only_when;
+  bool fails_alone = true;  ///< false if it passed each time that it ran in a new process
+};
+
+/// Replaces an earlier failure in `folder`. Throws `Error` if a file cannot be written.
+void save_failure(const Draft& draft, const FailureNotes& notes,
+                  const std::filesystem::path& folder);
+/// Kernel sources and build logs.
+void save_artifacts(const Result& result, const std::filesystem::path& folder);
+
+/// Each throws `Error` with the file and the cause. The trial needs its ops to be registered.
+FailureNotes load_notes(const std::filesystem::path& folder);
+Draft load_draft(const std::filesystem::path& folder);
+
+/// Whether "BACKEND.SETTING=VALUE" is about this backend, on whichever device.
+bool is_setting_of(const std::string& setting, const std::string& backend);
+
+/// A name for a file that any file system and any shell takes.
+std::string plain_file_name(std::string text);
+
+/// A Catch2 test that fails while the fault is there.
+std::string catch2_test(const Draft& draft, const FailureNotes& notes);
+
+}  // namespace opdiff
