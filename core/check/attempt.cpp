@@ -53,6 +53,15 @@ std::optional<Step> Attempt::compile(Program program, const std::vector<ValueId>
       return std::nullopt;
     }
   }
+  const auto would_crash = [&](const std::vector<const KnownIssue*>& issues) {
+    return std::ranges::any_of(issues, [&](const KnownIssue* issue) {
+      if (std::ranges::count(issue->causes, "crash") == 0) return false;
+      declined = "the known issue '" + issue->name + "' says that it would crash";
+      avoided.insert(issue->name);
+      return true;
+    });
+  };
+  if (would_crash(crashes_in_compiling(subject.known, program))) return std::nullopt;
   Compiled compiled =
       fits(kept, program) ? std::move(kept->executable) : subject.backend->compile(program);
   if (const auto* refusal = std::get_if<Declined>(&compiled)) {
@@ -61,12 +70,7 @@ std::optional<Step> Attempt::compile(Program program, const std::vector<ValueId>
   }
   Step step{std::move(program), std::move(std::get<0>(compiled))};
   step.issues = issues_about(subject.known, step.program, *step.executable);
-  for (const KnownIssue* issue : step.issues) {
-    if (std::ranges::count(issue->causes, "crash") == 0) continue;
-    declined = "the known issue '" + issue->name + "' says that it would crash";
-    avoided.insert(issue->name);
-    return std::nullopt;
-  }
+  if (would_crash(step.issues)) return std::nullopt;
   for (const ValueId id : inputs) step.remote.push_back(placed.values[id].remote);
   return step;
 }

@@ -31,6 +31,15 @@ double amount(const JsonPlace& entry, const char* key) {
   return value;
 }
 
+bool is_about(const KnownIssue& issue, const Program& program, const Executable& executable) {
+  const bool has_op = std::ranges::any_of(issue.allowances, [&](const Allowance& allowance) {
+    return std::ranges::any_of(program.graph.nodes(), [&](const Node& node) {
+      return concerns(allowance, program.graph, node);
+    });
+  });
+  return has_op && issue.patterns.empty() && (!issue.call || issue.call(signature_of(program, executable)));
+}
+
 }  // namespace
 
 Allowance allowance_of(const JsonPlace& entry) {
@@ -172,13 +181,19 @@ std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issue
                                             const Program& program, const Executable& executable) {
   std::vector<const KnownIssue*> found;
   for (const KnownIssue& issue : issues) {
-    const bool about = std::ranges::any_of(issue.allowances, [&](const Allowance& allowance) {
-      return std::ranges::any_of(program.graph.nodes(), [&](const Node& node) {
-        return concerns(allowance, program.graph, node);
-      });
-    });
-    if (about && issue.patterns.empty() &&
-        (!issue.call || issue.call(signature_of(program, executable))))
+    if (is_about(issue, program, executable)) found.push_back(&issue);
+  }
+  return found;
+}
+
+std::vector<const KnownIssue*> crashes_in_compiling(const std::vector<KnownIssue>& issues,
+                                                    const Program& program) {
+  struct Uncompiled : Executable {
+    void run(std::span<Buffer* const>) override {}
+  };
+  std::vector<const KnownIssue*> found;
+  for (const KnownIssue& issue : issues) {
+    if (std::ranges::count(issue.causes, "crash") > 0 && is_about(issue, program, Uncompiled()))
       found.push_back(&issue);
   }
   return found;

@@ -52,5 +52,8 @@ std::vector<KnownIssue> issues_for(const std::vector<KnownIssue>& all, const std
 /// The entries that are about an op of `program`, and about a call like it.
 std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issues,
                                             const Program& program, const Executable& executable);
+/// The entries that expect a crash from a call like it, whatever kernel the backend would pick.
+std::vector<const KnownIssue*> crashes_in_compiling(const std::vector<KnownIssue>& issues,
+                                                    const Program& program);
 
 }  // namespace opdiff
