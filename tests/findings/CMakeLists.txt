@@ -3,7 +3,7 @@ if(NOT TARGET DNNL::dnnl)
   return()
 endif()
 
-add_executable(findings crashes.cpp layouts.cpp values.cpp)
+add_executable(findings crashes.cpp layouts.cpp random_graphs.cpp values.cpp)
 opdiff_target(findings)
 target_link_libraries(findings PRIVATE DNNL::dnnl Catch2::Catch2WithMain)
 

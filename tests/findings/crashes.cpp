@@ -61,6 +61,13 @@ void sum_plus_ones(const Dims& second_strides) {
   CHECK(x.data == Floats(16, 1));
 }
 
+void describe_comparison(std::int64_t scalar_stride) {
+  const dnnl::memory::desc x({2}, Type::f32, Dims{1});
+  const dnnl::memory::desc y({1}, Type::f32, Dims{scalar_stride});
+  const dnnl::memory::desc z({2}, Type::u8, Dims{1});
+  CHECK(dnnl::binary::primitive_desc(cpu(), binary_gt, x, y, z).dst_desc() == z);
+}
+
 }  // namespace
 
 TEST_CASE("one row twice", "[.]") { normalise(0); }
@@ -85,4 +92,12 @@ TEST_CASE("binary_post_op_crash") {
   known_in(3, 13);
   sum_plus_ones({8, 4, 2, 1});
   CHECK(segfaults("sum of two formats"));
+}
+
+TEST_CASE("one element with a stride", "[.]") { describe_comparison(2); }
+
+TEST_CASE("binary_scalar_stride") {
+  known_in(3, 13);
+  describe_comparison(1);
+  CHECK(segfaults("one element with a stride"));
 }
