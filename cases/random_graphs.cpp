@@ -4,6 +4,7 @@
 
 #include "cases/random_growth.hpp"
 #include "graph/op.hpp"
+#include "graph/rebuild.hpp"
 #include "oracle/oracle.hpp"
 #include "tensor/walk.hpp"
 
@@ -93,8 +94,12 @@ std::optional<Outline> differentiated(Outline outline, const Arrangement& arrang
     }
     inputs.push_back(source.constant ? exactly(*source.constant) : outline.leaves.at(id).ranges);
   }
-  const std::vector<Ranges> outputs = evaluate(graph, std::move(inputs), {}, Sums::quick);
-  return std::ranges::all_of(outputs, is_checkable) ? std::optional(outline) : std::nullopt;
+  // Every result is looked at: a later node may hide the infinite slope of sqrt at 0.
+  const Values sources = sources_of(graph);
+  const Values values = replay(graph, sources);
+  const Graph open(sources, {values.begin() + std::ssize(sources), values.end()});
+  const std::vector<Ranges> results = evaluate(open, std::move(inputs), {}, Sums::quick);
+  return std::ranges::all_of(results, is_checkable) ? std::optional(outline) : std::nullopt;
 }
 
 /// Lets an elementwise node overwrite an input that nothing else reads.

@@ -29,7 +29,7 @@ std::optional<Graph> graph_at(const CaseData& data, const Shapes& shapes, DType 
     for (std::size_t i = 0; i < shapes.size(); ++i)
       inputs.push_back(input(data.operands.at(i), dtype_of(data, i, dtype), shapes[i]));
     return Graph(inputs, data.build(inputs));
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return std::nullopt;
   }
 }

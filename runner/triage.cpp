@@ -94,7 +94,7 @@ class Sorter {
 
   Bug bug_of(const Trial& trial, const FailureGroup& failure) {
     Bug bug{.group = failure, .nodes = trial.graph.nodes().size()};
-    if (bytes_of_values(trial.graph) > largest_draft_bytes) return bug;
+    if (is_too_large(trial.graph)) return bug;
     const Draft draft = draft_of(trial);
     const Reduction& reduction = bug.reduction.emplace(
         is_out_of_time()
@@ -144,10 +144,7 @@ std::string graph_text(const Draft& draft) {
 
 /// What shrinking has found, in lines that follow the failure's own message.
 std::string findings_text(const Bug& bug) {
-  if (!bug.reduction) {
-    return fmt::format("\nIts values take over {} MiB, so it is neither shrunk nor saved.",
-                       largest_draft_bytes >> 20);
-  }
+  if (!bug.reduction) return "\nIt is too large to shrink, or to save with its values.";
   const Reduction& reduction = *bug.reduction;
   if (!reduction.fails_alone)
     return "\nAlone in a new process it passes, so it needs earlier calls, or a race.";

@@ -114,10 +114,13 @@ Built::Built(const Draft& draft, const Make& make) {
   }
 }
 
-std::int64_t bytes_of_values(const Graph& graph) {
+bool is_too_large(const Graph& graph) {
   std::int64_t bytes = 0;
-  for (const Type& type : graph.types()) bytes += element_count(type.shape) * size_of(type.dtype);
-  return bytes;
+  for (const Type& type : graph.types()) {
+    if (element_count(type.shape) > most_draft_elements) return true;
+    bytes += element_count(type.shape) * size_of(type.dtype);
+  }
+  return bytes > largest_draft_bytes;
 }
 
 Tensor stored_part(const Tensor& dense, const Layout& layout) {

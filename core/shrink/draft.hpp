@@ -44,7 +44,9 @@ struct Draft {
 
 /// A trial whose values take more is neither shrunk nor saved.
 inline constexpr std::int64_t largest_draft_bytes = std::int64_t{1} << 30;
-std::int64_t bytes_of_values(const Graph& graph);
+/// The same for one tensor, as the oracle needs much more room than the values themselves.
+inline constexpr std::int64_t most_draft_elements = std::int64_t{1} << 26;
+bool is_too_large(const Graph& graph);
 
 Draft draft_of(const Trial& trial);
 /// Throws `Error` if its steps, layouts or indices do not suit its inputs.
