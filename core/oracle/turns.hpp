@@ -27,9 +27,14 @@ inline void log1p_pole(Range& y, const Range& x, const Range&) {
   if (x.low < -1 && x.high >= -1) y.include(-infinity);
 }
 
-/// A negative base has a power only at whole exponents, and its sign alternates.
+/// A negative base has a power only at whole exponents, and its sign alternates. So does that of
+/// a power of -0, which is a zero or, for a negative exponent, an infinity.
 inline void negative_base(Range& y, const Range& a, const Range& b) {
-  if (a.low < 0 && b.low < b.high) y = Range::anything(y.value);
+  if (!(b.low < b.high)) return;
+  if (a.low < 0) y = Range::anything(y.value);
+  if (a.low != 0 || !(a.free_sign || std::signbit(a.low))) return;
+  y.free_sign = true;
+  if (b.low <= -1) y.include(-infinity);
 }
 
 /// A remainder falls back to zero each time that the quotient passes a whole number.

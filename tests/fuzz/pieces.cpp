@@ -85,6 +85,19 @@ TEST_CASE("random graphs reach every op, and stay small and finite") {
   }
 }
 
+TEST_CASE("a power of -0 has either sign where its exponent may be odd") {
+  const Value x = input("x", DType::f32, {});
+  const Value y = input("y", DType::f32, {});
+  const auto range = [&](double base) {
+    const std::vector<Tensor> inputs{Tensor(DType::f32, {}, std::vector{base}),
+                                     Tensor(DType::f32, {}, std::vector{1.0})};
+    return evaluate(Graph({x, y}, {pow(x, y * y)}), inputs, {}, Sums::quick)[0].elements[0];
+  };
+  CHECK(range(-0.0).accepts(-0.0));
+  CHECK(range(-0.0).accepts(0.0));
+  CHECK_FALSE(range(0.0).accepts(-0.0));
+}
+
 TEST_CASE("any node of a random graph can be left alone, with fewer elements") {
   int shrunk_count = 0;
   for (std::int64_t k = 0; k < 150; ++k) {
