@@ -37,7 +37,8 @@ bool is_about(const KnownIssue& issue, const Program& program, const Executable&
       return concerns(allowance, program.graph, node);
     });
   });
-  return has_op && issue.patterns.empty() && (!issue.call || issue.call(signature_of(program, executable)));
+  return has_op && issue.patterns.empty() &&
+         (!issue.call || issue.call(signature_of(program, executable)));
 }
 
 }  // namespace

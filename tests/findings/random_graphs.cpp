@@ -30,7 +30,8 @@ TEST_CASE("pool_grad_scratchpad") {
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   const auto mean = pooling_avg_exclude_padding;
   const dnnl::pooling_forward::primitive_desc hint(cpu(), training, mean, dx.desc, dy.desc, {2},
-                                                   {2}, {0}, {0}, {0}, {}, true);
+                                                   {2}, {0}, {0}, {0}, dnnl::primitive_attr(),
+                                                   true);
   if (!hint) SKIP("this CPU has no bf16 pooling");
   const dnnl::pooling_backward::primitive_desc pd(cpu(), mean, dx.desc, dy.desc, {2}, {2}, {0}, {0},
                                                   {0}, hint, attributes);
@@ -82,4 +83,21 @@ TEST_CASE("abs_negative_zero") {
   run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *x}});
   CHECK(x.data[2] == 1);
   CHECK(std::signbit(x.data[0]));
+}
+
+TEST_CASE("conv_bf16_batch_stride") {
+  known_in(3, 13);
+  using Halves = std::vector<std::uint16_t>;
+  constexpr std::uint16_t one = 0x3f80;
+  constexpr std::uint16_t two = 0x4000;
+  Tensor x({2, 1, 1, 1}, {3, 1, 1, 1}, Halves{one, 0, 0, two, 0, 0}, Type::bf16);
+  Tensor w({1, 1, 1, 1}, {1, 1, 1, 1}, Halves{one}, Type::bf16);
+  Tensor y({2, 1, 1, 1}, {1, 1, 1, 1}, Halves(2), Type::bf16);
+  const dnnl::convolution_forward::primitive_desc pd(cpu(), training, convolution_direct, x.desc,
+                                                     w.desc, y.desc, {1, 1}, {0, 0}, {0, 0},
+                                                     dnnl::primitive_attr(), true);
+  if (!pd) SKIP("this CPU has no bf16 convolution");
+  known_in(pd, "x64:gemm");
+  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_WEIGHTS, *w}, {DNNL_ARG_DST, *y}});
+  CHECK(y.data == Halves{one, 0});
 }
