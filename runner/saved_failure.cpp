@@ -125,7 +125,7 @@ bool is_setting_of(const std::string& setting, const std::string& backend) {
 
 std::string plain_file_name(std::string text) {
   const std::size_t hash = std::hash<std::string>{}(text);
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("._-", c); };
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-'; };
   std::ranges::replace_if(text, std::not_fn(plain), '_');
   if (text.empty() || text[0] == '.') text.insert(0, "_");
   return text.size() > longest_name ? fmt::format("{}_{:x}", text.substr(0, longest_name), hash)

@@ -47,7 +47,7 @@ void read_b_as_dense(Program& program) {
 void fuse_wrongly(Graph& graph) {
   const Values inputs = sources_of(graph);
   Values sums;
-  const Values values = replay(graph, inputs, [&](const Node& node, Values operands) {
+  const Values values = replay(graph, inputs, [&](const Node& node, const Values& operands) {
     const auto is_first = [&](const Value& sum) { return sum.is(operands[0]); };
     const bool fused = node.name() == "mul" && std::ranges::any_of(sums, is_first);
     Values results = fused ? call_all("add", operands) : same_node(node, operands);
