@@ -7,7 +7,7 @@
 
 #include "cases/random_motifs.hpp"
 #include "catalogue/views.hpp"
-#include "oracle/range.hpp"
+#include "oracle/ranges.hpp"
 
 namespace opdiff {
 

@@ -34,7 +34,7 @@ std::span<const Command> commands() {
        "reference json junit html out shard resume in-process no-shrink"},
       {"replay", replay_command, "replay PATH", "run a saved failure again",
        "backends jobs timeout set plugin known no-known rtol atol reference json junit html "
-       "in-process"},
+       "shard in-process"},
       {"list", list_command, "list backends|ops|cases", "say what there is",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
        "reference json out shard input"},

@@ -110,7 +110,8 @@ ExitCode replay_command(const Options& given) {
     result.status = Status::skip;
     result.message = "it passes, but so it did when it was saved: the fault needs earlier calls";
   }
-  record_trial({.id = draft.id}, {{backend, Answer{result}}}, tally, run.report());
+  if (given.shard.has(0))
+    record_trial({.id = draft.id}, {{backend, Answer{result}}}, tally, run.report());
   return run.finish(summary_json(tally, options), failed, result.status != Status::skip, [&] {
     const char* verdict = result.status == Status::skip        ? "Not judged"
                           : !failed                            ? "The fault is gone"

@@ -173,6 +173,10 @@ TEST_CASE("replay exits 0 only for a check that was made") {
   const std::string replay = "runner replay '" SAVED "' ";
   CHECK(s.run(replay + plugin + "--json r.json") == 1);
   CHECK(s.count("flawed", "fail") == 1);
+  CHECK(s.run(replay + plugin + "--shard 1/2 --json 1.json") == 1);
+  CHECK(s.run(replay + plugin + "--shard 2/2 --json 2.json") == 1);
+  CHECK(s.run("runner merge 1.json 2.json --json r.json") == 1);
+  CHECK(s.count("flawed", "fail") == 1);
   CHECK(s.run(replay + plugin + "--set flawed.fault=none") == 0);
   CHECK(s.run(replay + "--backends cpu") == 0);
   CHECK(s.run(replay + plugin + "--set flawed.fault=decline") == 3);
