@@ -55,10 +55,10 @@ const std::optional<Tensor>& Call::stored(std::size_t input) const {
   return scope_.stored(operation_.inputs[input]);
 }
 
-const Attribute* Call::find(const std::string& name, bool optional) {
-  require(optional || has(name), "it lacks the attribute '{}'", name);
+const Attribute& Call::find(const std::string& name) {
+  require(has(name), "it lacks the attribute '{}'", name);
   attributes_read_.insert(name);
-  return has(name) ? &operation_.attributes.at(name) : nullptr;
+  return operation_.attributes.at(name);
 }
 
 std::int64_t Call::axis(std::optional<std::int64_t> fallback) {

@@ -31,11 +31,14 @@ class Call {
   bool has(const std::string& attribute) const { return operation_.attributes.contains(attribute); }
   /// An attribute with no `fallback` is required.
   template <class T>
-  T get(const std::string& name, std::optional<T> fallback = std::nullopt) {
-    const Attribute* found = find(name, fallback.has_value());
-    if (found == nullptr) return *fallback;
-    require(std::holds_alternative<T>(*found), "the attribute '{}' has the wrong type", name);
-    return std::get<T>(*found);
+  T get(const std::string& name) {
+    const Attribute& found = find(name);
+    require(std::holds_alternative<T>(found), "the attribute '{}' has the wrong type", name);
+    return std::get<T>(found);
+  }
+  template <class T>
+  T get(const std::string& name, const std::optional<T>& fallback) {
+    return fallback && !has(name) ? *fallback : get<T>(name);
   }
   std::int64_t integer(const std::string& name, std::optional<std::int64_t> fallback = {}) {
     return get(name, fallback);
@@ -61,7 +64,7 @@ class Call {
 
  private:
   const std::string& name_of(std::size_t input);
-  const Attribute* find(const std::string& name, bool optional);
+  const Attribute& find(const std::string& name);
 
   const Operation& operation_;
   const Scope& scope_;
