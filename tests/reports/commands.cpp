@@ -90,17 +90,30 @@ TEST_CASE("the graph of a failure shows the wrong node, however late it comes") 
   CHECK(graph["boxes"].back()["wrong"] == true);
 }
 
+/// Each shard groups its own failures, so only the groups' total is the same as in a whole run.
+Json ungrouped(Json report) {
+  int failures = 0;
+  for (Json& result : report["results"]) {
+    failures += result.value("alike", 0);
+    result.erase("alike");
+    result.erase("nodes");
+  }
+  report["failures"] = failures;
+  report.erase("seconds");
+  return report;
+}
+
 TEST_CASE("merged shards are the whole run") {
   Scratch s;
-  const std::string run = with_fault("tail") + some_trials;
+  const std::string run = with_fault("tail") + some_trials + " --no-shrink";
   REQUIRE(s.run(run + " --json whole.json") == 1);
   s.run("for i in 1 2 3; do " + run + " --shard $i/3 --json $i.json; done");
 
   REQUIRE(s.run("runner merge 3.json 1.json 2.json --json r.json") == 1);
-  Json whole = parsed(s, "whole.json");
-  whole["seconds"] = s.report()["seconds"];
+  const Json whole = ungrouped(parsed(s, "whole.json"));
   REQUIRE(whole["results"].size() > 50);
-  CHECK(Json::diff(whole, s.report()) == Json::array());
+  REQUIRE(whole["failures"] > 3);
+  CHECK(Json::diff(whole, ungrouped(s.report())) == Json::array());
 
   const auto refused = [&](const std::string& files, const std::string& why) {
     CHECK(s.run("runner merge " + files) == 2);
@@ -127,7 +140,7 @@ TEST_CASE("merged shards are the whole run") {
 
   REQUIRE(s.run(R"(sed 's/"blemish"/"blemish:1"/g' 2.json > other_device.json
                    runner merge 1.json other_device.json 3.json --json r.json)") == 1);
-  CHECK(Json::diff(whole, s.report()) == Json::array());
+  CHECK(Json::diff(whole, ungrouped(s.report())) == Json::array());
 }
 
 TEST_CASE("merged shards of a sweep are the whole sweep") {

@@ -19,7 +19,7 @@ TEST_CASE_METHOD(Unattended, "a worker's end costs one result, which says how it
           {"wait", "kill -TERM $(cat waiting)", "crash", "signal 15"},
           {"wait --timeout 3", "", "timeout", "after 3 seconds"},
       }));
-  const std::string command = with(fault + " --jobs 1");
+  const std::string command = with(fault + " --jobs 1 --no-shrink");
   CHECK((blow.empty() ? run("ulimit -c 0; " + command) : strike(command, blow)) == 1);
   const std::string message = struck_result()["message"];
   CHECK(struck_result()["status"] == status);

@@ -65,7 +65,7 @@ FILLS: dict[str, Callable[[Shape], Tensor]] = {
 }
 
 
-def array(x: Tensor) -> Any:
+def array(x: Tensor) -> np.ndarray:
     """bf16 and fp8 go as their bits."""
     x = x.detach().contiguous()
     if x.dtype == torch.bfloat16:
@@ -95,7 +95,8 @@ def save(folder: Path, call: Call, dtype: torch.dtype, fill: str) -> None:
     if y.requires_grad and call.has_gradient:
         leaves = {k + ".grad": x for k, x in inputs.items() if x.requires_grad}
         inputs["y.grad"] = normal(y.shape).to(y.dtype)
-        outputs |= zip(leaves, torch.autograd.grad(y, list(leaves.values()), inputs["y.grad"]))
+        gradients = torch.autograd.grad(y, list(leaves.values()), inputs["y.grad"])
+        outputs |= zip(leaves, gradients, strict=True)
     (folder / "graph.json").write_text(json.dumps(graph))
     np.savez(folder / "in.npz", **{k: array(x) for k, x in inputs.items()})
     np.savez(folder / "out.npz", **{k: array(x) for k, x in outputs.items()})
