@@ -228,7 +228,7 @@ std::optional<Piece> fit(const Motif& motif, const Site& site, Random& random) {
   std::optional<Graph> graph = graph_at(data, shapes, dtype);
   if (!graph) return std::nullopt;
   for (std::int64_t changes = random.below(3); changes > 0; --changes) vary(motif, *graph, random);
-  piece.graph = std::move(*graph);
+  piece.graph = *graph;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     piece.fills.push_back(fill_of(data, shapes, i, random));
     piece.takes_any_value.push_back(takes_any_value(data, shapes, i));

@@ -17,7 +17,7 @@ Value product(const Value& a, const Value& b) {
 
 Values integer_product(Call& c) {
   const auto centred = [&](std::size_t input) {
-    const Value x = cast(c[input], DType::i32);
+    Value x = cast(c[input], DType::i32);
     if (!c.has(input + 2)) return x;
     const Value zero = cast(c[input + 2], DType::i32);
     const bool by_row = input == 0 && zero.rank() == 1 && x.rank() > 1;

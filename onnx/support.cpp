@@ -30,7 +30,7 @@ std::vector<std::string> words_of(const Attribute& value) {
 /// What is wrong with one attribute, or "".
 std::string gap_of(const Operation& operation, const Rule& rule, const std::string& name,
                    const Attribute& value) {
-  const std::string attribute = fmt::format("the attribute '{}' of {}", name, operation.type);
+  std::string attribute = fmt::format("the attribute '{}' of {}", name, operation.type);
   if (!rule.convert) return has_attribute(operation, name) ? "" : attribute;
   const std::optional<std::string> allowed = allowed_values(rule, name);
   if (!allowed) return attribute;

@@ -22,7 +22,7 @@ Value with_rank_of(const Value& x, const Value& image) {
 /// An attribute with `groups` numbers for each axis of the window, as it is for an image.
 Shape per_axis(Call& c, const std::string& name, std::int64_t fallback, std::int64_t groups = 1) {
   const std::size_t count = (c[0].rank() - 2) * groups;
-  const Shape given = c.list(name, Shape(count, fallback));
+  Shape given = c.list(name, Shape(count, fallback));
   require(given.size() == count && std::ranges::min(given) >= fallback &&
               std::ranges::max(given) <= largest_setting,
           "'{}' needs {} numbers, each from {} to {}", name, count, fallback, largest_setting);

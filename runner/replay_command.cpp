@@ -20,7 +20,7 @@ constexpr int tries = 5;
 
 fs::path folder_of(const Options& options) {
   require(options.operands.size() == 1, "replay takes one path: the folder of a saved failure");
-  const fs::path path = options.operands[0];
+  fs::path path = options.operands[0];
   std::error_code absent;
   if (path.filename() == failure_file) return path.parent_path();
   require(fs::exists(path / failure_file, absent),

@@ -11,10 +11,10 @@ namespace opdiff {
 namespace {
 
 /// Gives each value a buffer, the same one where values are the same or share.
-Program assemble(Graph graph, const std::vector<Placement>& places,
+Program assemble(const Graph& graph, const std::vector<Placement>& places,
                  const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
                  int device) {
-  Program program{.graph = std::move(graph), .device = device};
+  Program program{.graph = graph, .device = device};
   std::map<ValueId, std::size_t> buffers;
   const auto argument = [&](ValueId id) {
     Layout layout = places[id].layout;

@@ -101,11 +101,10 @@ void map_strip(const Mapping& m, const Strip& strip) {
     Ends y;
     const Ends first = ends_at(a, i);
     const Ends second = ends_at(b, i);
-    if (!are_usual(flags_at(a.planes, i & a.mask) | flags_at(b.planes, i & b.mask)) ||
-        !Find(m, first, second, y)) {
-      map_any(m, strip, i);
-    } else if (only_rounds &&
-               every(within(y.low, y.high, 4 * Planes::least_usual, Planes::largest_usual / 4))) {
+    const bool found = are_usual(flags_at(a.planes, i & a.mask) | flags_at(b.planes, i & b.mask)) &&
+                       Find(m, first, second, y);
+    if (found && only_rounds &&
+        every(within(y.low, y.high, 4 * Planes::least_usual, Planes::largest_usual / 4))) {
       V down = roundoff * hn::Abs(y.low);
       V up = roundoff * hn::Abs(y.high);
       if constexpr (InUlps) {
@@ -113,7 +112,7 @@ void map_strip(const Mapping& m, const Strip& strip) {
         up = hn::Max(up, spread * binade(y.high));
       }
       save_usual(y.value, y.low - down, y.high + up, out, i);
-    } else if (points) {
+    } else if (found && points) {
       finish_points(m, y.value, first.value, second.value, out, i);
     } else {
       map_any(m, strip, i);

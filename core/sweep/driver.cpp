@@ -143,6 +143,15 @@ bool Driver::results_are_alike(std::uint64_t& result) {
           holds_repeated(backend_, buffer(output), start_of(output), bytes_of(output), part));
 }
 
+bool Driver::results_are_inputs() {
+  const std::span<const std::byte> found = results();
+  for (std::size_t done = 0; done < found.size(); done += scratch_.size()) {
+    space_.write(first_ + (done / size_of_value(0)), 0, scratch_);
+    if (std::memcmp(&found[done], scratch_.data(), scratch_.size()) != 0) return false;
+  }
+  return true;
+}
+
 std::optional<Fault> Driver::check_memory() {
   for (const auto& [id, memory] : buffers_) {
     const auto poison = filler(graph_.type(id).dtype, Filler::output_poison);

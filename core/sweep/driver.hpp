@@ -29,6 +29,8 @@ class Driver {
   std::span<const std::byte> results();
   /// Whether they all have the same bits, which are then put in `result`.
   bool results_are_alike(std::uint64_t& result);
+  /// Whether each has the bits of its first operand.
+  bool results_are_inputs();
   /// Looks at the guard bands, and at the inputs of the last chunk.
   std::optional<Fault> check_memory();
 

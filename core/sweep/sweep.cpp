@@ -50,24 +50,27 @@ class Judge {
       findings.ended = {.status = Status::fail, .cause = fault->cause, .message = fault->message};
   }
 
-  /// A function that is monotone, and whose rounded values at both ends of a chunk are the one
-  /// result that the backend gave for all of it, has that rounded value throughout. Its error is
-  /// largest at an end.
+  /// Where a monotone primitive is flat or the identity, a chunk's largest error is at an end.
   bool clears_by_its_ends(Patterns chunk, Expectation& ends) {
+    if (contract_.keeps_nan_payload) return false;
     std::uint64_t result = 0;
-    if (contract_.keeps_nan_payload || !driver->results_are_alike(result)) return false;
+    const bool is_flat = driver->results_are_alike(result);
+    if (!is_flat && !driver->results_are_inputs()) return false;
     ends.move_to(std::array{chunk.first, chunk.last});
-    const Ranges& want = ends.ranges(contract_);
-    const double got = decode(DType::f32, reinterpret_cast<const std::byte*>(&result));
-    for (const Range end : want.elements) {
-      const double right = format_of(DType::f32).round(end.value);
+    const std::array<std::uint32_t, 2 * widest_vector> results{
+        static_cast<std::uint32_t>(is_flat ? result : chunk.first),
+        static_cast<std::uint32_t>(is_flat ? result : chunk.last)};
+    for (std::size_t end = 0; end < 2; ++end) {
+      const double got = std::bit_cast<float>(results[end]);
+      const double value = ends.ranges(contract_).elements[end].value;
+      // What rounds to one number at both ends does so throughout. And each of these primitives
+      // that leaves both ends as they are, even in f64, leaves all between them.
+      const double right = is_flat ? format_of(DType::f32).round(value) : value;
       if (std::isnan(got)
-              ? !std::isnan(right)
+              ? !is_flat || !std::isnan(right)
               : std::bit_cast<std::uint64_t>(got) != std::bit_cast<std::uint64_t>(right))
         return false;
     }
-    std::array<std::uint32_t, 2 * widest_vector> results{};
-    results.fill(static_cast<std::uint32_t>(result));
     Measured measured;
     measure(block_of(ends, reinterpret_cast<const std::byte*>(results.data())), 0, 2, measured);
     if (!measured.rejected.empty()) return false;

@@ -8,7 +8,6 @@
 #include <set>
 
 #ifdef WITH_OPENCL
-#define CL_HPP_ENABLE_EXCEPTIONS
 #include <CL/opencl.hpp>
 #endif
 #ifdef WITH_CUDA

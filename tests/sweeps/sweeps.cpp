@@ -54,6 +54,16 @@ TEST_CASE_METHOD(Sweeping, "it is found in a stretch where the function is flat"
   CHECK(result()["ranges"] == ranges(0x3e490fdb, 0x3e490fdb));
 }
 
+TEST_CASE_METHOD(Sweeping, "it is found in a stretch where the function changes nothing") {
+  CHECK(sweep("idle", "floor --range 0x4b000000:0x4c7fffff") == 0);
+  CHECK(result()["values"] == 0x1800000);
+  CHECK(sweep("large", "floor --range 0x4b000000:0x4c7fffff") == 1);
+  CHECK(result()["ranges"] == ranges(0x4c001234, 0x4c001234));
+  // Each chunk here begins with an integer, and every second input is one.
+  CHECK(sweep("idle", "floor --range 0x4a800000:0x4affffff") == 1);
+  CHECK(result()["rejected"] == 0x400000);
+}
+
 TEST_CASE_METHOD(Sweeping, "a range includes both ends, and nothing else") {
   CHECK(sweep("one", "neg --range 0x3e490fdc:0x3e4a0005") == 0);
   CHECK(result()["values"] == 0x3e4a0005 - 0x3e490fdb);

@@ -1,5 +1,6 @@
 // A backend with neg, floor and add, which is wrong for chosen inputs.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
@@ -52,6 +53,8 @@ class Kernel : public Executable {
       }
     };
     if (fault_ == "one") spoil(0x3e490fdb, 0x3e490fdb, 1);
+    if (fault_ == "large") spoil(0x4c001234, 0x4c001234, 1);
+    if (fault_ == "idle") std::copy_n(x, count, y);
     if (fault_ == "stretch") spoil(0x3f7ffff0, 0x3f80000f, 1);
     if (fault_ == "scattered") spoil(0, 0xffffffff, 2);
     if (fault_ == "payload") spoil(0x7fc00010, 0x7fc00011, 1);
@@ -94,8 +97,8 @@ const opdiff::Plugin* opdiff_plugin() {
       .name = "planted",
       .make = opdiff::make_backend<opdiff::Planted>,
       .settings = {{"fault",
-                    {"none", "one", "stretch", "scattered", "payload", "nan", "unwritten",
-                     "overrun", "crash"}},
+                    {"none", "one", "large", "idle", "stretch", "scattered", "payload", "nan",
+                     "unwritten", "overrun", "crash"}},
                    {"payload", {"free", "kept"}}}};
   return &plugin;
 }
