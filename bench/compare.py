@@ -3,7 +3,6 @@
 python bench/compare.py [sweeps] [checks] [growth]
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -17,11 +16,11 @@ BIN = Path(__file__).resolve().parent.parent / "build" / "bin"
 
 def cost(*words: str) -> tuple[float, float]:
     """The CPU seconds of a call of the runner, workers included, and its largest process in MiB."""
-    with subprocess.Popen([BIN / "runner", *words], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"runner {' '.join(words)} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    # A child of this process would start with PyTorch's memory as its peak.
+    command = ["/usr/bin/time", "--format", "%U %S %M", str(BIN / "runner"), *words]
+    errors = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    user, system, kibibytes = map(float, errors.splitlines()[-1].split())
+    return user + system, kibibytes / 1024
 
 
 def check_seconds(op: str, rows: int, columns: int, gradients: bool = False) -> float:
@@ -70,7 +69,8 @@ def main() -> None:
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     torch.set_num_threads(1)
-    print(f"PyTorch {torch.__version__}, {torch.backends.cpu.get_cpu_capability()}, one thread")
+    build = f"{torch.backends.cpu.get_cpu_capability()}, MKL {torch.backends.mkl.is_available()}"
+    print(f"PyTorch {torch.__version__}, {build}, one thread")
     for name in sys.argv[1:] or parts:
         parts[name]()
 

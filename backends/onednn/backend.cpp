@@ -34,6 +34,7 @@ Tensors fuse(const Program& program, Chain& chain) {
   const Refusal no_chain("oneDNN runs one primitive at a time, with its post-ops");
   if (!takes_post_ops(head.name()) || graph.outputs() != graph.nodes().back().outputs)
     throw Refusal(no_chain);
+  if (graph.nodes().size() > 33) throw Refusal("oneDNN takes at most 32 post-ops");
   const Located& result = located.at(graph.outputs()[0]);
   const auto like_result = [&](ValueId id) {
     return graph.type(id) == Type{result.dtype, result.shape()};

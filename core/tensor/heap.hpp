@@ -9,6 +9,8 @@ namespace opdiff {
 inline void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 192 << 20);
+  // Each large request would first empty the fast bins, which costs more than they save.
+  mallopt(M_MXFAST, 0);
 }
 
 }  // namespace opdiff

@@ -98,6 +98,19 @@ TEST_CASE("a graph is the same in any shard, with any jobs, and alone") {
     CHECK(s.run(std::string("runner fuzz ") + bad) == 2);
 }
 
+TEST_CASE("a round that was killed goes on to the same results") {
+  Scratch s;
+  const std::string round = "'" RUNNER "' fuzz --backends cpu --graphs 3000 --json r.json";
+  REQUIRE(s.run(round) == 0);
+  const Json whole = s.report()["results"];
+  s.run("rm r.json; " + round + R"sh( --jobs 1 &
+      for i in $(seq 2000); do [ 0$(stat -c %s r.json.journal) -gt 5000 ] && break; sleep 0.01; done
+      kill -KILL $!; wait)sh");
+  REQUIRE(s.run(round + " --resume") == 0);
+  CHECK_THAT(s.output, ContainsSubstring("Going on after"));
+  CHECK(s.report()["results"] == whole);
+}
+
 TEST_CASE("a planted fault comes down to a few small bugs") {
   Scratch s;
   using Ops = std::set<std::string>;

@@ -170,6 +170,22 @@ TEST_CASE_METHOD(Scratch, "the graph file of the docs runs with every variant, a
   CHECK_THAT(output, ContainsSubstring("unknown dimension 'M'; the nearest is 'N'"));
 }
 
+TEST_CASE_METHOD(Scratch, "a chain longer than oneDNN can fuse is run in parts") {
+  if (!has("onednn")) SKIP("there is no oneDNN");
+  const int post_ops = GENERATE(32, 33);
+  nlohmann::json graph = nlohmann::json::parse(R"({"format": 1,
+      "inputs": [{"name": "x", "shape": [8]}],
+      "nodes": [{"op": "add", "inputs": ["x", "x"], "outputs": "0"}]})");
+  for (int i = 1; i <= post_ops; ++i) {
+    graph["outputs"] = std::to_string(i);
+    graph["nodes"].push_back(
+        {{"op", "neg"}, {"inputs", std::to_string(i - 1)}, {"outputs", std::to_string(i)}});
+  }
+  write("g.json", graph.dump());
+  CHECK(run("runner check g.json --backends onednn --filter '*/normal/dense' --json r.json") == 0);
+  CHECK(report()["results"][0]["status"] == "pass");
+}
+
 TEST_CASE_METHOD(Scratch, "the default level passes on every backend that is here", "[catalogue]") {
   REQUIRE(run("runner --json r.json") == 0);
   const auto json = report();
