@@ -13,6 +13,7 @@ const std::string faulty =
 TEST_CASE_METHOD(Scratch, "bad usage exits 2 and names the cause") {
   const auto [arguments, message] = GENERATE(table<std::string, std::string>({
       {"--backends cpu,opncl", "unknown backend 'opncl'; the nearest is 'opencl'"},
+      {"--backends OPENCL", "the nearest is 'opencl'"},
       {"--tags veiw", "the nearest is 'view'"},
       {"--bakends cpu", "the nearest is '--backends'"},
       {"--level ful", "the nearest is 'full'"},
