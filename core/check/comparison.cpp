@@ -80,7 +80,7 @@ void Comparison::describe_worst() {
     return node.op->kind == Op::Kind::elementwise && graph.type(node.outputs[0]).shape == shape;
   };
   if (!std::ranges::all_of(graph.nodes(), elementwise)) return;
-  for (ValueId id = 0; id < graph.inputs().size(); ++id) {
+  for (ValueId id = 0; id < std::min(graph.inputs().size(), evidence_.inputs.size()); ++id) {
     const Tensor& x = evidence_.inputs[id];
     // An input that no node reads may have any shape.
     if (x.shape().size() > shape.size() || element_count(x.shape()) == 0) return;
