@@ -18,9 +18,10 @@ function(opdiff_target target)
     CXX_SCAN_FOR_MODULES OFF
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
-    # Static objects are made in the order of their files, which these two would change.
+    # Static objects are made in the order of their files, which this would change.
     INTERPROCEDURAL_OPTIMIZATION OFF
-    UNITY_BUILD OFF
+    UNITY_BUILD ${OPDIFF_UNITY}
+    UNITY_BUILD_MODE GROUP
     POSITION_INDEPENDENT_CODE ON
     COMPILE_WARNING_AS_ERROR ${OPDIFF_WERROR}
     # With a generator expression, no folder is added for the configuration.
@@ -31,11 +32,35 @@ function(opdiff_target target)
     INSTALL_RPATH_USE_LINK_PATH ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core)
   target_link_libraries(${target} PRIVATE fmt::fmt)
+  set_property(GLOBAL APPEND PROPERTY OPDIFF_TARGETS ${target})
   if(OPDIFF_SANITIZE)
     set(flags -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     target_compile_options(${target} PRIVATE ${flags} -D_GLIBCXX_ASSERTIONS)
     target_link_options(${target} PRIVATE ${flags})
   endif()
+endfunction()
+
+# Has up to twenty files of a folder compiled as one, which halves the time to build and to lint. So
+# the files of a folder must not give two things one name, even in an unnamed namespace.
+function(opdiff_group_sources)
+  get_property(targets GLOBAL PROPERTY OPDIFF_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(sources ${target} SOURCES)
+    get_target_property(home ${target} SOURCE_DIR)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    set(folders)
+    foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${home})
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME folder)
+      set(earlier ${folders})
+      list(FILTER earlier INCLUDE REGEX "^${folder}$")
+      list(LENGTH earlier count)
+      math(EXPR part "${count} / 20")
+      set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${folder}${part})
+      list(APPEND folders ${folder})
+    endforeach()
+  endforeach()
 endfunction()
 
 # The module lib/opdiff/NAME.so, from the sources in backends/NAME, with its known issues.

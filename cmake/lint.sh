@@ -13,8 +13,8 @@ if [ $# -eq 0 ]; then
   "$tools/mypy" --strict --ignore-missing-imports --cache-dir build/mypy bench
 fi
 
-# A backend that this machine could not build has no command to check it with.
-for file in "${files[@]}"; do
-  if grep -qF "/$file\"" build/compile_commands.json; then echo "$file"; fi
-done | xargs -r -P "$(nproc)" -n 1 "$tools/clang-tidy" -p build --quiet \
+# A file is checked in the unit that compiles it. A backend that this machine could not build has none.
+sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u | while read -r unit; do
+  if grep -qFf <(printf '/%s"\n' "${files[@]}") <(echo "$unit\"") "$unit"; then echo "$unit"; fi
+done | xargs -r -d '\n' -P "$(nproc)" -n 1 "$tools/clang-tidy" -p build --quiet \
   --extra-arg=-Wno-missing-designated-field-initializers

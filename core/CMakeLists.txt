@@ -10,6 +10,13 @@ target_include_directories(opdiff_core PUBLIC include)
 target_link_libraries(opdiff_core PRIVATE hwy::hwy sleef::sleef nlohmann_json::nlohmann_json
                       ${CMAKE_DL_LIBS})
 
+# Each of these is compiled alone. Highway includes a file with vector code once for each instruction
+# set. And a module that takes a helper from the archive must get nothing with it, such as a registry.
+set(vector_code check/scan.cpp oracle/choices.cpp oracle/elementwise.cpp oracle/gemm.cpp oracle/tallies.cpp
+    sweep/measure.cpp)
+file(GLOB helpers CONFIGURE_DEPENDS backend/*.cpp graph/*.cpp ops/window.cpp tensor/*.cpp)
+set_source_files_properties(${vector_code} ${helpers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The same code for users, as libopdiff_core.so, which exports only the names of the public headers.
 set(exports LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_library(opdiff_public SHARED $<TARGET_OBJECTS:opdiff_core>)

@@ -46,7 +46,7 @@ void bind_sizes(const Port& port, const Tensor& tensor, const std::string& sourc
   }
 }
 
-Shape shape_of(const Port& port, const Sizes& sizes, std::set<std::string>& unbound) {
+Shape port_shape(const Port& port, const Sizes& sizes, std::set<std::string>& unbound) {
   require(port.dimensions.has_value(), "input '{0}' has no shape, so give it with --input {0}=FILE",
           port.name);
   Shape shape;
@@ -154,7 +154,7 @@ class Importer {
     for (const Port& port : ports) {
       std::optional<Tensor> given;
       if (request_.inputs.contains(port.name)) given = request_.inputs.at(port.name);
-      const Shape shape = given ? given->shape() : shape_of(port, sizes, unbound);
+      const Shape shape = given ? given->shape() : port_shape(port, sizes, unbound);
       scope_.add_input(port.name, {std::get<DType>(port.dtype), shape}, given);
     }
     require(unbound.empty(), "its sizes are not all fixed; give --dim {}=N",
@@ -277,7 +277,7 @@ std::vector<std::string> OnnxModel::results() const {
 std::vector<std::string> OnnxModel::symbols() const {
   std::set<std::string> names;
   for (const Port& port : model_->inputs) {
-    if (port.dimensions) shape_of(port, {}, names);
+    if (port.dimensions) port_shape(port, {}, names);
   }
   return {names.begin(), names.end()};
 }

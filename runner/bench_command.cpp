@@ -28,7 +28,7 @@ Handler bench_trials(const Options& options, const Subjects& subjects) {
   };
 }
 
-const Service service("bench", bench_trials);
+const Service bench_service("bench", bench_trials);
 
 Measurement measurement_of(const Reply& reply) {
   if (reply.loss) return {*reply.loss, std::nullopt, "it did not pass"};
@@ -143,7 +143,7 @@ ExitCode bench_command(const Options& options) {
     }
     return record_trial(entry, answers, tally, run.report());
   };
-  run.work({service, selection.count(), "trials", jobs}, record);
+  run.work({bench_service, selection.count(), "trials", jobs}, record);
   return finish_trials(run, tally, options, Json::object(), [&] { table.print(tally); });
 }
 

@@ -16,7 +16,7 @@ constexpr double warm_up_seconds = 0.01;
 constexpr double repeat_seconds = 0.001;
 constexpr std::int64_t most_runs = 1000;
 constexpr std::size_t least_repeats = 5;
-constexpr std::size_t most_repeats = 21;
+constexpr std::size_t most_timings = 21;
 constexpr double seconds_for_repeats = 1;
 
 double host_seconds(const std::function<void()>& work) {
@@ -44,7 +44,7 @@ class TimedExecutable : public Executable {
         std::clamp(std::ceil(repeat_seconds / fastest), 1.0, double{most_runs}));
     std::vector<double> samples;
     for (double spent = 0; samples.size() < least_repeats ||
-                           (spent < seconds_for_repeats && samples.size() < most_repeats);) {
+                           (spent < seconds_for_repeats && samples.size() < most_timings);) {
       const double all = seconds_of(runs, buffers);
       samples.push_back(all / static_cast<double>(runs));
       spent += all;

@@ -100,7 +100,7 @@ Handler check_drafts(const Options& options, const Subjects& subjects) {
   };
 }
 
-const Service service("draft", check_drafts);
+const Service draft_service("draft", check_drafts);
 
 }  // namespace
 
@@ -124,7 +124,8 @@ std::vector<std::string> backend_arguments(const Options& options, const std::st
 
 std::optional<Result> run_draft(Workers& workers, const Draft& draft,
                                 const std::vector<std::size_t>& backends) {
-  const Replies replies = workers.ask(service, {.bytes = bytes_of(draft), .backends = backends});
+  const Replies replies =
+      workers.ask(draft_service, {.bytes = bytes_of(draft), .backends = backends});
   if (!replies.contains(backends.back())) return std::nullopt;
   const Reply& reply = replies.at(backends.back());
   if (reply.loss) return reply.loss;

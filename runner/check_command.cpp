@@ -13,7 +13,7 @@ Handler check_trials(const Options& options, const Subjects& subjects) {
   };
 }
 
-const Service service("check", check_trials);
+const Service check_service("check", check_trials);
 
 }  // namespace
 
@@ -27,7 +27,7 @@ ExitCode check_command(const Options& options) {
     return (trials ? *trials : trials.emplace(options)).at(entry);
   };
   Triage triage;
-  run.work({service, selection.count(), "trials", [&] { return selection.next(); }},
+  run.work({check_service, selection.count(), "trials", [&] { return selection.next(); }},
            [&](const Job& job, const Replies& replies) {
              Answers answers = answers_of(replies);
              // A worker that was lost sent no graph.

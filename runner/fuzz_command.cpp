@@ -103,7 +103,7 @@ Handler check_graphs(const Options& options, const Subjects& subjects) {
   };
 }
 
-const Service service("fuzz", check_graphs);
+const Service fuzz_service("fuzz", check_graphs);
 
 /// In how many graphs each op and each kind of layout occurred, of those that a backend ran.
 struct Reach {
@@ -166,7 +166,7 @@ ExitCode fuzz_command(const Options& options) {
     if (count && number >= *count) return std::nullopt;
     return Job{.number = number, .group = made++ / batch};
   };
-  run.work({service, count, "graphs", jobs}, [&](const Job& job, Replies replies) {
+  run.work({fuzz_service, count, "graphs", jobs}, [&](const Job& job, Replies replies) {
     Label label;
     for (auto& [backend, reply] : replies) {
       if (!reply.loss) load_into(std::string(reply.bytes), label, reply.bytes);

@@ -95,7 +95,7 @@ Handler sweep_parts(const Options& options, const Subjects& subjects) {
   };
 }
 
-const Service service("sweep", sweep_parts);
+const Service sweep_service("sweep", sweep_parts);
 
 Json number_json(double x) { return std::min(x, std::numeric_limits<double>::max()); }
 
@@ -124,14 +124,14 @@ Json findings_json(const Findings& f, const Space& space) {
 }
 
 /// What one backend made of one space.
-struct Outcome {
+struct SweepOutcome {
   Findings findings;
   std::optional<Patterns> lost;  ///< the first part that crashed or hung
   Result result;
 };
 
 /// The line that runs the first failing inputs again.
-std::string again(const Options& options, const Space& space, const Outcome& outcome,
+std::string again(const Options& options, const Space& space, const SweepOutcome& outcome,
                   const std::string& backend) {
   std::string line =
       fmt::format("runner sweep {} --dtype {}", shell_word(space.name()), to_string(space.dtype()));
@@ -142,7 +142,7 @@ std::string again(const Options& options, const Space& space, const Outcome& out
   return line + backend_options(options, backend);
 }
 
-void print_failure(const Options& options, const Space& space, const Outcome& outcome,
+void print_failure(const Options& options, const Space& space, const SweepOutcome& outcome,
                    const BackendInfo& info) {
   const auto indented = [](const std::string& text) {
     return boost::replace_all_copy(text, "\n", "\n  ");
@@ -159,9 +159,10 @@ void print_failure(const Options& options, const Space& space, const Outcome& ou
       backend_name(info.name), indented(entries));
 }
 
-using Outcomes = std::map<std::pair<std::size_t, std::size_t>, Outcome>;  // by space and backend
+using SweepOutcomes =
+    std::map<std::pair<std::size_t, std::size_t>, SweepOutcome>;  // by space and backend
 
-void print_outcomes(const Options& options, const Parts& parts, const Outcomes& outcomes,
+void print_outcomes(const Options& options, const Parts& parts, const SweepOutcomes& outcomes,
                     const RunTally& tally, double seconds) {
   std::vector<std::vector<std::string>> rows{
       {"sweep", "backend", "status", "inputs", "largest error", ""}};
@@ -201,12 +202,12 @@ ExitCode sweep_command(const Options& options) {
   const Parts parts(options);
   Run run(options);
   RunTally tally(run.infos(), run.used());
-  Outcomes outcomes;
-  run.work({service, parts.count(), "parts"}, [&](const Job& job, const Replies& replies) {
+  SweepOutcomes outcomes;
+  run.work({sweep_service, parts.count(), "parts"}, [&](const Job& job, const Replies& replies) {
     bool failed = false;
     for (const auto& [backend, reply] : replies) {
       const std::size_t space = parts.space_of(job);
-      Outcome& outcome = outcomes[{space, backend}];
+      SweepOutcome& outcome = outcomes[{space, backend}];
       Findings part{.ended = reply.loss};
       if (!reply.loss) load_into(reply.bytes, part);
       if (const Patterns inputs = parts.inputs_of(job);
@@ -225,7 +226,7 @@ ExitCode sweep_command(const Options& options) {
     std::vector<Json> results;
     for (const std::size_t backend : run.used()) {
       if (!outcomes.contains({index, backend})) continue;
-      Outcome& outcome = outcomes[{index, backend}];
+      SweepOutcome& outcome = outcomes[{index, backend}];
       const BackendInfo& info = tally.infos[backend];
       answers[backend].result = outcome.result = result_of(outcome.findings, space, info.contract);
       Json& json = results.emplace_back(result_json(entry, info.name, outcome.result));

@@ -9,6 +9,8 @@
 
 namespace opdiff::onednn {
 
+inline constexpr auto training = dnnl::prop_kind::forward_training;
+
 /// Thrown while building, for what oneDNN has no way to say.
 struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -6,7 +6,6 @@ namespace opdiff::onednn {
 namespace {
 
 using enum dnnl::algorithm;
-constexpr auto training = dnnl::prop_kind::forward_training;
 
 struct Eltwise {
   dnnl::algorithm forward;

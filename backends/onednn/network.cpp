@@ -9,7 +9,6 @@ namespace {
 using enum dnnl::algorithm;
 using Flags = dnnl::normalization_flags;
 using Desc = dnnl::memory::desc;
-constexpr auto training = dnnl::prop_kind::forward_training;
 constexpr auto inference = dnnl::prop_kind::forward_inference;
 constexpr auto backward = dnnl::prop_kind::backward;
 const Flags affine = Flags::use_scale | Flags::use_shift;

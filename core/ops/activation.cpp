@@ -99,7 +99,7 @@ const std::vector<Activation> activations{
     {"tanh", nullptr, [](auto& y, auto& dy, auto&) { return dy * (1 - (y * y)); }, {}, "y"},
 };
 
-std::vector<Op> activation_ops() {
+std::vector<Op> activations_and_gradients() {
   std::vector<Op> ops;
   for (const Activation& f : activations) {
     const std::string backward = std::string(f.name) + "_grad";
@@ -126,7 +126,7 @@ std::vector<Op> activation_ops() {
   return ops;
 }
 
-const Ops ops(activation_ops());
+const Ops activation_ops(activations_and_gradients());
 
 }  // namespace
 }  // namespace opdiff

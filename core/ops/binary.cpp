@@ -31,9 +31,10 @@ Type bool_type(const Types& in, const Attributes& a) {
   return {DType::boolean, any_type(in, a).shape};
 }
 
-using Rule = Values (*)(const Value& x, const Value& y, const Value& z, const Value& dz);
+using BinaryRule = Values (*)(const Value& x, const Value& y, const Value& z, const Value& dz);
 
-Op binary(const char* name, Type (*infer)(const Types&, const Attributes&), Rule rule = nullptr) {
+Op binary(const char* name, Type (*infer)(const Types&, const Attributes&),
+          BinaryRule rule = nullptr) {
   Op op{.name = name, .kind = Kind::elementwise, .operands = {"x", "y"}, .infer = infer};
   if (rule != nullptr) {
     op.gradient = [rule](const Backward& b) { return rule(b.x(), b.inputs[1], b.y(), b.dy()); };
@@ -46,7 +47,7 @@ Values pow_gradient(const Value& x, const Value& y, const Value& z, const Value&
   return {select(equal(y, 0), 0, dz * y * pow(x, y - 1)), select(equal(z, 0), 0, dz * z * log(x))};
 }
 
-const Ops ops{
+const Ops binary_ops{
     binary("add", number_type, [](auto&, auto&, auto&, auto& dz) { return Values{dz, dz}; }),
     binary("sub", number_type, [](auto&, auto&, auto&, auto& dz) { return Values{dz, -dz}; }),
     binary("mul", number_type,

@@ -78,7 +78,7 @@ Values conv2d_gradient(const Backward& b) {
            b.attributes.with("kernel", plane_of(w.shape())))};
 }
 
-const Ops ops{
+const Ops convolution_ops{
     {.name = "conv2d",
      .operands = {"x", "weights"},
      .attributes = sliding,

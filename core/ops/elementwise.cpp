@@ -61,7 +61,7 @@ Op extremum_grad(const char* name, const char* wins) {
   return op;
 }
 
-const Ops ops{
+const Ops elementwise_ops{
     {.name = "sign",
      .kind = Kind::elementwise,
      .define = sign,

@@ -109,7 +109,7 @@ Values unsorted_segment_sum(const Values& in, const Attributes& a) {
 
 std::int64_t axis_size(const Shape& shape, const Attributes& a) { return shape[a.integer("axis")]; }
 
-const Ops ops{
+const Ops indexing_ops{
     {.name = "gather",
      .kind = Kind::movement,
      .operands = {"x", "indices"},

@@ -77,7 +77,7 @@ Values from_fractal(const Values& in, const Attributes& a) {
   return call_all("slice", {padded}, {{"start", Shape(padded.rank())}, {"size", size}});
 }
 
-const Ops ops{
+const Ops matrix_ops{
     {.name = "matmul",
      .operands = {"a", "b"},
      .infer = product_type,

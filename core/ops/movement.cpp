@@ -31,7 +31,7 @@ Type broadcast_type(const Types& in, const Attributes& a) {
   return {in[0].dtype, shape};
 }
 
-const Ops ops{
+const Ops movement_ops{
     {.name = "reshape",
      .kind = Kind::movement,
      .attributes = {{"shape", Shape{-1}}},

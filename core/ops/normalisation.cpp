@@ -112,7 +112,7 @@ Values rms_norm(const Values& in, const Attributes& a) {
 const Attributes layer{{"axis", -1}, {"parameter_axis", -1}, {"epsilon", 1e-5}};
 const Attributes batch{{"channel_axes", Shape{1}}, {"epsilon", 1e-5}};
 
-const Ops ops{
+const Ops normalisation_ops{
     forward("layer_norm", layer_axes, layer),
     backward("layer_norm_grad", layer_axes, layer),
     forward("batch_norm", batch_axes, batch),

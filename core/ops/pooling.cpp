@@ -91,7 +91,7 @@ Values quantized_max_pool(const Values& in, const Attributes& a) {
   return {saturate(scaled + per_channel(in[2]), parse_dtype(a.text("dtype")))};
 }
 
-const Ops ops{
+const Ops pooling_ops{
     {.name = "max_pool",
      .attributes = pooling,
      .define = [](const Values& in,

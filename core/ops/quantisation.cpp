@@ -23,7 +23,7 @@ Values fake_quant_per_channel(const Values& in, const Attributes& a) {
   return {select(unset, 0, (round_half_up((clamped - low) / scale) * scale) + low)};
 }
 
-const Ops ops{
+const Ops quantisation_ops{
     {.name = "quantize",
      .kind = Kind::elementwise,
      .operands = {"x", "scale", "zero_point"},

@@ -11,9 +11,9 @@ Type reduced_type(const Types& in, const Attributes& a) {
 }
 
 /// `dy` has the rank of `x` when it gets here.
-using Rule = Value (*)(const Value& x, const Value& dy, const Shape& axes);
+using ReductionRule = Value (*)(const Value& x, const Value& dy, const Shape& axes);
 
-Op reduction(const char* name, Rule rule, decltype(Op::define) define = nullptr) {
+Op reduction(const char* name, ReductionRule rule, decltype(Op::define) define = nullptr) {
   Op op{
       .name = name, .kind = Kind::reduction, .attributes = over_axes, .define = std::move(define)};
   if (!op.define) op.infer = reduced_type;
@@ -33,7 +33,7 @@ Value prod_gradient(const Value& x, const Value& dy, const Shape& axes) {
 }
 
 /// The gradient of `max` or `min`: the tied elements share `dy` in any way.
-Op extremum_grad(const char* name, const char* forward) {
+Op reduced_extremum_grad(const char* name, const char* forward) {
   return {.name = name,
           .operands = {"x", "dy"},
           .attributes = {{"axes", Shape{-1}}},
@@ -75,7 +75,7 @@ Value reversed(const Value& x, std::int64_t axis) {
   return gather(x, indices({x.shape()[axis]}, order), axis);
 }
 
-const Ops ops{
+const Ops reduction_ops{
     reduction("sum", [](auto& x, auto& dy, auto&) { return broadcast(dy, x.shape()); }),
     reduction("prod", prod_gradient),
     reduction("max", [](auto& x, auto& dy,
@@ -91,8 +91,8 @@ const Ops ops{
           require_float(in[0].dtype());
           return Values{call("sum", in, a) / count_over(in[0], a.integers("axes"))};
         }),
-    extremum_grad("max_grad", "max"),
-    extremum_grad("min_grad", "min"),
+    reduced_extremum_grad("max_grad", "max"),
+    reduced_extremum_grad("min_grad", "min"),
     arg_extremum("argmax", "max"),
     arg_extremum("argmin", "min"),
     {.name = "cumsum",

@@ -54,7 +54,7 @@ Values cross_entropy(const Values& in, const Attributes&) {
   return {-sum(select(equal(positions(logs, last[0]), labels), logs, 0), last)};
 }
 
-const Ops ops{
+const Ops softmax_ops{
     along_axis("softmax", {"x"},
                [](auto& in, auto& axis) {
                  const Value top = max(in[0], axis, keep_dims);

@@ -53,7 +53,7 @@ Values kl_div_normal_diag(const Values& in, const Attributes&) {
   return {sum((0.5 * ((scale * scale) + (in[0] * in[0]) - 1)) - log(scale), {-1})};
 }
 
-const Ops ops{
+const Ops training_ops{
     {.name = "kl_div_normal_diag", .operands = {"mean", "scale"}, .define = kl_div_normal_diag},
     {.name = "apply_ftrl",
      .operands = {"var", "accum", "linear", "grad", "lr", "l1", "l2", "lr_power"},

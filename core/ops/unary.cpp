@@ -30,7 +30,7 @@ Op saturating(const char* name, Derivative derivative) {
 
 constexpr bool integers_too = true;
 
-const Ops ops{
+const Ops unary_ops{
     unary(
         "neg", [](const Backward& b) { return -b.dy(); }, integers_too),
     unary(

@@ -3,7 +3,6 @@
 #include <array>
 
 namespace opdiff {
-namespace {
 
 /// Adds terms in the accumulator's type, in interleaved lanes, and notes how bad it gets.
 class Rehearsal {
@@ -69,6 +68,8 @@ class Rehearsal {
   std::array<Lane, 16> state_{};
   double peak_ = 0;
 };
+
+namespace {
 
 std::vector<Rehearsal> rehearsals(const Arithmetic& arithmetic) {
   std::vector<Rehearsal> all;

@@ -8,7 +8,7 @@ namespace opdiff {
 namespace {
 
 using Keys = std::initializer_list<const char*>;
-using Patterns = std::pair<std::uint64_t, std::uint64_t>;
+using Ends = std::pair<std::uint64_t, std::uint64_t>;
 
 constexpr std::size_t most_ranges = 64;
 
@@ -69,10 +69,10 @@ void add_binade(Json& a, const Json& b) {
 }
 
 void join_ranges(Json& a, const Json& b) {
-  auto all = a.get<std::vector<Patterns>>();
-  for (const Json& range : b) all.push_back(range.get<Patterns>());
+  auto all = a.get<std::vector<Ends>>();
+  for (const Json& range : b) all.push_back(range.get<Ends>());
   std::ranges::sort(all);
-  std::vector<Patterns> joined;
+  std::vector<Ends> joined;
   for (const auto& [first, last] : all) {
     if (joined.empty() || (first > joined.back().second && first - joined.back().second > 1))
       joined.emplace_back(first, last);

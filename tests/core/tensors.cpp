@@ -147,14 +147,14 @@ TEST_CASE("layouts broadcast and transpose, and a tensor stays within its storag
   CHECK_THROWS_AS(element_count({1LL << 32, 1LL << 32}), Error);
 }
 
-constexpr std::int64_t samples = 6000;
+constexpr std::int64_t draws = 6000;
 
 Numbers sample(const Fill& fill, DType dtype = f32) {
-  return fill.generate(dtype, {samples / 50, 50}, 7).values();
+  return fill.generate(dtype, {draws / 50, 50}, 7).values();
 }
 
 double share(const Numbers& values, bool (*has)(double)) {
-  return static_cast<double>(std::ranges::count_if(values, has)) / samples;
+  return static_cast<double>(std::ranges::count_if(values, has)) / draws;
 }
 
 std::set<double> distinct(Numbers values, double (*of)(double) = nullptr) {
@@ -212,8 +212,8 @@ TEST_CASE("each fill has the mean and the spread that its name says") {
       sum += x - mean;
       squares += (x - mean) * (x - mean);
     }
-    CHECK(std::abs(sum / samples) < 0.05 * spread);
-    CHECK(std::abs(std::sqrt(squares / samples) - spread) < 0.05 * spread);
+    CHECK(std::abs(sum / draws) < 0.05 * spread);
+    CHECK(std::abs(std::sqrt(squares / draws) - spread) < 0.05 * spread);
   }
 }
 
@@ -229,8 +229,8 @@ TEST_CASE("the special fills hold their special values") {
   }
   const auto specials_in_a_row = [](const Fill& fill) {
     const Numbers values = sample(fill);
-    Numbers counts(samples / 50);
-    for (int i = 0; i < samples; ++i) counts[i / 50] += std::isfinite(values[i]) ? 0 : 1;
+    Numbers counts(draws / 50);
+    for (int i = 0; i < draws; ++i) counts[i / 50] += std::isfinite(values[i]) ? 0 : 1;
     return distinct(counts);
   };
   CHECK(specials_in_a_row(Fill::rare_special) == steps(0, 1));

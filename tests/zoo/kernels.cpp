@@ -133,20 +133,20 @@ Window pool_window(const Call& call) {
 void for_each_patch(const Shape& image, const Window& window,
                     const std::function<void(const Patch&)>& visit) {
   const auto& [down, across] = window;
-  const Index lanes = element_count(sizes_of(image, 4));
-  const Index count = image[0] * image[1] * down.output * across.output * lanes;
+  const Index channels = element_count(sizes_of(image, 4));
+  const Index count = image[0] * image[1] * down.output * across.output * channels;
   Patch p{};
   for (; p.output < count; ++p.output) {
-    p.column = p.output / lanes % across.output;
-    p.row = p.output / lanes / across.output % down.output;
-    p.plane = p.output / lanes / across.output / down.output;
+    p.column = p.output / channels % across.output;
+    p.row = p.output / channels / across.output % down.output;
+    p.plane = p.output / channels / across.output / down.output;
     p.inputs.clear();
     for (Index i = 0; i < down.kernel; ++i) {
       for (Index j = 0; j < across.kernel; ++j) {
         if (!down.inside(p.row, i) || !across.inside(p.column, j)) continue;
         const Index line = (p.plane * down.input) + down.place(p.row, i);
         const Index pixel = (line * across.input) + across.place(p.column, j);
-        p.inputs.push_back((pixel * lanes) + (p.output % lanes));
+        p.inputs.push_back((pixel * channels) + (p.output % channels));
       }
     }
     visit(p);

@@ -12,6 +12,8 @@
 namespace opdiff::zoo {
 
 using Index = std::int64_t;
+
+inline constexpr Index lanes = 8;  ///< of the vectors that the kernels imitate
 using Floats = std::vector<float>;
 using Row = std::span<float>;
 

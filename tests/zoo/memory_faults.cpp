@@ -3,8 +3,6 @@
 namespace opdiff::zoo {
 namespace {
 
-constexpr Index lanes = 8;
-
 Index whole_vectors(Index count) { return (count + lanes - 1) / lanes * lanes; }
 
 bool all_dense(const Call& c) { return c.in[0].layout.is_dense() && c.out[0].layout.is_dense(); }

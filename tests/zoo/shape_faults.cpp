@@ -3,7 +3,6 @@
 namespace opdiff::zoo {
 namespace {
 
-constexpr Index lanes = 8;
 constexpr Index grid_limit = 65535;
 
 void neg_unrolled(const Call& c) {
