@@ -7,13 +7,16 @@ namespace {
 
 using enum DType;
 
-const std::vector<Fill> logits{
-    Fill::normal, Fill::zeros,       Fill::negative,   Fill::small_integers,
-    Fill::tiny,   Fill::wide,        Fill::large_mean, Fill::gaussian(-300, 1),
-    Fill::masked, Fill::rare_special};
-const std::vector<Fill> features{
-    Fill::normal, Fill::ones,     Fill::positive,   Fill::small_integers, Fill::tiny,
-    Fill::wide,   Fill::near_one, Fill::large_mean, Fill::sparse(0.1),    Fill::rare_special};
+std::vector<Fill> logits() {
+  return {Fill::normal, Fill::zeros,       Fill::negative,   Fill::small_integers,
+          Fill::tiny,   Fill::wide,        Fill::large_mean, Fill::gaussian(-300, 1),
+          Fill::masked, Fill::rare_special};
+}
+
+std::vector<Fill> features() {
+  return {Fill::normal, Fill::ones,     Fill::positive,   Fill::small_integers, Fill::tiny,
+          Fill::wide,   Fill::near_one, Fill::large_mean, Fill::sparse(0.1),    Fill::rare_special};
+}
 
 const Attributes other_epsilon{{"epsilon", 0.03}};
 
@@ -22,7 +25,7 @@ Shape all_but_last(const Shape& s) { return sizes_of(s, 0, std::ssize(s) - 1); }
 
 void add_softmax(Cases& cases) {
   for (const char* op : {"softmax", "log_softmax"}) {
-    cases.add(op).shapes(row_shapes()).shapes(each({{8, 1027}})).fills(logits);
+    cases.add(op).shapes(row_shapes()).shapes(each({{8, 1027}})).fills(logits());
     cases.add(op, {{"axis", 0}})
         .label("axis_0")
         .shapes(block_shapes())
@@ -34,7 +37,7 @@ void add_softmax(Cases& cases) {
   }
   cases.add("cross_entropy")
       .shapes(each(row_shapes(), [](const Shape& s) { return Shapes{s, all_but_last(s)}; }))
-      .fills(logits)
+      .fills(logits())
       .indices(1, -1);
 
   const ShapeList heads{
@@ -61,7 +64,7 @@ Case& parameters(Case& c, std::size_t count) {
 
 void add_layer_norm(Cases& cases) {
   const ShapeList rows = each(row_shapes(), [](const Shape& s) { return Shapes{s, last_of(s)}; });
-  parameters(cases.add("layer_norm"), 2).shapes(rows).fills(features);
+  parameters(cases.add("layer_norm"), 2).shapes(rows).fills(features());
   for (const auto& [axis, parameter_axis] : {std::pair{1, 1}, {1, -1}, {-1, 1}, {0, 0}}) {
     const auto operands = [first = parameter_axis](const Shape& s) {
       return Shapes{s, first < 0 ? last_of(s) : sizes_of(s, first)};
@@ -71,7 +74,7 @@ void add_layer_norm(Cases& cases) {
         .shapes(each(block_shapes(), operands))
         .fills(Fill::normal, Fill::large_mean);
   }
-  parameters(cases.add("rms_norm"), 1).shapes(rows).fills(features);
+  parameters(cases.add("rms_norm"), 1).shapes(rows).fills(features());
   parameters(cases.add("rms_norm", {{"axis", 1}}), 1)
       .label("axis_1")
       .shapes({{{3, 17, 5}, {17, 5}}});
@@ -85,11 +88,11 @@ void add_batch_norm(Cases& cases) {
   for (const Shapes& s : around_vector_widths([](std::int64_t n) { return Shapes{{2, 3, 1, n}}; }))
     images.push_back(s);
   const ShapeList channels = each(images, [](const Shape& s) { return Shapes{s, {s[1]}}; });
-  parameters(cases.add("batch_norm"), 2).shapes(channels).fills(features);
+  parameters(cases.add("batch_norm"), 2).shapes(channels).fills(features());
   parameters(cases.add("batch_norm_inference"), 4)
       .pin(4, Fill::positive)
       .shapes(channels)
-      .fills(features);
+      .fills(features());
   parameters(cases.add("batch_norm_grad"), 3)
       .pin(3, Fill::positive)
       .pin(4, Fill::normal)

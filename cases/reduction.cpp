@@ -5,10 +5,14 @@ namespace {
 
 using enum DType;
 
-const std::vector<Fill> contenders{Fill::normal,         Fill::negative,    Fill::positive,
-                                   Fill::small_integers, Fill::zeros,       Fill::wide,
-                                   Fill::masked,         Fill::rare_special};
-const std::vector<Fill> factors{Fill::near_one, Fill::minus_ones, Fill::binary(0.99), Fill::zeros};
+std::vector<Fill> contenders() {
+  return {Fill::normal, Fill::negative, Fill::positive, Fill::small_integers,
+          Fill::zeros,  Fill::wide,     Fill::masked,   Fill::rare_special};
+}
+
+std::vector<Fill> factors() {
+  return {Fill::near_one, Fill::minus_ones, Fill::binary(0.99), Fill::zeros};
+}
 
 /// Over the last axis with every length, and over every other subset of three axes.
 void add_reduction(Cases& cases, const char* op, const std::vector<Fill>& fills,
@@ -30,15 +34,15 @@ void add_reduction(Cases& cases, const char* op, const std::vector<Fill>& fills,
 void add_reduction_cases(Cases& cases) {
   add_reduction(cases, "sum", summands(), {i32, i64});
   add_reduction(cases, "mean", summands(), {});
-  add_reduction(cases, "max", contenders, {i32, i8, u8});
-  add_reduction(cases, "min", contenders, {i32, i8, u8});
+  add_reduction(cases, "max", contenders(), {i32, i8, u8});
+  add_reduction(cases, "min", contenders(), {i32, i8, u8});
   cases.add("sum", {{"axes", Shape{0}}})
       .label("long_columns")
       .shapes(each({{20011, 5}, {401, 5}}))
       .fills(Fill::positive, Fill::small_integers);
   cases.add("sum").label("huge").dtypes({f32}).huge_shapes(each({{32771, 32771}}));
 
-  cases.add("prod").shapes(row_shapes()).shapes(each({{3, 0}})).fills(factors);
+  cases.add("prod").shapes(row_shapes()).shapes(each({{3, 0}})).fills(factors());
   cases.add("prod", {{"axes", Shape{0, 2}}})
       .label("axes_0_2")
       .shapes(each({{2, 17, 3}, {3, 9, 1, 5}}))
@@ -49,7 +53,7 @@ void add_reduction_cases(Cases& cases) {
   cases.add("cumsum", {{"axis", 1}}).label("axis_1").shapes(block_shapes());
 
   for (const char* op : {"argmax", "argmin"}) {
-    cases.add(op).shapes(row_shapes()).fills(contenders).more_dtypes({i32, u8});
+    cases.add(op).shapes(row_shapes()).fills(contenders()).more_dtypes({i32, u8});
     cases.add(op, {{"axis", 0}}).label("axis_0").shapes(block_shapes()).fills(Fill::small_integers);
   }
 }

@@ -18,7 +18,7 @@ function(opdiff_target target)
     CXX_SCAN_FOR_MODULES OFF
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
-    # Static objects are made in the order of their files, which this would change.
+    # A program's static objects must be made after the core's, and this would change the order.
     INTERPROCEDURAL_OPTIMIZATION OFF
     UNITY_BUILD ${OPDIFF_UNITY}
     UNITY_BUILD_MODE GROUP

@@ -1,7 +1,8 @@
 find_package(hwy 1.2 REQUIRED)
 find_package(sleef REQUIRED)
 
-# The core with its internals, for opdiff's own targets. The cases come last: they use its fills.
+# The core with its internals, for opdiff's own targets. Its files are initialised in no set order, so a
+# static object in one must not read one in another, such as `Fill::normal`.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cases/*.cpp)
 add_library(opdiff_core STATIC ${sources} ${cases})

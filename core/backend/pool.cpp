@@ -28,6 +28,9 @@ int device_of(const std::string& spec) {
 const Plugin& open_module(const std::filesystem::path& path) {
   static std::map<void*, const Plugin*> opened;
   const std::string file = path.string();
+  // A second core would make, and later destroy, this one's public objects once more.
+  require(path.filename() != "libopdiff_core.so", "{} is opdiff itself, not an opdiff plug-in",
+          file);
   void* module = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) throw Error(fmt::format("cannot load a plug-in: {}", dlerror()));
   if (opened.contains(module)) return *opened[module];

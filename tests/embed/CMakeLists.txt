@@ -45,9 +45,10 @@ if(OPDIFF_INSTALL AND PROJECT_IS_TOP_LEVEL AND NOT OPDIFF_SANITIZE)
            ${CMAKE_COMMAND} ${GTest_DIR} ${generator} -DCMAKE_CXX_COMPILER=${OPDIFF_USER_COMPILER})
 endif()
 
-function(opdiff_subproject_test name)
-  add_test(NAME embed.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/subproject.sh ${ARGN} ${PROJECT_SOURCE_DIR}
-           ${CMAKE_COMMAND} ${generator} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}" -DOPDIFF_WERROR=${OPDIFF_WERROR})
+function(opdiff_subproject_test name way step compiler)
+  add_test(NAME embed.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/subproject.sh ${way} ${step} ${compiler} ${PROJECT_SOURCE_DIR}
+           ${CMAKE_COMMAND} ${generator} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}" -DOPDIFF_WERROR=${OPDIFF_WERROR}
+           ${ARGN})
   set_tests_properties(embed.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3600)
 endfunction()
 find_program(OPDIFF_CLANG NAMES clang++-22 clang++)
@@ -55,5 +56,5 @@ opdiff_subproject_test(add_subdirectory add configure ${CMAKE_CXX_COMPILER})
 opdiff_subproject_test(fetch_content fetch configure ${CMAKE_CXX_COMPILER})
 # Each of these compiles the whole core again.
 opdiff_subproject_test(fetch_content_gcc12 fetch build g++-12)
-opdiff_subproject_test(add_subdirectory_clang add build ${OPDIFF_CLANG})
+opdiff_subproject_test(add_subdirectory_clang add build ${OPDIFF_CLANG} -DOPDIFF_UNITY=OFF)
 set_tests_properties(embed.fetch_content_gcc12 embed.add_subdirectory_clang PROPERTIES LABELS slow)
