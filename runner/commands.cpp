@@ -4,17 +4,6 @@
 
 namespace opdiff {
 
-// Each is in the file of its name.
-ExitCode bench_command(const Options& options);
-ExitCode check_command(const Options& options);
-ExitCode diff_command(const Options& options);
-ExitCode judge_command(const Options& options);
-ExitCode fuzz_command(const Options& options);
-ExitCode replay_command(const Options& options);
-ExitCode list_command(const Options& options);
-ExitCode merge_command(const Options& options);
-ExitCode sweep_command(const Options& options);
-
 std::span<const Command> commands() {
   static const std::vector<Command> all{
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",

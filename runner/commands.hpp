@@ -18,4 +18,15 @@ std::span<const Command> commands();
 /// Throws `Error` with the nearest name if there is no such command.
 const Command& find_command(const std::string& name);
 
+// Each is in the file of its name.
+ExitCode bench_command(const Options& options);
+ExitCode check_command(const Options& options);
+ExitCode diff_command(const Options& options);
+ExitCode judge_command(const Options& options);
+ExitCode fuzz_command(const Options& options);
+ExitCode replay_command(const Options& options);
+ExitCode list_command(const Options& options);
+ExitCode merge_command(const Options& options);
+ExitCode sweep_command(const Options& options);
+
 }  // namespace opdiff

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "runner/commands.hpp"
 #include "runner/judge_contract.hpp"
 #include "runner/judge_files.hpp"
 #include "runner/report.hpp"
