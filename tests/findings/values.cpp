@@ -1,5 +1,7 @@
 // Results that are wrong for some values, in any layout.
 
+#include <array>
+
 #include "library.hpp"
 
 namespace {
@@ -51,6 +53,38 @@ std::int32_t largest_int8_product() {
   run(dnnl::matmul::primitive_desc(cpu(), a.desc, b.desc, c.desc),
       {{DNNL_ARG_SRC, *a}, {DNNL_ARG_WEIGHTS, *b}, {DNNL_ARG_DST, *c}});
   return c.data[0];
+}
+
+using Codes = std::array<std::uint16_t, 3>;
+
+/// Pools a row of three, whose middle is its largest, in three windows that all hold the middle.
+/// Gives the middle's gradient. All 16 channels are alike.
+std::uint16_t overlapped_gradient(dnnl::algorithm algorithm, Type type, const Codes& upstream,
+                                  std::string_view kernel) {
+  known_in(3, 13);
+  const auto row = [type](const Codes& codes) {
+    Tensor<std::uint16_t> tensor({1, 16, 1, 3}, {48, 1, 48, 16}, {}, type);
+    tensor.desc = {{1, 16, 1, 3}, type, dnnl::memory::format_tag::nChw16c};
+    for (const std::uint16_t code : codes) tensor.data.insert(tensor.data.end(), 16, code);
+    return tensor;
+  };
+  auto x = row({0, 0x4000, 0});
+  auto y = row({});
+  auto dy = row(upstream);
+  auto dx = row(upstream);
+  const dnnl::pooling_forward::primitive_desc forward(
+      cpu(), training, algorithm, x.desc, y.desc, {1, 1}, {1, 3}, {0, 0}, {0, 1}, {0, 1}, {}, true);
+  if (!forward) SKIP("this CPU has no pooling of this type");
+  const dnnl::pooling_backward::primitive_desc backward(cpu(), algorithm, dx.desc, dy.desc, {1, 1},
+                                                        {1, 3}, {0, 0}, {0, 1}, {0, 1}, forward, {},
+                                                        true);
+  if (!backward) SKIP("this CPU has no pooling gradient of this type");
+  known_in(backward, kernel);
+  const dnnl::memory workspace(forward.workspace_desc(), cpu());
+  run(forward, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}, {DNNL_ARG_WORKSPACE, workspace}});
+  run(backward,
+      {{DNNL_ARG_DIFF_DST, *dy}, {DNNL_ARG_DIFF_SRC, *dx}, {DNNL_ARG_WORKSPACE, workspace}});
+  return dx.data[16];
 }
 
 }  // namespace
@@ -216,20 +250,22 @@ TEST_CASE("reorder_zero_points") {
 }
 
 TEST_CASE("avg_pool_grad_bf16_sums") {
-  known_in(3, 13);
-  // In each of 16 channels, dy is 3072, 3 and -3072. The middle of dx gets a third of each.
-  std::vector<std::uint16_t> codes;
-  for (const std::uint16_t code : {0x4540, 0x4040, 0xc540}) codes.insert(codes.end(), 16, code);
-  Tensor dy({1, 16, 1, 3}, {48, 1, 48, 16}, codes, Type::bf16);
-  Tensor dx({1, 16, 1, 3}, {48, 1, 48, 16}, codes, Type::bf16);
-  dx.desc = dy.desc = {{1, 16, 1, 3}, Type::bf16, dnnl::memory::format_tag::nChw16c};
-  const auto mean = pooling_avg_include_padding;
-  const dnnl::pooling_forward::primitive_desc hint(cpu(), training, mean, dx.desc, dy.desc, {1, 1},
-                                                   {1, 3}, {0, 0}, {0, 1}, {0, 1}, {}, true);
-  if (!hint) SKIP("this CPU has no bf16 pooling");
-  const dnnl::pooling_backward::primitive_desc backward(cpu(), mean, dx.desc, dy.desc, {1, 1},
-                                                        {1, 3}, {0, 0}, {0, 1}, {0, 1}, hint);
-  known_in(backward, "jit:avx512");
-  run(backward, {{DNNL_ARG_DIFF_DST, *dy}, {DNNL_ARG_DIFF_SRC, *dx}});
-  CHECK(dx.data[16] == 0);  // 1, which is 0x3f80
+  // dy is 3072, 3 and -3072.
+  const auto got = overlapped_gradient(pooling_avg_include_padding, Type::bf16,
+                                       {0x4540, 0x4040, 0xc540}, "jit:avx512");
+  CHECK(got == 0);  // 1, which is 0x3f80
+}
+
+TEST_CASE("pool_grad_f16_sums") {
+  // dy is 12288, 3 and -12288.
+  const Codes dy{0x7200, 0x4200, 0xf200};
+  const auto mean = overlapped_gradient(pooling_avg_include_padding, Type::f16, dy, "jit:avx10");
+  const auto maximum = overlapped_gradient(pooling_max, Type::f16, dy, "jit:avx10");
+  CHECK(mean == 0);     // 1, which is 0x3c00
+  CHECK(maximum == 0);  // 3, which is 0x4200
+  // The kernel adds the last window first, so in this order the large terms cancel in time.
+  const Codes reordered{0x4200, 0x7200, 0xf200};
+  CHECK(overlapped_gradient(pooling_avg_include_padding, Type::f16, reordered, "jit:avx10") ==
+        0x3c00);
+  CHECK(overlapped_gradient(pooling_max, Type::f16, reordered, "jit:avx10") == 0x4200);
 }
