@@ -3,6 +3,7 @@
 #include <array>
 #include <catch2/catch_session.hpp>
 #include <cstdlib>
+#include <regex>
 
 #include "opdiff/catch2.hpp"
 
@@ -15,11 +16,9 @@ void hide_slow_tests(std::vector<std::string>& filters) {
       if (filter.find(word) != std::string::npos) return;
     }
   }
-  for (std::string& filter : filters) {
-    std::string narrowed;
-    for (const char letter : filter) (narrowed += letter == ',' ? " ~[.]" : "") += letter;
-    filter = narrowed + " ~[.]";
-  }
+  // It goes before each alternative: after a name, Catch2 would read the ~ as part of that name.
+  const std::regex alternative("[^,]+");
+  for (std::string& filter : filters) filter = std::regex_replace(filter, alternative, "~[.]$&");
 }
 
 }  // namespace

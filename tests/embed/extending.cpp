@@ -169,6 +169,8 @@ TEST_CASE("opdiff_tests takes tags, shards, seeds and reporters") {
   CHECK(names("[cpu][exp][grad][view]") == "cpu/exp/grad+view\ncpu/exp/grad+view+device\n");
   for (const char* filter : {"", "[cpu][relu]", "[cpu][relu],[cuda]"})
     CHECK_THAT(names(filter), !ContainsSubstring("huge") && !ContainsSubstring("sweep"));
+  CHECK(names("cpu/exp/plain,cpu/log/grad") == "cpu/exp/plain\ncpu/log/grad\n");
+  CHECK_THAT(names("'cpu/relu/*'"), ContainsSubstring("plain") && !ContainsSubstring("huge"));
   CHECK(names("[cpu][relu][huge]") == "cpu/relu/huge\n");
   CHECK_THAT(output("[cpu][exp][sweep][f16] ~[grad] --success"),
              ContainsSubstring("pass  exp/f16/65536/all/sweep"));
@@ -186,6 +188,8 @@ TEST_CASE("opdiff_tests takes tags, shards, seeds and reporters") {
 
   CHECK(scratch.run(CTEST " --test-dir " CATCH2_BUILD " -L cuda -L '^exp$' -L grad -N") == 0);
   CHECK_THAT(scratch.output, ContainsSubstring("cuda/exp/grad+view") && !ContainsSubstring("cpu/"));
+  CHECK(scratch.run(CTEST " --test-dir " CATCH2_BUILD " -L '^cpu$' -L '^exp$' -L grad") == 0);
+  CHECK_THAT(scratch.output, ContainsSubstring("Passed"));
 }
 
 }  // namespace
