@@ -58,8 +58,13 @@ void serialize(Archive& archive, Skipped& x) {
 }
 
 template <class Archive>
+void serialize(Archive& archive, KnownCalls& x) {
+  archive(x.matched, x.needed);
+}
+
+template <class Archive>
 void serialize(Archive& archive, Result& x) {
-  archive(x.maps, x.graph.boxes, x.graph.omitted);
+  archive(x.maps, x.graph.boxes, x.graph.omitted, x.known_calls, x.blind, x.resolution);
   archive(x.status, x.route, x.worst_ratio, x.cause, x.op, x.message, x.libraries, x.crossed,
           x.outputs, x.control, x.known, x.reached, x.artifacts, x.skipped);
 }

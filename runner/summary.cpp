@@ -80,8 +80,11 @@ Json backend_json(const RunTally& tally, std::size_t index, bool is_shard) {
             {"counts", counts_json(backend.counts)},
             {"known_needed", backend.needed},
             {"known_unneeded", tally.unneeded(index)},
+            {"known_calls", Json::object()},
             {"layouts", Json::object()},
             {"statistics", Json::object()}};
+  for (const auto& [issue, calls] : backend.known_calls)
+    json["known_calls"][issue] = {{"matched", calls.matched}, {"needed", calls.needed}};
   for (const auto& [view, counts] : backend.by_view) json["layouts"][view] = counts_json(counts);
   for (const auto& [key, statistics] : backend.statistics) {
     json["statistics"][key] = statistics_json(statistics, is_shard);
@@ -118,7 +121,9 @@ Json result_json(const Entry& entry, const std::string& backend, const Result& r
             {"tags", entry.tags},
             {"status", to_string(result.status)},
             {"route", to_string(result.route)},
-            {"worst_ratio", size_json(result.worst_ratio)}};
+            {"worst_ratio", size_json(result.worst_ratio)},
+            {"blind", result.blind},
+            {"resolution", size_json(result.resolution)}};
   const auto add = [&](const char* key, const auto& value) {
     if (!value.empty()) json[key] = value;
   };

@@ -56,6 +56,7 @@ void RunTally::add(const Entry& entry, const Answers& answers) {
       tally.statistics[entry.id.substr(0, entry.id.find('/', name.size() + 1))].merge(output);
     for (const std::string& issue : result.known) ++tally.needed[issue];
     for (const std::string& issue : result.reached) ++tally.reached[issue];
+    for (const auto& [issue, calls] : result.known_calls) tally.known_calls[issue].merge(calls);
     add_distances(tally, entry, answer);
     if (is_failure(result.status)) add_failure(tally, entry, result, answers);
     if (!is_failure(result.status) && !result.message.empty()) add_caveat(tally, entry, result);

@@ -47,6 +47,7 @@ struct BackendTally {
   std::map<std::string, Statistics> statistics;  ///< by "name/dtype"
   std::map<std::string, std::int64_t> needed;    ///< by known issue
   std::map<std::string, std::int64_t> reached;
+  std::map<std::string, KnownCalls> known_calls;
   std::map<std::pair<std::string, std::string>, FailureGroup> failures;  ///< by name and cause
   std::map<std::string, Caveat> caveats;                                 ///< the first of each name
   std::map<std::size_t, std::map<std::string, PairDistance>>

@@ -80,6 +80,11 @@ Execution Attempt::run(const Step& step, const TileJudge& judge_tile, bool keep_
   if (const std::string library = step.executable->library(); !library.empty()) {
     result.libraries.insert(library);
   }
+  for (const KnownIssue* issue : step.issues) {
+    const bool needed = execution.verdict.needed.contains(issue->name);
+    if (needed || execution.verdict.reached.contains(issue->name))
+      result.known_calls[issue->name].merge({1, needed ? 1 : 0});
+  }
   if (auto& fault = execution.verdict.fault) {
     const auto& nodes = step.program.graph.nodes();
     if (nodes.size() == 1) result.op = nodes[0].name();

@@ -11,8 +11,8 @@ namespace opdiff {
 
 enum class Route : std::uint8_t { native, lowered, partial };
 
-inline constexpr std::array<const char*, 7> status_names{"pass", "known", "inconclusive", "skip",
-                                                         "fail", "crash", "timeout"};
+inline constexpr std::array<const char*, 8> status_names{
+    "pass", "known", "inconclusive", "skip", "partial", "fail", "crash", "timeout"};
 inline const char* to_string(Route route) {
   return std::array{"native", "lowered", "partial"}[static_cast<std::size_t>(route)];
 }
@@ -22,6 +22,17 @@ inline bool is_failure(Status status) { return status >= Status::fail; }
 struct Skipped {
   std::string node;
   std::string reason;
+};
+
+/// How many calls a known issue matched, and how many of them would have failed without it.
+struct KnownCalls {
+  std::int64_t matched = 0;
+  std::int64_t needed = 0;
+
+  void merge(const KnownCalls& other) {
+    matched += other.matched;
+    needed += other.needed;
+  }
 };
 
 /// What one backend made of one trial.
@@ -44,6 +55,11 @@ struct Result {
   Sketch graph;                ///< of a failure
   /// On the partial route.
   std::vector<Skipped> skipped;
+  std::map<std::string, KnownCalls> known_calls;  ///< by known issue
+  /// The share of elements that the check could not judge, in the output that has the most.
+  double blind = 1;
+  /// The least relative error of a whole output that the check would have caught.
+  double resolution = infinity;
 };
 
 }  // namespace opdiff

@@ -159,6 +159,7 @@ class Router : Attempt {
       return {.status = Status::skip, .route = result.route, .message = declined, .known = avoided};
     verdict_->needed.merge(avoided);
     result.status = verdict_->fault             ? Status::fail
+                    : !result.skipped.empty()   ? Status::partial
                     : !verdict_->needed.empty() ? Status::known
                     : conclusive_               ? Status::pass
                                                 : Status::inconclusive;

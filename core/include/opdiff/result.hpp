@@ -11,7 +11,7 @@
 namespace opdiff {
 
 /// See docs/reports.md. Only the runner, which has worker processes, gives the last two.
-enum class Status : std::uint8_t { pass, known, inconclusive, skip, fail, crash, timeout };
+enum class Status : std::uint8_t { pass, known, inconclusive, skip, partial, fail, crash, timeout };
 
 const char* to_string(Status status);
 
@@ -23,6 +23,8 @@ struct TrialResult {
   double worst_ratio = 0;  ///< the largest error over its bound
   std::string cause;       ///< of a failure, such as "beyond the bound"
   std::string message;     ///< the details of a failure, or why nothing was judged
+  double blind = 0;        ///< the share of elements that the check could not judge
+  double resolution = 0;   ///< the least relative error of a whole output that it would catch
 
   /// Whether it was judged, and is `pass` or `known`.
   bool ok() const;
