@@ -1,13 +1,19 @@
 #pragma once
 
 // The built-in backends' contracts, which `runner judge` needs where the backends cannot run.
-// opencl has the default one, and cuda's is in cuda/host/settings.hpp.
+// cuda's is in cuda/host/settings.hpp.
 
 #include "opdiff/contract.hpp"
 
 namespace opdiff {
 
-inline Contract cpu_contract() { return {.flushes_subnormals = false}; }
+inline Contract opencl_contract() { return {.name = "the strict contract", .grade = Grade::strict}; }
+
+inline Contract cpu_contract() {
+  Contract contract = opencl_contract();
+  contract.flushes_subnormals = false;
+  return contract;
+}
 
 /// oneDNN publishes no ULP table, and promises nothing for NaN inputs.
 inline Contract onednn_contract() {

@@ -13,7 +13,7 @@ target_link_libraries(opdiff_core PRIVATE hwy::hwy sleef::sleef nlohmann_json::n
 
 # Each of these is compiled alone. Highway includes a file with vector code once for each instruction
 # set. And a module that takes a helper from the archive must get nothing with it, such as a registry.
-set(vector_code check/scan.cpp oracle/choices.cpp oracle/elementwise.cpp oracle/gemm.cpp oracle/tallies.cpp
+set(vector_code judge/scan.cpp noise/draws.cpp oracle/choices.cpp oracle/elementwise.cpp oracle/gemm.cpp oracle/tallies.cpp
     sweep/measure.cpp)
 file(GLOB helpers CONFIGURE_DEPENDS backend/*.cpp graph/*.cpp ops/window.cpp tensor/*.cpp)
 set_source_files_properties(${vector_code} ${helpers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

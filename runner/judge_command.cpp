@@ -51,7 +51,7 @@ ExitCode judge_command(const Options& options) {
   const Submission submission = read_submission(options);
   Report report(options);
 
-  Result result = judge_claims(submission.claims, contract, report.is_wanted());
+  Result result = judge_claims(submission.claims, contract, {}, report.is_wanted());
   result.message += (result.message.empty() ? "" : "\n") + scope_of(submission);
   Entry entry{.id = fmt::format("{}/{}/{}/given/dense",
                                 std::filesystem::path(options.operands[0]).stem().string(),

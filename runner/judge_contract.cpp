@@ -6,6 +6,7 @@
 #include "backends/contracts.hpp"
 #include "backends/cuda/host/settings.hpp"
 #include "given/contracts.hpp"
+#include "graph/op.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -25,7 +26,7 @@ Contract contract_of(const std::string& backend, Pool& pool) {
   if (std::ranges::count(built_in_backends(), backend) == 0)
     return pool.get(backend).describe().contract;
   pool.settings_of({.name = backend});
-  return backend == "cpu" ? cpu_contract() : backend == "onednn" ? onednn_contract() : Contract{};
+  return backend == "cpu" ? cpu_contract() : backend == "onednn" ? onednn_contract() : opencl_contract();
 }
 
 std::vector<std::string> words_of(const std::string& list) {
@@ -33,6 +34,16 @@ std::vector<std::string> words_of(const std::string& list) {
   std::vector<std::string> words;
   for (const auto word : std::views::split(list, ',')) words.emplace_back(word.begin(), word.end());
   return words;
+}
+
+/// `place` is an op, or else the name of a node.
+void ease_in(const std::string& place, const Easing& easing, Contract& contract) {
+  Scope fresh = scope_within(contract);
+  (all_ops().contains(place) ? fresh.ops : fresh.node_names).push_back(place);
+  auto scope = std::ranges::find_if(contract.scopes, [&](const Scope& other) { return other.ops == fresh.ops && other.node_names == fresh.node_names; });
+  if (scope == contract.scopes.end()) scope = contract.scopes.insert(contract.scopes.begin(), fresh);
+  easing.change(scope->contract);
+  contract.name += fmt::format(", with {} in {}", easing.words, place);
 }
 
 }  // namespace
@@ -45,10 +56,13 @@ Contract chosen_contract(const Options& options) {
   names.emplace_back("default");
   std::string base;
   std::vector<const Easing*> chosen;
+  std::vector<std::pair<const Easing*, std::string>> in_places;
   for (const std::string& word : words_of(options.contract)) {
-    const auto easing = std::ranges::find(easings(), word, &Easing::name);
+    const std::size_t at = word.find('@');
+    const auto easing = std::ranges::find(easings(), word.substr(0, at), &Easing::name);
     if (easing != easings().end()) {
-      chosen.push_back(&*easing);
+      if (at == std::string::npos) chosen.push_back(&*easing);
+      if (at != std::string::npos) in_places.emplace_back(&*easing, word.substr(at + 1));
       continue;
     }
     if (std::ranges::count(names, word) == 0 && !is_file(word) && !word.ends_with(".json")) {
@@ -66,6 +80,7 @@ Contract chosen_contract(const Options& options) {
                       : std::ranges::count(names, base) > 0 ? contract_of(base, pool)
                                                             : read_contract(base);
   for (const Easing* easing : chosen) contract = easing->applied_to(contract);
+  for (const auto& [easing, place] : in_places) ease_in(place, *easing, contract);
   return contract;
 }
 

@@ -64,7 +64,7 @@ void serialize(Archive& archive, KnownCalls& x) {
 
 template <class Archive>
 void serialize(Archive& archive, Result& x) {
-  archive(x.maps, x.graph.boxes, x.graph.omitted, x.known_calls, x.blind, x.resolution);
+  archive(x.maps, x.graph.boxes, x.graph.omitted, x.known_calls, x.blind, x.resolution, x.grade);
   archive(x.status, x.route, x.worst_ratio, x.cause, x.op, x.message, x.libraries, x.crossed,
           x.outputs, x.control, x.known, x.reached, x.artifacts, x.skipped);
 }

@@ -127,6 +127,7 @@ Json result_json(const Entry& entry, const std::string& backend, const Result& r
   const auto add = [&](const char* key, const auto& value) {
     if (!value.empty()) json[key] = value;
   };
+  add("grade", result.grade);
   add("cause", result.cause);
   add("op", result.op);
   add("message", result.message);

@@ -34,7 +34,7 @@ void serialize(Archive& archive, Findings& x) {
   bool has_ended = x.ended.has_value();
   archive(x.values, x.rejected, x.excused, x.worst_ratio, x.histogram, x.binades, x.ranges, x.spans,
           x.first, x.needed, x.reached, x.route, x.libraries, has_ended, ended.status, ended.cause,
-          ended.message);
+          ended.message, x.power.blind, x.power.resolution);
   if (has_ended) x.ended = ended;
 }
 

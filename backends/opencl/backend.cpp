@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "backend/native.hpp"
+#include "backends/contracts.hpp"
 #include "backends/kernels/plan.hpp"
 #include "backends/opencl/devices.hpp"
 #include "opdiff/clock.hpp"
@@ -132,7 +133,8 @@ class OpenClBackend : public Backend, public DeviceClock {
                                CLBLAST_VERSION_MINOR, CLBLAST_VERSION_PATCH),
         .isa = device.getInfo<CL_DEVICE_NAME>(),
         .devices = {},
-        .device = options.device};
+        .device = options.device,
+        .contract = opencl_contract()};
     // Buffers move only within a context, and a context has one platform.
     std::vector<cl::Device> used{device};
     for (int i = 0; i < std::ssize(all); ++i) {

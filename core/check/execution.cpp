@@ -136,16 +136,8 @@ Execution execute(const Step& step, const Subject& subject, const Reference& ref
   } catch (const std::exception& error) {
     execution.verdict.fault = {"error", error.what()};
   }
-  Verdict& verdict = execution.verdict;
-  for (const KnownIssue* issue : step.issues) {
-    if (issue->causes.empty()) continue;
-    verdict.reached.insert(issue->name);
-    if (!verdict.fault || std::ranges::count(issue->causes, verdict.fault->cause) == 0) continue;
-    verdict.needed.insert(issue->name);
-    verdict.fault.reset();
-    // They may hold poison, for which the nodes that read them would be blamed.
-    execution.outputs.clear();
-  }
+  // They may hold poison, for which the nodes that read them would be blamed.
+  if (excuse(step.issues, execution.verdict)) execution.outputs.clear();
   return execution;
 }
 

@@ -3,6 +3,7 @@
 // Runs one compiled program in guarded memory, and judges what it did.
 
 #include "check/check.hpp"
+#include "check/memory.hpp"
 
 namespace opdiff {
 

@@ -2,19 +2,12 @@
 
 // The buffers of one call. opdiff owns every byte of them, and checks every byte afterwards.
 
-#include "check/pictures.hpp"
 #include "check/poison.hpp"
 #include "check/tiling.hpp"
+#include "judge/verdict.hpp"
 #include "opdiff/backend.hpp"
 
 namespace opdiff {
-
-/// What went wrong: one of a few fixed causes, and the details.
-struct Fault {
-  std::string cause;
-  std::string message;
-  std::vector<HeatMap> maps;  ///< of the outputs that have elements beyond their bound
-};
 
 /// A dense tensor of the poison that outputs start with.
 Tensor poisoned_output(const Type& type);

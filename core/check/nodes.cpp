@@ -84,6 +84,7 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
   Nodes nodes;
   std::optional<std::vector<Step>> steps = compile_nodes(attempt, may_skip, nodes.skipped);
   if (!steps) return std::nullopt;
+  nodes.verdict.is_partial = !nodes.skipped.empty();
 
   std::vector<Source> values = attempt.graph_inputs();
   std::vector<int> uses = uses_of(graph);
@@ -101,7 +102,10 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
       execution = attempt.run(step, judge_of(attempt, step, reported), true);
     }
     nodes.verdict.add_findings(execution.verdict);
-    if (nodes.blind.empty() && !execution.verdict.conclusive()) nodes.blind = name_of(attempt, n);
+    for (Power& power : execution.verdict.powers) {
+      power.name = "node " + name_of(attempt, n);
+      nodes.verdict.powers.push_back(std::move(power));
+    }
     if (auto& fault = nodes.verdict.fault) {
       fault->message = first_wrong(attempt, n) + fault->message;
       attempt.result.graph = sketch_of(attempt.placed, n);
@@ -127,7 +131,6 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
   for (const ValueId id : graph.outputs()) {
     nodes.outputs.push_back(results.at(id));
     nodes.verdict.outputs.push_back(statistics.at(id));
-    nodes.verdict.blindness.emplace_back();
   }
   return nodes;
 }

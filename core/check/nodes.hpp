@@ -7,8 +7,8 @@
 namespace opdiff {
 
 struct Nodes {
-  Verdict verdict;    ///< its statistics are those of the nodes that made the graph's outputs
-  std::string blind;  ///< the first node whose check could not have failed, if any
+  /// Its powers are those of all nodes, and its statistics those of the graph's outputs.
+  Verdict verdict;
   std::vector<Tensor> outputs;  ///< none if a node failed
   std::vector<Skipped> skipped;
 };

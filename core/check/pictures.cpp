@@ -4,7 +4,7 @@
 
 #include "check/memory.hpp"
 #include "check/program.hpp"
-#include "check/statistics.hpp"
+#include "judge/statistics.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {

@@ -1,18 +1,9 @@
 #pragma once
 
-#include <list>
-
-#include "check/judge.hpp"
+#include "judge/judge.hpp"
 #include "check/tiling.hpp"
-#include "oracle/oracle.hpp"
 
 namespace opdiff {
-
-/// A verdict by typed numbers, in place of the derived one.
-struct Tolerance {
-  double relative = 0;
-  double absolute = 0;
-};
 
 /// A trial with its inputs and what its outputs should be, computed once for all backends.
 class Reference {
@@ -29,7 +20,7 @@ class Reference {
   /// From now on, outputs are judged by their distance from these, which `backend` computed.
   void follow(std::vector<Tensor> outputs, const std::string& backend);
   /// Whether the oracle's bounds decide, and not a tolerance or another backend.
-  bool is_derived() const { return !tolerance_ && !followed_; }
+  bool is_derived() const { return !tolerance_ && !leader_; }
 
   /// Errors' distributions cost time, and only a report shows them.
   bool wants_statistics = true;
@@ -38,26 +29,15 @@ class Reference {
   bool is_shared = false;
 
   /// Judges one tile of the trial's outputs.
-  Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
-                const std::vector<const KnownIssue*>& issues);
+  Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract, const Issues& issues);
 
  private:
-  struct Evaluated {
-    Contract contract;
-    Encounters met;
-    std::vector<Ranges> ranges;
-  };
-
-  Verdict judge_by_distance(const Evidence& evidence, const Tile& tile,
-                            std::vector<Ranges> ranges) const;
-
   Trial trial_;
   Tiling tiling_;
   std::optional<Tolerance> tolerance_;
   std::vector<Source> inputs_;
-  std::optional<std::vector<Tensor>> followed_;
-  std::string followed_name_;
-  std::list<Evaluated> evaluated_;
+  std::optional<Leader> leader_;
+  std::optional<Expectations> expected_;
 };
 
 }  // namespace opdiff

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "check/pictures.hpp"
-#include "check/statistics.hpp"
+#include "judge/statistics.hpp"
 #include "opdiff/result.hpp"
 
 namespace opdiff {
@@ -60,6 +60,7 @@ struct Result {
   double blind = 1;
   /// The least relative error of a whole output that the check would have caught.
   double resolution = infinity;
+  std::string grade;  ///< the contract's grade that it needed. Empty if nothing was judged
 };
 
 }  // namespace opdiff

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "check/nodes.hpp"
+#include "judge/comparison.hpp"
 
 namespace opdiff {
 namespace {
@@ -80,7 +81,7 @@ class Router : Attempt {
 
   /// The nodes' checks vouch for the fused run only if it gave just what they gave.
   static bool vouch(const std::optional<Nodes>& nodes, const std::vector<Tensor>& outputs) {
-    return nodes && nodes->blind.empty() && nodes->skipped.empty() &&
+    return nodes && nodes->verdict.conclusive() && nodes->skipped.empty() &&
            identical(outputs, nodes->outputs);
   }
 
@@ -100,19 +101,17 @@ class Router : Attempt {
     Execution fused = run(step, judge_tile, bytes_needed(step.program) <= largest_kept);
     result.values = std::move(fused.outputs);
     Verdict& verdict = verdict_.emplace(std::move(fused.verdict));
-    conclusive_ = verdict.conclusive();
     if (verdict.fault && !several && !node_names.empty())
       verdict.fault->message = first_wrong(*this, 0) + verdict.fault->message;
     // A tiled trial is large and shallow, so its nodes are only looked at to explain a failure.
     const bool more_to_learn = (trial.graph.nodes().size() > 1 && reference.tiling().is_whole()) ||
-                               verdict.fault || !conclusive_;
+                               verdict.fault || !verdict.conclusive();
     if (several && !nodes_first && more_to_learn && effort == Effort::every_node &&
         reference.is_derived() && subject.backend->healthy()) {
       nodes = run_nodes_too();
     }
     if (!nodes) return;
-    blind_ = nodes->blind;
-    conclusive_ = conclusive_ || vouch(nodes, result.values);
+    if (!verdict.conclusive() && vouch(nodes, result.values)) verdict.powers = nodes->verdict.powers;
     if (nodes->verdict.fault) {
       verdict.fault = nodes->verdict.fault;
     } else if (verdict.fault && nodes->skipped.empty()) {
@@ -122,69 +121,61 @@ class Router : Attempt {
     verdict.add_findings(nodes->verdict);
   }
 
+  Verdict judge_outputs(const TileJudge& judge_tile) const {
+    std::vector<Source> outputs;
+    for (const Tensor& output : result.values) outputs.push_back(source_of(output));
+    Verdict verdict;
+    for (const Tile& tile : reference.tiling().tiles())
+      verdict.add_tile(judge_tile(tile, tile_of(reference.inputs(), tile), tile_of(outputs, tile)));
+    return verdict;
+  }
+
+  /// The outputs' errors, for a report. It decides nothing.
+  TileJudge measure_end_to_end() const {
+    return [this](const Tile& tile, const auto& inputs, const auto& outputs) {
+      const Graph graph = reference.tiling().part(trial.graph, tile);
+      return Verdict{.outputs = compare({graph, inputs, outputs, {}, tile.first, true, false},
+                                        evaluate(graph, inputs, subject.description.contract, Sums::quick), "").outputs};
+    };
+  }
+
   void run_unfused() {
     std::optional<Nodes> nodes = run_nodes(*this);
     if (!nodes) return;
-    blind_ = nodes->blind;
-    conclusive_ = blind_.empty() && reference.is_derived();
+    Verdict& verdict = verdict_.emplace(std::move(nodes->verdict));
     // In part the outputs are then the oracle's own, so they prove nothing of the backend.
-    if (!nodes->skipped.empty()) {
+    if (verdict.is_partial) {
       result.route = Route::partial;
       result.skipped = std::move(nodes->skipped);
-      verdict_ = std::move(nodes->verdict);
       return;
     }
     result.values = std::move(nodes->outputs);
-    // If each node is right, so are the outputs. Then only a report has a use for their errors.
-    if (conclusive_ &&
-        (is_model() || (effort == Effort::every_node && !reference.wants_statistics))) {
-      verdict_ = std::move(nodes->verdict);
+    if (result.values.empty()) return;
+    // If each node is right, so are the outputs.
+    if (verdict.conclusive() && reference.is_derived() && effort == Effort::every_node) {
+      if (reference.wants_statistics && !is_model()) verdict.outputs = judge_outputs(measure_end_to_end()).outputs;
       return;
     }
-    Verdict& verdict = verdict_.emplace();
-    std::vector<Source> outputs;
-    for (const Tensor& output : result.values) outputs.push_back(source_of(output));
-    const TileJudge judge_tile = end_to_end({});
-    for (const Tile& tile : outputs.empty() ? std::vector<Tile>{} : reference.tiling().tiles()) {
-      verdict.add_tile(judge_tile(tile, tile_of(reference.inputs(), tile), tile_of(outputs, tile)));
-    }
+    Verdict whole = judge_outputs(end_to_end({}));
     // What a known issue excused in a node carries on to the end.
-    if (!nodes->verdict.needed.empty()) verdict.fault.reset();
-    verdict.add_findings(nodes->verdict);
-    conclusive_ = conclusive_ || verdict.conclusive();
+    if (whole.fault && !verdict.needed.empty()) return;
+    whole.add_findings(verdict);
+    verdict = std::move(whole);
   }
 
   Result finish() {
     if (!verdict_)
       return {.status = Status::skip, .route = result.route, .message = declined, .known = avoided};
     verdict_->needed.merge(avoided);
-    result.status = verdict_->fault             ? Status::fail
-                    : !result.skipped.empty()   ? Status::partial
-                    : !verdict_->needed.empty() ? Status::known
-                    : conclusive_               ? Status::pass
-                                                : Status::inconclusive;
-    if (verdict_->fault) {
-      result.cause = verdict_->fault->cause;
-      result.message = verdict_->fault->message;
-      result.maps = std::move(verdict_->fault->maps);
-    } else if (result.status == Status::inconclusive) {
-      result.message = "the bounds would also accept an output of zeros, or one left untouched";
-      if (!blind_.empty()) result.message += ", at node " + blind_;
-    }
+    conclude(std::move(*verdict_), result);
     if (!result.skipped.empty()) {
       if (!result.message.empty()) result.message += '\n';
       result.message += skips_text(result.skipped, placed.graph.nodes().size());
     }
-    result.worst_ratio = verdict_->worst_ratio;
-    result.outputs = std::move(verdict_->outputs);
-    result.known = verdict_->needed;
-    result.reached = verdict_->reached;
     return std::move(result);
   }
 
   std::optional<Verdict> verdict_;  ///< none while nothing has run
-  bool conclusive_ = false;
-  std::string blind_;
 };
 
 }  // namespace

@@ -1,9 +1,8 @@
 #include "opdiff/prepared.hpp"
 
-#include <mutex>
-
-#include "check/reference.hpp"
-#include "graph/op.hpp"
+#include "check/memory.hpp"
+#include "embed/checking.hpp"
+#include "judge/judge.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -13,7 +12,7 @@ struct PreparedState {
       : graph(given),
         inputs(std::move(values)),
         contract(std::move(promised)),
-        quick(evaluate(graph, inputs, contract, Sums::quick)) {
+        expected(graph, inputs) {
     for (ValueId id = 0; id < inputs.size(); ++id) {
       const Graph::Input& input = graph.inputs()[id];
       if (!input.constant) arguments.push_back({input.name, false, inputs[id]});
@@ -24,21 +23,11 @@ struct PreparedState {
     }
   }
 
-  /// The wider ranges that `judge` would work out again for each output that `quick` rejects.
-  const std::vector<Ranges>& rehearsed() const {
-    std::call_once(once_, [&] { rehearsed_ = evaluate(graph, inputs, contract, Sums::rehearsed); });
-    return rehearsed_;
-  }
-
   Graph graph;
   std::vector<Tensor> inputs;
   Contract contract;
-  std::vector<Ranges> quick;
+  mutable Expectations expected;
   std::vector<PreparedTrial::Argument> arguments;
-
- private:
-  mutable std::once_flag once_;
-  mutable std::vector<Ranges> rehearsed_;
 };
 
 namespace {
@@ -96,8 +85,8 @@ const std::vector<PreparedTrial::Argument>& PreparedTrial::arguments() const {
 }
 
 PreparedTrial::Expected PreparedTrial::expected(std::size_t output) const {
-  require(output < state_->quick.size(), "the graph has no output {}", output);
-  const Ranges& ranges = state_->quick[output];
+  require(output < state_->graph.outputs().size(), "the graph has no output {}", output);
+  const Ranges& ranges = state_->expected.ranges(state_->contract, Sums::quick)[output];
   const auto tensor_of = [&](double Range::* part) {
     std::vector<double> values;
     values.reserve(ranges.elements.size());
@@ -119,24 +108,9 @@ TrialResult PreparedTrial::judge(const std::vector<HostElements>& given) const {
 
   Evidence evidence{graph, state.inputs, outputs};
   evidence.with_statistics = evidence.with_maps = false;
-  const std::vector<Ranges>* ranges = &state.quick;
-  Verdict verdict = compare(evidence, *ranges, state.contract.name);
-  if (verdict.fault)
-    verdict = compare(evidence, *(ranges = &state.rehearsed()), state.contract.name);
-  const auto shares_ties = [](const Node& node) { return node.op->balance != nullptr; };
-  if (!verdict.fault && std::ranges::any_of(graph.nodes(), shares_ties))
-    verdict = opdiff::judge(evidence, *ranges, state.contract);
-
-  TrialResult result{.status = Status::pass, .worst_ratio = verdict.worst_ratio};
-  if (verdict.fault) {
-    result.status = Status::fail;
-    result.cause = verdict.fault->cause;
-    result.message = verdict.fault->message;
-  } else if (!verdict.conclusive()) {
-    result.status = Status::inconclusive;
-    result.message = "the bounds would also accept an output of zeros, or one left untouched";
-  }
-  return result;
+  Result result;
+  conclude(opdiff::judge(evidence, state.contract, {}, &state.expected), result);
+  return plain_result("", "", result);
 }
 
 }  // namespace opdiff

@@ -2,8 +2,7 @@
 
 // Results that were computed elsewhere, and the verdict on them. See docs/judge.md.
 
-#include "check/judge.hpp"
-#include "check/result.hpp"
+#include "judge/judge.hpp"
 
 namespace opdiff {
 
@@ -14,13 +13,6 @@ struct Claim {
   std::vector<Tensor> outputs;
   std::vector<std::string> output_names;
   std::vector<std::string> node_names;  ///< neighbours may share one
-  bool is_gradient = false;
-
-  /// A gradient has many formulas, which differ at NaN and in the sign of a zero.
-  Contract terms(Contract contract) const {
-    if (is_gradient) contract.keeps_sign_of_zero = contract.propagates_nan = false;
-    return contract;
-  }
 };
 
 /// The values of all of a graph's inputs, from those that are not constants.
@@ -35,17 +27,11 @@ Claim gradient_claim(const Claim& forward, const std::vector<Tensor>& upstream,
 /// the nearest values that `whole` has, so its bounds are tight at any depth.
 std::vector<Claim> split(const Claim& whole);
 
-struct Finding {
-  Verdict verdict;
-  std::int64_t free = 0;  ///< the elements for which any number would do
-};
+/// Calls `visit` for each tile of a claim, for as long as it says true. Gives whether it always did.
+bool all_tiles(const Claim& claim, const std::function<bool(Evidence&)>& visit);
 
-Finding examine(const Claim& claim, const Contract& contract, bool with_statistics);
-/// Whether `examine` would find no fault, by a check that could have failed. It is faster.
-bool holds(const Claim& claim, const Contract& contract);
-
-/// The result's message also says what a pass leaves open.
+/// Throws `Error` for values that cannot be judged, and for a scope that names no node.
 Result judge_claims(const std::vector<Claim>& claims, const Contract& contract,
-                    bool with_statistics);
+                    const std::vector<KnownIssue>& known, bool with_statistics);
 
 }  // namespace opdiff

@@ -11,12 +11,15 @@ namespace opdiff {
 /// The default contract, with what the file changes. Throws `Error` with the place and the cause.
 Contract read_contract(const std::filesystem::path& file);
 
+/// A scope that names nothing yet, and changes nothing.
+Scope scope_within(const Contract& whole);
+
 /// A common way in which real kernels give up accuracy.
 struct Easing {
   const char* name;   ///< for --contract
   const char* words;  ///< what follows "consistent with"
   void (*change)(Contract&);
-  /// Whether it could change the bounds of this graph.
+  /// Whether a failure of this graph is worth trying under it.
   bool (*concerns)(const Graph&);
   bool only_special = false;  ///< it explains nothing but a wrong special value
 
@@ -26,12 +29,14 @@ struct Easing {
 /// The likelier and narrower ones come first.
 std::span<const Easing> easings();
 
+/// A claim that was rejected under its contract.
 struct Wrong {
   const Claim& claim;
-  bool special = false;  ///< its worst element is a wrong special value
+  Contract contract;
+  Fault fault;
 };
 
-/// Lines that say under which easings these claims would hold. Empty if the first would not.
-std::string diagnosis(const std::vector<Wrong>& wrong, const Contract& contract);
+/// A line that names the easings whose errors these look like. Empty if the first's look like none.
+std::string diagnosis(const std::vector<Wrong>& wrong);
 
 }  // namespace opdiff

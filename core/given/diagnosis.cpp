@@ -1,10 +1,22 @@
+// A contract is suggested only where the errors look like its own. That an output would pass under
+// it is not enough: so would many bugs, and the advice would hide them.
+
 #include <fmt/ranges.h>
 
 #include "given/contracts.hpp"
-#include "oracle/oracle.hpp"
 
 namespace opdiff {
 namespace {
+
+/// Whether the claim passes, by a check that could have failed.
+bool holds(const Claim& claim, const Contract& contract) {
+  Verdict all;
+  const auto passes = [&](const Evidence& evidence) {
+    all.add_tile(judge(evidence, contract));
+    return !all.fault;
+  };
+  return all_tiles(claim, passes) && all.conclusive();
+}
 
 using Rounding = double (*)(double);
 
@@ -17,20 +29,20 @@ Tensor shortened(const Tensor& x, int bits, Rounding round) {
   return {x.dtype(), x.shape(), values};
 }
 
-/// The bound for short operands is wide enough to hold other faults too. Where the operands are
-/// at hand, shortening them as hardware does tells the two apart.
-bool is_not_shortened(const Claim& claim, const Contract& before, const Contract& eased) {
+bool is_lone_product(const Graph& graph) {
+  const std::string& name = graph.nodes()[0].name();
+  return graph.nodes().size() == 1 && (name == "matmul" || name == "gemm" || name == "conv2d");
+}
+
+/// Where the operands are at hand, they are shortened as hardware does it.
+bool is_shortened(const Claim& claim, const Contract& before, const Contract& eased) {
   const Node& node = claim.graph.nodes()[0];
-  if (eased.matmul_bits == before.matmul_bits || claim.graph.nodes().size() > 1 ||
-      (node.name() != "matmul" && node.name() != "gemm" && node.name() != "conv2d")) {
-    return false;
-  }
   Contract rest = eased;
   rest.matmul_bits = before.matmul_bits;
   const std::array<Rounding, 3> roundings{[](double x) { return std::trunc(x); },
                                           [](double x) { return std::round(x); },
                                           [](double x) { return std::rint(x); }};
-  return std::ranges::none_of(roundings, [&](Rounding round) {
+  return std::ranges::any_of(roundings, [&](Rounding round) {
     Claim emulated = claim;
     for (const ValueId id : {node.inputs[0], node.inputs[1]})
       emulated.inputs[id] = shortened(claim.inputs[id], eased.matmul_bits, round);
@@ -38,69 +50,77 @@ bool is_not_shortened(const Claim& claim, const Contract& before, const Contract
   });
 }
 
-/// Whether some of the rejected elements are too large, which truncation would hardly make them.
-bool is_not_truncated(const Claim& claim, const Contract& before, const Contract& eased) {
-  if (eased.rounds_to_nearest == before.rounds_to_nearest) return false;
-  const auto want = evaluate(claim.graph, claim.inputs, claim.terms(before), Sums::quick);
-  for (std::size_t output = 0; output < want.size(); ++output) {
-    const std::vector<double> got = claim.outputs[output].values();
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      const Range& range = want[output].elements[i];
-      if (!range.accepts(got[i]) && std::abs(got[i]) > std::abs(range.value)) return true;
-    }
+/// Whether the errors of an output are as large as the contract's own noise, all over it.
+bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased) {
+  Encounters met;
+  const Spread spread = simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, Sums::quick, met, Jumps::open)[0];
+  const Format& format = format_of(spread.values.dtype);
+  const std::vector<double> got = e.outputs[output].values();
+  std::vector<double> z;
+  double squares = 0;
+  double beyond_rounding = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (spread.weight[i] == 0) continue;
+    const double error = std::abs(got[i] - spread.value(i));
+    z.push_back(error * spread.weight[i]);
+    squares += z.back() * z.back();
+    beyond_rounding += error > format.ulp(spread.value(i)) / 2 ? 1 : 0;
   }
-  return false;
+  if (z.empty()) return false;
+  const auto count = static_cast<double>(z.size());
+  std::ranges::nth_element(z, z.begin() + (std::ssize(z) / 2));
+  // The median of a normal error's size is 0.67 of its RMS. That of a few large ones is far less.
+  const double median = z[z.size() / 2];
+  return median > 0.05 && median > 0.45 * std::sqrt(squares / count) && beyond_rounding > 0.25 * count;
 }
 
-struct Explanation {
-  const Easing* easing = nullptr;
-  const char* doubt = nullptr;  ///< what speaks against it
-};
+bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing) {
+  const Contract eased = easing.applied_to(before);
+  if (eased == before || !easing.concerns(wrong.claim.graph) || !wrong.fault.rejected) return false;
+  const RejectedOutput& why = *wrong.fault.rejected;
+  // These change nothing but special values and subnormals, so what they accept is of their kind.
+  if (easing.only_special || eased.flushes_subnormals != before.flushes_subnormals)
+    return (!easing.only_special || wrong.fault.cause == "wrong special value") && holds(wrong.claim, eased);
+  if (eased.matmul_bits != before.matmul_bits && is_lone_product(wrong.claim.graph))
+    return is_shortened(wrong.claim, before, eased);
 
-Explanation explain(const Wrong& wrong, const Contract& contract) {
-  const Claim& claim = wrong.claim;
-  Explanation doubtful;
-  for (const Easing& easing : easings()) {
-    const Contract eased = easing.applied_to(contract);
-    if (eased == contract || (easing.only_special && !wrong.special) ||
-        !easing.concerns(claim.graph) || !holds(claim, eased)) {
-      continue;
-    }
-    const char* doubt = is_not_shortened(claim, contract, eased)
-                            ? "rounding or truncating both operands does not reproduce it"
-                        : is_not_truncated(claim, contract, eased)
-                            ? "some of its errors are away from zero"
-                            : nullptr;
-    if (doubt == nullptr) return {&easing};
-    if (doubtful.easing == nullptr) doubtful = {&easing, doubt};
-  }
-  return doubtful;
+  const Pattern& pattern = why.pattern;
+  const bool truncates = eased.rounds_to_nearest != before.rounds_to_nearest;
+  if (truncates ? pattern.away_from_zero > 0.1 * pattern.count : pattern.explained_by_scale() > 0.9) return false;
+  if (!pattern.region(wrong.claim.outputs[why.output].shape()).empty()) return false;
+  bool is_alike = false;
+  all_tiles(wrong.claim, [&](const Evidence& first) {
+    is_alike = has_noise_of(first, why.output, eased);
+    return false;
+  });
+  return is_alike && holds(wrong.claim, eased);
 }
 
 }  // namespace
 
-std::string diagnosis(const std::vector<Wrong>& wrong, const Contract& contract) {
-  Contract eased = contract;
-  std::vector<const char*> words;
-  std::vector<const char*> names;
-  std::string doubts;
+std::string diagnosis(const std::vector<Wrong>& wrong) {
+  std::vector<const Easing*> chosen;
+  std::string rest;
   for (const Wrong& next : wrong) {
-    if (!names.empty() && holds(next.claim, eased)) continue;
-    const std::string& name = next.claim.output_names[0];
-    const auto [easing, doubt] = explain(next, eased);
-    if (easing == nullptr) {
-      doubts += fmt::format("\nThat does not explain '{}'.", name);
+    Contract eased = next.contract;
+    for (const Easing* easing : chosen) eased = easing->applied_to(eased);
+    if (!chosen.empty() && holds(next.claim, eased)) continue;
+    const auto easing = std::ranges::find_if(easings(), [&](const Easing& e) { return looks_like(next, eased, e); });
+    if (easing == easings().end()) {
+      rest = fmt::format("\nThat does not explain '{}'.", next.claim.output_names[0]);
       break;
     }
-    eased = easing->applied_to(eased);
+    chosen.push_back(&*easing);
+  }
+  if (chosen.empty()) return "";
+  std::vector<const char*> words;
+  std::vector<const char*> names;
+  for (const Easing* easing : chosen) {
     words.push_back(easing->words);
     names.push_back(easing->name);
-    if (doubt != nullptr)
-      doubts += fmt::format("\nBut for '{}' the cause may be another: {}.", name, doubt);
   }
-  if (names.empty()) return "";
   return fmt::format("It is consistent with {}. To allow that on purpose, add {} to --contract.{}",
-                     fmt::join(words, ", and with "), fmt::join(names, ","), doubts);
+                     fmt::join(words, ", and with "), fmt::join(names, ","), rest);
 }
 
 }  // namespace opdiff

@@ -22,6 +22,16 @@ bool multiplies_halves(const Graph& graph) {
   return (has<DType::f16>(graph) || has<DType::bf16>(graph)) && uses_op(graph, "matmul");
 }
 
+bool multiplies_fp8(const Graph& graph) {
+  return (has<DType::e4m3>(graph) || has<DType::e5m2>(graph)) && uses_op(graph, "matmul");
+}
+
+bool convolves(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.name().starts_with("conv2d"); });
+}
+
+bool never(const Graph&) { return false; }
+
 void narrow_sums(Contract& contract) { contract.narrow_sums = true; }
 void narrow_all(Contract& contract) { contract.narrow_sums = contract.narrow_arithmetic = true; }
 
@@ -62,6 +72,7 @@ void approximate(Contract& contract) {
 Contract Easing::applied_to(Contract contract) const {
   const Contract before = contract;
   change(contract);
+  for (Scope& scope : contract.scopes) change(scope.contract);
   if (contract != before) contract.name += std::string(", with ") + words;
   return contract;
 }
@@ -75,6 +86,8 @@ std::span<const Easing> easings() {
       {"no-nan", "NaN that does not propagate", [](Contract& c) { c.propagates_nan = false; },
        has_floats, true},
       {"tf32", "TF32 operands", shorten_operands<11>, multiplies_f32},
+      {"winograd", "Winograd's convolution", [](Contract& c) { c.winograd = true; }, convolves},
+      {"fp8-accumulators", "the 14-bit accumulators of fp8 tensor cores", [](Contract& c) { c.fp8_accumulator_bits = std::min(c.fp8_accumulator_bits, 14); }, multiplies_fp8},
       {"tensor-cores", "the truncating accumulators of tensor cores",
        [](Contract& c) {
          truncate(c, DType::f16);
@@ -89,6 +102,9 @@ std::span<const Easing> easings() {
       {"f16-arithmetic", "f16 arithmetic", narrow_all, has<DType::f16>},
       {"bf16-arithmetic", "bf16 arithmetic", narrow_all, has<DType::bf16>},
       {"bf16-operands", "bf16 operands", shorten_operands<8>, multiplies_f32},
+      {"f16-rounding", "operands and results rounded to f16", [](Contract& c) { c.rounds_to = DType::f16; }, never},
+      {"bf16-rounding", "operands and results rounded to bf16", [](Contract& c) { c.rounds_to = DType::bf16; }, never},
+      {"strict", "the strict grade", [](Contract& c) { c.grade = Grade::strict; }, never},
   };
   return all;
 }

@@ -1,7 +1,9 @@
 #include <fmt/ranges.h>
 
-#include "check/trial.hpp"
+#include "check/program.hpp"
+#include "check/tiling.hpp"
 #include "given/contracts.hpp"
+#include "judge/message.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -9,16 +11,51 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// The oracle carries an i64 in an f64, where neighbours this large are one number.
-void refuse_long_integers(const Claim& claim) {
-  for (const auto* tensors : {&claim.inputs, &claim.outputs}) {
-    for (const Tensor& tensor : *tensors) {
-      if (tensor.dtype() != DType::i64) continue;
-      require(std::ranges::none_of(tensor.values(), [](double x) { return std::abs(x) >= 0x1p53; }),
-              "'{}' holds or depends on an i64 of 2^53 or more, which cannot be judged exactly",
-              claim.output_names[0]);
+bool is_named(const std::string& label, const std::string& name) { return label.starts_with("'" + name + "' "); }
+
+/// With the nodes that its scopes name, as places in this claim's graph.
+Contract contract_for(const Claim& claim, Contract contract) {
+  for (Scope& scope : contract.scopes) {
+    for (std::size_t n = 0; n < claim.node_names.size(); ++n) {
+      const auto names_it = [&](const std::string& name) { return is_named(claim.node_names[n], name); };
+      if (std::ranges::any_of(scope.node_names, names_it)) scope.nodes.push_back(n);
     }
   }
+  return contract;
+}
+
+void check_scopes(const std::vector<Claim>& claims, const Contract& contract) {
+  for (const Scope& scope : contract.scopes) {
+    for (const std::string& name : scope.node_names) {
+      const auto has_it = [&](const Claim& claim) {
+        return std::ranges::any_of(claim.node_names, [&](const std::string& label) { return is_named(label, name); });
+      };
+      require(std::ranges::any_of(claims, has_it), "the contract names '{}', which is no op, and no node of what is judged", name);
+    }
+  }
+}
+
+/// The entries that are about the claim, as a dense call of no library in particular.
+Issues issues_of(const Claim& claim, const std::vector<KnownIssue>& known) {
+  struct Elsewhere : Executable {
+    void run(std::span<Buffer* const>) override {}
+  };
+  if (known.empty()) return {};
+  const Trial trial = plain_trial("", claim.graph, Fill::zeros);
+  return issues_about(known, program_of(place(trial, claim.graph), 0), Elsewhere());
+}
+
+Verdict examine(const Claim& claim, const Contract& contract, const Issues& issues, bool with_statistics) {
+  Verdict all;
+  all_tiles(claim, [&](Evidence& evidence) {
+    evidence.with_statistics = with_statistics;
+    evidence.with_maps = true;
+    evidence.has_failed = all.fault.has_value();
+    all.add_tile(judge(evidence, contract, issues));
+    return true;
+  });
+  excuse(issues, all);
+  return all;
 }
 
 Words distinct_nodes(const Claim& claim) {
@@ -39,8 +76,7 @@ std::string place_of_fault(const Claim& claim, bool alone) {
       nodes.size(), nodes.front(), nodes.back());
 }
 
-void describe_faults(const std::vector<Wrong>& wrong, const Words& names, const Contract& contract,
-                     Result& result) {
+void describe_faults(const std::vector<Wrong>& wrong, const Words& names, Result& result) {
   const Graph& graph = wrong[0].claim.graph;
   if (graph.nodes().size() == 1) result.op = graph.nodes()[0].name();
   result.graph = sketch_of(plain_trial("", graph, Fill::zeros));
@@ -49,54 +85,59 @@ void describe_faults(const std::vector<Wrong>& wrong, const Words& names, const 
     result.message += fmt::format("\nAlso wrong: '{}'{}.", fmt::join(others, "', '"),
                                   others.size() + 1 < names.size() ? " and more" : "");
   }
-  if (const std::string lines = diagnosis(wrong, contract); !lines.empty())
+  if (const std::string lines = diagnosis(wrong); !lines.empty())
     result.message += "\n" + lines;
 }
 
 }  // namespace
 
-Result judge_claims(const std::vector<Claim>& claims, const Contract& contract,
-                    bool with_statistics) {
-  std::ranges::for_each(claims, refuse_long_integers);
-  Result result{.status = Status::pass};
+bool all_tiles(const Claim& claim, const std::function<bool(Evidence&)>& visit) {
+  const Tiling tiling(plain_trial("", claim.graph, Fill::zeros));
+  return std::ranges::all_of(tiling.tiles(), [&](const Tile& tile) {
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    for (const Tensor& x : claim.inputs) inputs.push_back(tiling.part(x, tile));
+    for (const Tensor& y : claim.outputs) outputs.push_back(tiling.part(y, tile));
+    const Graph graph = tiling.part(claim.graph, tile);
+    Evidence evidence{graph, inputs, outputs, {}, tile.first};
+    evidence.with_statistics = evidence.with_maps = evidence.was_poisoned = false;
+    evidence.output_names = claim.output_names;
+    return visit(evidence);
+  });
+}
+
+Result judge_claims(const std::vector<Claim>& claims, const Contract& whole,
+                    const std::vector<KnownIssue>& known, bool with_statistics) {
+  check_scopes(claims, whole);
+  Verdict all;
+  std::vector<HeatMap> maps;
   std::vector<Wrong> wrong;
   Words wrong_names;
-  Words blind;
-  std::int64_t free = 0;
   for (const Claim& claim : claims) {
-    const Finding finding = examine(claim, contract, with_statistics);
-    const Verdict& verdict = finding.verdict;
-    free += finding.free;
-    result.worst_ratio = std::max(result.worst_ratio, verdict.worst_ratio);
-    for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
-      result.outputs.push_back(verdict.outputs[i]);
-      if (verdict.outputs[i].rejected > 0) wrong_names.push_back(claim.output_names[i]);
-      if (!Verdict{.blindness = {verdict.blindness[i]}}.conclusive())
-        blind.push_back(claim.output_names[i]);
+    const Contract contract = contract_for(claim, whole);
+    Verdict verdict = examine(claim, contract, issues_of(claim, known), with_statistics);
+    for (const Power& power : verdict.powers) {
+      if (power.has_long_integers) throw Error(doubt_text(power));
+      all.powers.push_back(power);
     }
-    if (!verdict.fault) continue;
-    if (wrong.empty()) {
-      result.cause = verdict.fault->cause;
-      result.message = place_of_fault(claim, claims.size() == 1) + verdict.fault->message;
+    if (std::optional<Fault>& fault = verdict.fault) {
+      fault->message.insert(0, place_of_fault(claim, claims.size() == 1));
+      for (HeatMap& map : fault->maps) maps.emplace_back(std::move(map)).output += all.outputs.size();
+      for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
+        if (verdict.outputs[i].rejected > 0 || (fault->rejected && fault->rejected->output == i))
+          wrong_names.push_back(claim.output_names[i]);
+      }
+      wrong.push_back({claim, contract, *fault});
     }
-    for (HeatMap map : verdict.fault->maps) {
-      map.output += result.outputs.size() - verdict.outputs.size();
-      result.maps.push_back(std::move(map));
-    }
-    wrong.push_back({claim, verdict.fault->cause == "wrong special value"});
+    all.outputs.insert(all.outputs.end(), verdict.outputs.begin(), verdict.outputs.end());
+    all.add_findings(verdict);
   }
-  if (!wrong.empty()) {
-    result.status = Status::fail;
-    describe_faults(wrong, wrong_names, contract, result);
-  } else if (!blind.empty()) {
-    result.status = Status::inconclusive;
-    result.message = fmt::format(
-        "The bounds of '{}' would also accept all zeros or all NaN, so that check could not have "
-        "failed.\nOther data, or more intermediate values, may make it conclusive.",
-        fmt::join(blind, "', '"));
-  } else if (free > 0) {
-    result.message = fmt::format("For {} of the elements, any number would have passed.", free);
-  }
+  if (all.fault) all.fault->maps = std::move(maps);
+
+  Result result;
+  conclude(std::move(all), result);
+  if (!wrong.empty()) describe_faults(wrong, wrong_names, result);
+  if (result.status == Status::inconclusive) result.message += "\nOther data, or more intermediate values, may make it conclusive.";
   return result;
 }
 

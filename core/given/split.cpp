@@ -102,7 +102,6 @@ Claim gradient_claim(const Claim& forward, const std::vector<Tensor>& upstream,
   const std::vector<ValueId> gradients(both.outputs().end() - std::ssize(ids),
                                        both.outputs().end());
   Claim claim{Graph(sources, picked(replay(both, sources), gradients)), forward.inputs};
-  claim.is_gradient = true;
   claim.inputs.insert(claim.inputs.end(), upstream.begin(), upstream.end());
   while (claim.inputs.size() < sources.size())
     claim.inputs.push_back(dense(*both.inputs()[claim.inputs.size()].constant));

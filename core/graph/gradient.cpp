@@ -49,7 +49,7 @@ Graph with_gradients(const Graph& graph, const std::vector<ValueId>& wanted) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!is_float(outputs[i].dtype())) continue;
     const std::string name = outputs.size() == 1 ? "upstream" : fmt::format("upstream{}", i);
-    upstream[i] = input(name, outputs[i].dtype(), outputs[i].shape());
+    upstream[i] = input_like({.name = name, .is_upstream = true}, outputs[i].type());
     inputs.push_back(upstream[i]);
   }
   const Values gradients = propagate(graph, values, upstream);

@@ -6,10 +6,17 @@
 
 namespace opdiff {
 
+Value input_like(const Graph::Input& source, Type type) {
+  auto expression = std::make_shared<Expression>();
+  expression->types = {std::move(type)};
+  expression->input = source;
+  return {std::move(expression), 0};
+}
+
 Value source_of(const Graph& graph, ValueId index) {
   const Graph::Input& source = graph.inputs()[index];
   if (source.constant) return constant(*source.constant);
-  return input(source.name, graph.type(index).dtype, graph.type(index).shape);
+  return input_like(source, graph.type(index));
 }
 
 Values sources_of(const Graph& graph) {
@@ -51,9 +58,14 @@ Graph graph_of(const Graph& graph, const Node& node) {
   Values operands;
   for (const ValueId id : node.inputs) {
     const Type& type = graph.type(id);
-    operands.push_back(id < graph.inputs().size()
-                           ? source_of(graph, id)
-                           : input("value " + std::to_string(id), type.dtype, type.shape));
+    // Alone, a backward op is held to its own definition, so no operand is an upstream gradient.
+    if (id >= graph.inputs().size()) {
+      operands.push_back(input("value " + std::to_string(id), type.dtype, type.shape));
+    } else if (graph.inputs()[id].constant) {
+      operands.push_back(source_of(graph, id));
+    } else {
+      operands.push_back(input(graph.inputs()[id].name, type.dtype, type.shape));
+    }
   }
   return {operands, same_node(node, operands)};
 }

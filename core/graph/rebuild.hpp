@@ -8,6 +8,9 @@
 
 namespace opdiff {
 
+/// A fresh input that is like `source`, which is no constant, but has this type.
+Value input_like(const Graph::Input& source, Type type);
+
 /// A fresh value for input `index` of `graph`: a constant if that is one.
 Value source_of(const Graph& graph, ValueId index);
 /// The same for all of its inputs.

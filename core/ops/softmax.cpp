@@ -28,11 +28,13 @@ Value or_if_masked(const Value& y, const Value& top, double weightless) {
   return either(y, {select(equal(top, -infinity), weightless, y)});
 }
 
-/// softmax(scale q k^T + mask) v. A bool mask keeps the places that are true; a float one is added.
-Values attention(const Values& in, const Attributes& a) {
-  Value scores = matmul(in[0], swap_last(in[1]));
-  const double scale = a.real("scale");
-  scores = scores * (scale != 0 ? scale : 1 / std::sqrt(count_over(in[0], {in[0].rank() - 1})));
+double scale_of(const Value& q, const Attributes& a) {
+  return a.real("scale") != 0 ? a.real("scale") : 1 / std::sqrt(count_over(q, {q.rank() - 1}));
+}
+
+/// scale q k^T + mask. A bool mask keeps the places that are true; a float one is added.
+Value attention_scores(const Values& in, const Attributes& a) {
+  Value scores = matmul(in[0], swap_last(in[1])) * scale_of(in[0], a);
   if (in.size() > 3) {
     const Value mask = broadcast(in[3], scores.shape());
     scores = is_float(mask.dtype()) ? scores + mask : select(mask, scores, -infinity);
@@ -41,7 +43,26 @@ Values attention(const Values& in, const Attributes& a) {
     const std::int64_t last = scores.rank() - 1;
     scores = select(positions(scores, last) <= positions(scores, last - 1), scores, -infinity);
   }
-  return {matmul(softmax(scores, -1), in[2])};
+  return scores;
+}
+
+Values attention(const Values& in, const Attributes& a) {
+  return {matmul(softmax(attention_scores(in, a), -1), in[2])};
+}
+
+/// As FlashAttention has it: the weights come from the scores again, and each row's sum of weights
+/// times their gradients from the stored output. That rounds more than the textbook form does.
+Values attention_gradient(const Backward& b) {
+  const auto widened = [](const Value& x) { return cast(x, compute_type(x.dtype())); };
+  Values in;
+  for (const Value& x : b.inputs) in.push_back(widened(x));
+  const Value dy = widened(b.dy());
+  const Value weights = exp(log_softmax(attention_scores(in, b.attributes), -1));
+  const Value average = sum(dy * widened(b.y()), {-1}, keep_dims);
+  const Value ds = weights * (matmul(dy, swap_last(in[2])) - average);
+  const Value scaled = ds * scale_of(in[0], b.attributes);
+  return {matmul(scaled, in[1]), matmul(swap_last(scaled), in[0]), matmul(swap_last(weights), dy),
+          ds};
 }
 
 /// The loss of each row of logits, given the index of its class.
@@ -76,7 +97,8 @@ const Ops softmax_ops{
     {.name = "attention",
      .operands = {"q", "k", "v", "mask?"},
      .attributes = {{"scale", 0.0}, {"causal", 0}},
-     .define = attention},
+     .define = attention,
+     .gradient = attention_gradient},
     {.name = "cross_entropy",
      .operands = {"logits", "labels"},
      .define = cross_entropy,

@@ -11,6 +11,14 @@ struct Setting {
   Sums sums = Sums::quick;
   bool in_definition = false;    ///< each error then counts twice
   DType f32_means = DType::f32;  ///< narrower, in a definition that is not computed in f32
+  Jumps jumps = Jumps::open;
+  /// Formulas for a gradient differ at NaN and in the sign of a zero, so those are free in one.
+  bool in_gradient = false;
+  bool before_rounding = false;  ///< its graph rounds to integers, so exact ties matter
+  double truncation = 0;         ///< the unit roundoff of a product's accumulator, if it truncates
+
+  bool propagates_nan() const { return contract->propagates_nan && !in_gradient; }
+  bool keeps_sign_of_zero() const { return contract->keeps_sign_of_zero && !in_gradient; }
 };
 
 /// The errors of one node: how it reads its operands, rounds, and stores its results. The vector
@@ -39,7 +47,7 @@ struct Arithmetic {
   bool spoils(const Range& x) const {
     if (!x.may_be_nan) return false;
     setting.met->nan = true;
-    return !contract().propagates_nan;
+    return !setting.propagates_nan();
   }
 
   /// Adds overflow, flushing, and rounding to the stored dtype.

@@ -115,6 +115,16 @@ void allow_strip(const Allowance& allowance, bool x_is_input, DType dtype, const
   }
 }
 
+void widen_strip(double factor, double least, const Strip& strip) {
+  for (std::size_t i = 0; i < strip.count; i += width) {
+    const Lanes x = operand(strip, 0, i);
+    Lanes y = operand(strip, 1, i);
+    const V size = hn::Max(hn::Abs(x.low), hn::Abs(x.high));
+    y.widen(hn::Max(all(factor) * size, all(least)), x.has_numbers() & !is_zero(size));
+    save(y, strip.out, i);
+  }
+}
+
 void store_one(const Arithmetic& arithmetic, Range& x) {
   OneVector room;
   Lanes y{all(x.value), all(x.low), all(x.high), everywhere(x.may_be_nan), everywhere(x.free_sign)};
@@ -134,6 +144,7 @@ HWY_EXPORT(cast_strip);
 HWY_EXPORT(select_strip);
 HWY_EXPORT(either_strip);
 HWY_EXPORT(allow_strip);
+HWY_EXPORT(widen_strip);
 HWY_EXPORT(store_one);
 
 namespace {
@@ -190,6 +201,12 @@ void Arithmetic::store(Range& x) const { HWY_DYNAMIC_DISPATCH(store_one)(*this, 
 void allow(const Allowance& allowance, const Ranges& x, bool x_is_input, Ranges& y) {
   y.elements = by_strips(std::array<const Ranges*, 2>{&x, &y}, y.shape, [&](const Strip& strip) {
     HWY_DYNAMIC_DISPATCH(allow_strip)(allowance, x_is_input, y.dtype, strip);
+  });
+}
+
+void widen_by(const Ranges& x, double factor, double least, Ranges& y) {
+  y.elements = by_strips(std::array<const Ranges*, 2>{&x, &y}, y.shape, [&](const Strip& strip) {
+    HWY_DYNAMIC_DISPATCH(widen_strip)(factor, least, strip);
   });
 }
 

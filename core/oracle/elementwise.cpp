@@ -140,6 +140,7 @@ namespace fn = functions;
 using enum Rounding;
 
 constexpr Entry squaring{"mul", rounded, fn::square, {}, {}, map_strip<square, false>};
+constexpr Entry nan_test{"not_equal", exact, fn::is_nan};
 constexpr Entry to_bool{"cast", exact, fn::not_zero};
 constexpr Entry to_integer{"cast", exact, fn::trunc};
 
@@ -210,8 +211,22 @@ void apply(const Evaluation& e, const Entry& entry, bool binary) {
 
 void apply_entry(const Evaluation& e, std::size_t index) {
   const bool binary = e.operands.size() == 2;
-  const bool squares = table[index].f == fn::mul && e.node.inputs[0] == e.node.inputs[1];
-  apply(e, squares ? squaring : table[index], binary && !squares);
+  const bool twice = binary && e.node.inputs[0] == e.node.inputs[1];
+  if (twice && table[index].f == fn::mul) return apply(e, squaring, false);
+  if (twice && table[index].f == fn::not_equal) return apply(e, nan_test, false);
+  apply(e, table[index], binary);
+}
+
+void map_values(std::string_view name, const Strip& strip, bool binary) {
+  const functions::Function f = std::ranges::find(table, name, &Entry::name)->f;
+  const Strip::Operand a = strip.in[0];
+  const Strip::Operand b = strip.in[binary ? 1 : 0];
+  double* out = strip.out.value;
+  for (std::size_t i = 0; i < strip.count; i += width) {
+    const V y = f(hn::LoadU(d, a.planes.value + (i & a.mask)),
+                  hn::LoadU(d, b.planes.value + (i & b.mask)));
+    hn::StoreU(y, d, out + i);
+  }
 }
 
 void apply_cast(const Evaluation& e) {
@@ -229,10 +244,19 @@ HWY_AFTER_NAMESPACE();
 namespace opdiff {
 
 HWY_EXPORT(apply_entry);
+HWY_EXPORT(map_values);
 HWY_EXPORT(apply_cast);
 HWY_EXPORT(list_entries);
 
 void cast_to_integer(const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_cast)(e); }
+
+Elements function_values(std::string_view name, std::span<const Ranges* const> operands,
+                         const Shape& shape) {
+  const auto make = [&](const Strip& strip) {
+    HWY_DYNAMIC_DISPATCH(map_values)(name, strip, operands.size() == 2);
+  };
+  return by_strips(operands, shape, make, Elements::Form::points);
+}
 
 Rules elementwise_rules() {
   std::vector<std::string_view> names;

@@ -131,6 +131,7 @@ inline V maximum(V a, V b) { return pick((a > b) | hn::IsNaN(a), a, b); }
 
 HWY_INLINE V truth(M m) { return hn::IfThenElseZero(m, all(1)); }
 inline V not_zero(V x, V) { return truth(!is_zero(x)); }
+inline V is_nan(V x, V) { return truth(hn::IsNaN(x)); }
 inline V equal(V a, V b) { return truth(a == b); }
 inline V not_equal(V a, V b) { return truth(!(a == b)); }
 inline V less(V a, V b) { return truth(a < b); }

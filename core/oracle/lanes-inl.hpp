@@ -142,7 +142,7 @@ HWY_INLINE void read(const Arithmetic& a, Lanes& x) {
 HWY_INLINE M spoils(const Arithmetic& a, M nan) {
   if (!any(nan)) return nan;
   a.setting.met->nan = true;
-  return a.contract().propagates_nan ? everywhere(false) : nan;
+  return a.setting.propagates_nan() ? everywhere(false) : nan;
 }
 
 /// Moves the ends out. A relative error changes no sign, and leaves a zero as it is.
@@ -186,7 +186,7 @@ HWY_INLINE void store(const Arithmetic& a, Lanes& x) {
     x.free = everywhere(true);
     return;
   }
-  if (!a.contract().keeps_sign_of_zero) x.free = everywhere(true);
+  if (!a.setting.keeps_sign_of_zero()) x.free = everywhere(true);
   read(a, x);
   overflow(a.stored, x, everywhere(true));
   if (a.stored.precision >= a.format.precision) return;

@@ -37,7 +37,8 @@ struct Factor {
         across(by_columns ? 1 : length),
         along(by_columns ? lines : 1),
         whole(lines, 1),
-        tame(lines, 1) {
+        tame(lines, 1),
+        lost(lines) {
     const Planes p = x.planes();
     for (std::size_t line = 0; line < lines; ++line) {
       for (std::size_t k = 0; k < length && whole[line] != 0; ++k) {
@@ -50,8 +51,13 @@ struct Factor {
     for (std::size_t i = 0; i < x.size() && !usual; ++i) {
       // Squares of products of such numbers stay within f64.
       const double size = std::abs(p.value[i]);
-      if (!p.get(i).is_finite() || size >= 0x1p200 || (size <= 0x1p-200 && size != 0))
-        tame[by_columns ? i % lines : i / length] = 0;
+      const std::size_t line = by_columns ? i % lines : i / length;
+      const bool unbounded = p.high[i] - p.low[i] >= 0x1p200;
+      if (unbounded) lost[line] = 1;
+      if (!(size < 0x1p200) || (size <= 0x1p-200 && size != 0) ||
+          !(unbounded || p.get(i).is_finite())) {
+        tame[line] = 0;
+      }
     }
     if (p.are_points()) return;
     radius.resize(x.size());
@@ -68,6 +74,7 @@ struct Factor {
   std::size_t along;
   Numbers whole;  ///< by line, 0 or 1
   std::vector<std::uint8_t> tame;
+  std::vector<std::uint8_t> lost;  ///< by line: some range in it has no bound
   Numbers radius;  ///< empty if all are 0
   bool moderate = false;
 };
@@ -132,12 +139,16 @@ void multiply(const Factor& a, const Factor& b, std::size_t length, const Summat
     const double* reach = carried.empty() ? nullptr : &carried[first];
     for (std::size_t j = 0; j < columns; ++j) {
       most[j] = magnitudes.empty() ? root * norm[j] : magnitudes[first + j];
-      const double total = most[j] + (reach != nullptr ? reach[j] : 0);
-      done[first + j] = a.tame[i] & b.tame[j] & (2 * total < arithmetic.format.largest ? 1 : 0);
+      done[first + j] = a.tame[i] & b.tame[j] & (2 * most[j] < arithmetic.format.largest ? 1 : 0);
     }
     summation.bound({value + first, reach, reach, most.data(), norm.data(),
                      a.whole[i] != 0 ? b.whole.data() : nullptr},
                     terms, columns, from);
+    // Deep in a graph the operands' ranges may have outgrown all numbers. No term can then help.
+    for (std::size_t j = 0; j < columns && reach != nullptr; ++j) {
+      if ((a.lost[i] | b.lost[j]) != 0 || !(2 * (most[j] + reach[j]) < arithmetic.format.largest))
+        from.set(j, Range::anything(value[first + j]));
+    }
     std::copy_n(from.low, columns, out.low + first);
     std::copy_n(from.high, columns, out.high + first);
     std::copy_n(from.flags, columns, out.flags + first);
@@ -150,8 +161,7 @@ void matmul_rule(const Evaluation& e) {
   const Contract& contract = *e.setting.contract;
   const DType dtype = e.result.dtype;
   const DType given = dtype == DType::f32 ? e.setting.f32_means : dtype;
-  const Summation summation(e.setting, dtype,
-                            std::ranges::count(contract.truncating_matmul, given) > 0);
+  const Summation summation(e.setting, dtype);
   const int bits = given == DType::f32 ? contract.matmul_bits : 24;
   const Shape batch = sizes_of(e.result.shape, 0, std::ssize(e.result.shape) - 2);
 
@@ -171,7 +181,7 @@ void matmul_rule(const Evaluation& e) {
   };
   Setting rehearsing = e.setting;
   rehearsing.sums = Sums::rehearsed;
-  const Summation sampling(rehearsing, dtype, summation.truncates());
+  const Summation sampling(rehearsing, dtype);
   std::size_t samples = e.setting.sums == Sums::sampled ? (sampled_terms / (length + 1)) + 1 : 0;
   std::vector<Range> terms;
   for (std::int64_t index = 0, count = element_count(batch); index < count; ++index) {
@@ -194,6 +204,32 @@ void matmul_rule(const Evaluation& e) {
 }
 
 }  // namespace
+
+Ranges matrix_products(const Ranges& a, const Ranges& b, Product::Terms terms) {
+  const Shape left = sizes_of(a.shape, 0, std::ssize(a.shape) - 2);
+  const Shape right = sizes_of(b.shape, 0, std::ssize(b.shape) - 2);
+  const Shape batch = broadcast_shapes(left, right);
+  Ranges c{a.dtype, batch};
+  c.shape.insert(c.shape.end(), {a.shape[left.size()], b.shape.back()});
+  c.elements = Elements::zeros(element_count(c.shape));
+  const std::size_t m = a.shape[left.size()];
+  const std::size_t k = a.shape.back();
+  const std::size_t n = b.shape.back();
+  const double* from = b.elements.planes().value;
+  double* to = c.elements.planes().value;
+  if (right.empty()) {
+    accumulate({m * element_count(batch), k, n, a.elements.planes().value, from, to}, terms);
+    return c;
+  }
+  const Layout lefts = Layout::dense(left).broadcast_to(batch);
+  const Layout rights = Layout::dense(right).broadcast_to(batch);
+  for (std::int64_t i = 0; i < element_count(batch); ++i) {
+    accumulate({m, k, n, a.elements.planes().value + (lefts.position(i) * m * k),
+                from + (rights.position(i) * k * n), to + (i * m * n)},
+               terms);
+  }
+  return c;
+}
 
 Rules matmul_rules() { return {{"matmul", matmul_rule}}; }
 

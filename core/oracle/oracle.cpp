@@ -4,49 +4,19 @@
 
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
-#include "oracle/plan.hpp"
+#include "oracle/schedule.hpp"
+#include "oracle/steps.hpp"
 
 namespace opdiff {
 namespace {
 
 using Step = Plan::Step;
-using Operands = std::span<const Ranges* const>;
-
-/// Finds the results that depend on inputs within the allowance: it sets those inputs to NaN, and
-/// sees which results may then be NaN.
-Ranges dependants(const Step& step, Operands operands) {
-  const Allowance& allowance = *step.allowance;
-  std::vector<Ranges> inputs;
-  for (const Ranges* x : operands) inputs.push_back(*x);
-  Ranges& marked = inputs[allowance.operand];
-  allow({.input = allowance.input, .anything = true}, *operands[allowance.operand], true, marked);
-  return evaluate(graph_of(*step.graph, *step.node), inputs, {}, Sums::quick)[step.result];
-}
-
-void add_allowance(const Step& step, Operands operands, Ranges& y) {
-  const Allowance& allowance = *step.allowance;
-  if (step.node->op->kind == Op::Kind::elementwise)
-    return allow(allowance, *operands[allowance.operand], true, y);
-  allow(allowance,
-        allowance.input ? dependants(step, operands)
-                        : Ranges{y.dtype, {}, std::vector{Range::anything(0)}},
-        false, y);
-}
-
-void snap_to_grid(Ranges& x, const Contract& contract) {
-  if (contract.absolute_step == 0 || !is_float(x.dtype)) return;
-  std::vector<Range> ranges = x.elements.unpacked();
-  for (Range& y : ranges) y.widen(contract.absolute_step / (contract.rounds_to_nearest ? 2 : 1));
-  x.elements = ranges;
-}
 
 class Evaluator {
  public:
-  Evaluator(const Graph& graph, std::size_t given, const Contract& contract, Sums sums,
-            Encounters* met)
-      : contract_(contract),
-        plan_(graph, std::min(given, graph.inputs().size()),
-              {&contract, met != nullptr ? met : &unasked_, sums}),
+  Evaluator(const Graph& graph, std::size_t given, Setting setting)
+      : contract_(*setting.contract),
+        plan_(graph, std::min(given, graph.inputs().size()), setting),
         values_(plan_.slots.size()) {
     for (const ValueId id : plan_.operands) ++values_[id].uses;
     for (const ValueId id : plan_.outputs) ++values_[id].uses;
@@ -123,13 +93,7 @@ class Evaluator {
 
   void take(const Step& step, Ranges& result) {
     result.dtype = plan_.slots[step.output].type->dtype;
-    if (step.kind == Step::Kind::primitive) {
-      (*step.rule)({step.setting, *step.node, operands_, result});
-      return snap_to_grid(result, contract_);
-    }
-    result.elements = operands_.back()->elements;
-    if (step.kind == Step::Kind::free_signs) return result.elements.free_signs();
-    add_allowance(step, Operands(operands_).first(operands_.size() - 1), result);
+    take_step(step, operands_, result);
   }
 
   void release(const Step& step) {
@@ -180,7 +144,6 @@ class Evaluator {
   }
 
   const Contract& contract_;
-  Encounters unasked_;
   Plan plan_;
   std::vector<Value> values_;
   std::vector<const Ranges*> operands_;
@@ -189,8 +152,11 @@ class Evaluator {
 
 template <class Inputs>
 std::vector<Ranges> evaluated(const Graph& graph, Inputs& inputs, const Contract& contract,
-                              Sums sums, Encounters* met, const Sink* sink = nullptr) {
-  Evaluator evaluator(graph, inputs.size(), contract, sums, met);
+                              Sums sums, Encounters* met, Jumps jumps = Jumps::open,
+                              const Sink* sink = nullptr) {
+  Encounters unasked;
+  Evaluator evaluator(graph, inputs.size(),
+                      {&contract, met != nullptr ? met : &unasked, sums, false, DType::f32, jumps});
   for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
     evaluator.give(id, std::move(inputs[id]));
   return evaluator.run(sink);
@@ -219,13 +185,40 @@ std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
 }
 
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
-                             const Contract& contract, Sums sums, Encounters* met) {
-  return evaluated(graph, inputs, contract, sums, met);
+                             const Contract& contract, Sums sums, Encounters* met, Jumps jumps) {
+  return evaluated(graph, inputs, contract, sums, met, jumps);
 }
 
 void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
                        const Contract& contract, const Sink& sink) {
-  evaluated(graph, inputs, contract, Sums::quick, nullptr, &sink);
+  evaluated(graph, inputs, contract, Sums::quick, nullptr, Jumps::open, &sink);
+}
+
+Outline outline_of(const Graph& graph, const Contract& contract) {
+  const Plan plan(graph, graph.inputs().size(), {&contract});
+  Outline outline{{plan.grades.begin(), plan.grades.end()}};
+  int roundings = 0;
+  for (const Step& step : plan.steps) {
+    outline.has_jumps = outline.has_jumps || is_jump(step);
+    if (step.kind == Step::Kind::free_signs || step.kind == Step::Kind::winner) continue;
+    const bool moves = step.node->op->kind == Op::Kind::movement || step.node->name() == "select";
+    const bool converts = step.node->name() == "cast";
+    if (step.kind != Step::Kind::primitive || !(moves || converts)) ++roundings;
+    if (step.kind != Step::Kind::primitive) continue;
+    const auto terms = static_cast<double>(terms_of(*step.graph, *step.node));
+    const Contract& own = *step.setting.contract;
+    outline.longest_sum = std::max(outline.longest_sum, terms);
+    if (terms > 0 && (step.setting.truncation > 0 || own.narrow_sums || own.matmul_bits < 24 ||
+                      !own.rounds_to_nearest)) {
+      outline.has_slack = true;
+    }
+    if (step.node->name() == "matmul")
+      outline.product_terms += terms * element_count(plan.slots[step.output].type->shape);
+  }
+  const std::vector<Node>& nodes = graph.nodes();
+  const bool is_function = nodes.size() == 1 && nodes[0].op->kind == Op::Kind::elementwise;
+  outline.has_slack = !is_function && (outline.has_slack || roundings > 1 || nodes.size() > 1);
+  return outline;
 }
 
 }  // namespace opdiff

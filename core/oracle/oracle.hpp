@@ -15,6 +15,13 @@ enum class Sums : std::uint8_t {
   sampled,    ///< rehearsed for the first `sampled_terms` of each matrix product, and else proven
   proven
 };
+/// What becomes of a comparison, a rounding to integers or a tie, where the operands lie so near
+/// that either side is right.
+enum class Jumps : bool {
+  open,   ///< both sides are in the range
+  pinned  ///< only the right value's side is: such ranges say how sharp the check is, ties aside
+};
+
 inline constexpr std::size_t sampled_terms = 1 << 21;
 
 /// What an evaluation met. If it met neither, it holds whatever a contract says of them.
@@ -38,13 +45,27 @@ Ranges exactly(const Tensor& tensor);
 std::vector<Ranges> evaluate(const Graph& graph, std::vector<Ranges> inputs,
                              const Contract& contract, Sums sums, Encounters* met = nullptr);
 std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
-                             const Contract& contract, Sums sums, Encounters* met = nullptr);
+                             const Contract& contract, Sums sums, Encounters* met = nullptr,
+                             Jumps jumps = Jumps::open);
 
 /// Gets the ranges of an output's elements from `first` on.
 using Sink = std::function<void(std::size_t output, std::size_t first, const Elements&)>;
 /// The same as `evaluate` with `Sums::quick`, but each output goes to `sink`, part after part.
 void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
                        const Contract& contract, const Sink& sink);
+
+/// What a judge needs to know of a graph, to choose its tests.
+struct Outline {
+  std::vector<Grade> grades;  ///< `strict`, and the contract's others that allow more here
+  double longest_sum = 0;     ///< in terms
+  double product_terms = 0;   ///< of all matrix products together
+  bool has_jumps = false;
+  /// Whether errors pass from step to step, or a sum has only the proven bound. Otherwise the
+  /// intervals are as tight as any model of noise.
+  bool has_slack = false;
+};
+
+Outline outline_of(const Graph& graph, const Contract& contract);
 
 /// Whether `allowance` is about a node of this op with operands of these dtypes.
 bool concerns(const Allowance& allowance, const Graph& graph, const Node& node);

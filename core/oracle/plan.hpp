@@ -1,6 +1,9 @@
 #pragma once
 
-// A graph with its definitions written out, as a list of steps.
+// A graph with its definitions written out, as a list of steps. It also has a step for each
+// liberty that the contract gives, so that the intervals and the noise test allow the same.
+
+#include <set>
 
 #include "oracle/rules.hpp"
 
@@ -8,10 +11,16 @@ namespace opdiff {
 
 struct Plan {
   struct Step {
+    /// All but a primitive pass on their last input, with more freedom or less.
     enum class Kind : std::uint8_t {
       primitive,
       free_signs,  ///< after a definition
-      allowance    ///< its inputs are the node's operands and then its result `result`
+      allowance,   ///< its inputs are the node's operands and then its result `result`
+      narrowing,   ///< its input may be rounded to `narrow`
+      addend,      ///< its first input may start the accumulator of `terms` products
+      winograd,    ///< its inputs are a `matmul`'s operands and its result
+      /// Its inputs are the operand of `node`, a `max` or a `min`, and where it equals that.
+      winner
     };
 
     Kind kind = Kind::primitive;
@@ -24,6 +33,11 @@ struct Plan {
     const Rule* rule = nullptr;
     const Allowance* allowance = nullptr;
     std::size_t result = 0;
+    DType narrow = DType::f32;
+    std::int64_t terms = 0;
+    /// Of a `sub`: whether it takes away a statistic of its row, and whether that is a mean.
+    bool centres = false;
+    bool centres_on_mean = false;
   };
 
   /// A tensor that is given, or a step's result.
@@ -42,31 +56,12 @@ struct Plan {
   std::vector<Slot> slots;
   std::vector<Step> steps;
   std::vector<ValueId> operands;
+  std::vector<ValueId> values;  ///< the slot of each of the graph's values
   std::vector<ValueId> outputs;
-
- private:
-  std::vector<ValueId> add_graph(const Graph& graph, std::vector<ValueId> ids,
-                                 const Setting& setting);
-  ValueId add_step(Step step, std::span<const ValueId> inputs, const Type& type);
+  std::set<Grade> grades{Grade::strict};  ///< those that some step is there for
 };
 
-/// How a plan's large tensors are computed: some rows at a time, so that they stay in the cache.
-struct Schedule {
-  /// The steps that run whole, and then those that run together, tile by tile.
-  struct Phase {
-    std::vector<const Plan::Step*> whole;
-    std::vector<const Plan::Step*> tiled;
-  };
-
-  explicit Schedule(const Plan& plan);
-
-  std::vector<Phase> phases;
-  std::vector<bool> is_kept;  ///< by slot: whether a tiled step's result is needed after its phase
-  std::int64_t rows = 0;      ///< the length of the first axis, which is the one that is cut
-  std::int64_t rows_per_tile = 0;
-};
-
-/// Whether `step` reads only the rows of this operand that it makes, and not all of it.
-bool reads_by_rows(const Plan& plan, const Plan::Step& step, ValueId operand);
+/// How many terms a primitive may add for one result. 0 if it is no sum.
+std::int64_t terms_of(const Graph& graph, const Node& node);
 
 }  // namespace opdiff

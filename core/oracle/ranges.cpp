@@ -55,6 +55,18 @@ Elements::Elements(const std::vector<Range>& ranges) : Elements(ranges.size(), F
   for (std::size_t i = 0; i < ranges.size(); ++i) planes.set(i, ranges[i]);
 }
 
+Elements Elements::numbers(std::size_t size) {
+  Elements result(size, Form::points);
+  std::memset(result.planes_.flags, 0, size);
+  return result;
+}
+
+Elements Elements::zeros(std::size_t size) {
+  Elements result = numbers(size);
+  std::fill_n(result.planes_.value, size, 0.0);
+  return result;
+}
+
 void Elements::seal() {
   for (double* plane : {planes_.value, planes_.low, planes_.high})
     std::fill_n(plane + size_, widest_vector, 1.0);

@@ -85,6 +85,9 @@ class Elements {
   /// Room for `size` of them, not yet set.
   Elements(std::size_t size, Form form);
   Elements(const std::vector<Range>& ranges);
+  /// Points, whose flags say nothing of them: plain numbers, for code that reads `value` alone.
+  static Elements numbers(std::size_t size);
+  static Elements zeros(std::size_t size);
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "oracle/arithmetic.hpp"
+#include "oracle/gemm.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff {
@@ -30,6 +31,17 @@ Rules matmul_rules();
 
 void cast_to_integer(const Evaluation& e);
 
+/// The sums of these terms for the `value`s of two operands of a `matmul`, as plain numbers.
+Ranges matrix_products(const Ranges& a, const Ranges& b, Product::Terms terms);
+
+/// The elementwise primitive `name` of the `value`s of one or two operands, as plain numbers.
+Elements function_values(std::string_view name, std::span<const Ranges* const> operands,
+                         const Shape& shape);
+
+/// Widens `y` by `factor` times the magnitude of `x`, which broadcasts to it, and by `least` or
+/// more where that is not zero.
+void widen_by(const Ranges& x, double factor, double least, Ranges& y);
+
 /// Adds `allowance` to `y`, where `x` is within its input range. `x` broadcasts to `y`. Unless
 /// `x_is_input`, it only marks the results that are reached, as those that may be NaN.
 void allow(const Allowance& allowance, const Ranges& x, bool x_is_input, Ranges& y);
@@ -49,7 +61,8 @@ struct Strip {
 /// Makes the ranges of a tensor of this shape, strip by strip, from up to three that broadcast to
 /// it.
 Elements by_strips(std::span<const Ranges* const> operands, const Shape& shape,
-                   const std::function<void(const Strip&)>& make);
+                   const std::function<void(const Strip&)>& make,
+                   Elements::Form form = Elements::Form::intervals);
 
 /// The place that `index` names on an axis, or -1 if it is not one definite place.
 inline std::int64_t place_of(const Range& index, std::int64_t size) {

@@ -181,9 +181,9 @@ class Summation::Running {
   bool spoilt_ = false;
 };
 
-Summation::Summation(const Setting& setting, DType stored, bool truncates)
+Summation::Summation(const Setting& setting, DType stored)
     : arithmetic_(setting, stored, setting.contract->narrow_sums),
-      truncates_(truncates || !setting.contract->rounds_to_nearest) {}
+      truncates_(setting.truncation > 0 || !setting.contract->rounds_to_nearest) {}
 
 Range Summation::operator()(std::span<const Range> terms) const {
   Running running(*this);

@@ -26,11 +26,15 @@ using Tallies = TallyOf<const double*>;
 
 class Summation {
  public:
-  /// `truncates` is for accumulators that round toward zero.
-  Summation(const Setting& setting, DType stored, bool truncates = false);
+  Summation(const Setting& setting, DType stored);
 
   const Arithmetic& arithmetic() const { return arithmetic_; }
+  /// Whether the accumulator rounds toward zero.
   bool truncates() const { return truncates_; }
+  /// The largest relative error of one addition.
+  double roundoff() const {
+    return std::max(arithmetic_.roundoff, 2 * arithmetic_.slack * arithmetic_.setting.truncation);
+  }
 
   /// Whether a sum of this many terms may get the proven bound, or be exact. Only then does its
   /// magnitude count; otherwise any number above that will do.

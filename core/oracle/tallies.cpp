@@ -162,8 +162,8 @@ void find_extrema(double sign, const Planes& x, std::size_t rows, std::size_t te
 void bound(const Summation& summation, const Tallies& t, double terms, std::size_t sums,
            const Planes& out) {
   const Arithmetic& a = summation.arithmetic();
-  const bool twice = summation.truncates() && a.contract().rounds_to_nearest;
-  const double u = a.roundoff * (twice ? 2 : 1);
+  const double u = summation.roundoff();
+  const double spacing = std::max(a.format.unit_roundoff, a.setting.truncation);
   const bool only_proven = summation.truncates() || a.setting.sums > Sums::rehearsed;
   const double chance = 3 * std::sqrt(terms) * u;
   for (std::size_t i = 0; i < sums; i += width) {
@@ -175,7 +175,7 @@ void bound(const Summation& summation, const Tallies& t, double terms, std::size
     const V carried = hn::Max(at(t.below), at(t.above));
     const M exact = everywhere(a.is_integer()) | is_zero(magnitude + carried) |
                     (everywhere(!a.setting.in_definition) & !is_zero(at(t.whole)) &
-                     (magnitude * all(a.format.unit_roundoff) <= all(1)));
+                     (magnitude * all(spacing) <= all(1)));
     const V proven = all((terms + 1) * u) * (magnitude + carried);
     const V peak = hn::Max(at(t.peak), hn::Abs(value)) + carried;
     const V likely = (all(chance) * (peak + at(t.norm))) + (all(2 * a.slack) * at(t.drift));

@@ -1,6 +1,6 @@
 #include "sweep/findings.hpp"
 
-#include "check/message.hpp"
+#include "judge/message.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -49,6 +49,7 @@ void Findings::merge(const Findings& other) {
   rejected += other.rejected;
   excused += other.excused;
   worst_ratio = std::max(worst_ratio, other.worst_ratio);
+  power.add_tile(other.power);
   for (std::size_t bin = 0; bin < histogram.size(); ++bin) histogram[bin] += other.histogram[bin];
   for (const auto& [binade, peak] : other.binades) binades[binade].merge(peak);
   for (const auto& [binade, span] : other.spans)
@@ -80,20 +81,25 @@ Peak Findings::peak() const {
 }
 
 Result result_of(const Findings& findings, const Space& space, const std::string& basis) {
-  Result result{.status = findings.needed.empty() ? Status::pass : Status::known};
-  if (findings.values == 0) result = {.message = "no input was judged"};
-  if (findings.ended) result = *findings.ended;
-  if (findings.first && !is_failure(result.status)) {
-    result = {.status = Status::fail,
-              .cause = findings.first->cause,
-              .op = space.name(),
-              .message = failure_text(findings, *findings.first, space, basis)};
+  Verdict verdict{.worst_ratio = findings.worst_ratio,
+                  .powers = {findings.power},
+                  .needed = findings.needed,
+                  .reached = findings.reached};
+  verdict.powers[0].count = static_cast<std::int64_t>(findings.values);
+  Result result{.route = findings.route, .libraries = findings.libraries};
+  if (findings.first) {
+    result.op = space.name();
+    verdict.fault = {findings.first->cause, failure_text(findings, *findings.first, space, basis)};
   }
-  result.route = findings.route;
-  result.worst_ratio = findings.worst_ratio;
-  result.libraries = findings.libraries;
-  result.known = findings.needed;
-  result.reached = findings.reached;
+  conclude(std::move(verdict), result);
+  // The backend declined, or failed in a way that is not about single inputs.
+  const Result ended = findings.ended.value_or(Result{.message = "no input was judged"});
+  if (is_failure(ended.status) || (!findings.first && (findings.ended || findings.values == 0))) {
+    result.status = ended.status;
+    result.cause = ended.cause;
+    result.message = ended.message;
+    result.op.clear();
+  }
   return result;
 }
 

@@ -3,7 +3,7 @@
 // What a sweep has found on one backend. Findings on different inputs merge, in any order, to the
 // same. Inputs go by their numbers in the `Space`.
 
-#include "check/result.hpp"
+#include "judge/verdict.hpp"
 #include "sweep/measure.hpp"
 #include "sweep/space.hpp"
 
@@ -44,6 +44,7 @@ struct Findings {
   std::uint64_t rejected = 0;  ///< beyond the contract, and covered by no known issue
   std::uint64_t excused = 0;   ///< beyond it, and covered by one
   double worst_ratio = 0;
+  Power power;  ///< all but its count
   UlpHistogram histogram{};
   std::map<std::uint64_t, Peak> binades;   ///< by their first inputs
   std::vector<Stretch> ranges;             ///< the first of them, with none accepted inside

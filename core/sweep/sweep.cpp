@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "judge/blindness.hpp"
+#include "judge/message.hpp"
 #include "sweep/driver.hpp"
 #include "sweep/expectation.hpp"
 
@@ -13,7 +15,6 @@ namespace {
 /// The oracle takes this many inputs at a time, which stay in the cache.
 constexpr std::size_t block_size = 4096;
 
-using Issues = std::vector<const KnownIssue*>;
 using Places = std::vector<std::uint32_t>;
 
 /// One subject's part in a sweep.
@@ -96,6 +97,7 @@ class Judge {
       if (last == inputs.last) break;
       first = last + 1;
     }
+    note_power(block, inputs.first - start, inputs.last - start + 1);
     Places payloads;
     if (contract_.keeps_nan_payload) payloads = lost_payloads(inputs, start, block);
     if (rejected.empty() && payloads.empty()) return;
@@ -128,6 +130,21 @@ class Judge {
     findings.binades[space_.binade(peak).first].merge({measured.max_ulp, peak});
     for (std::size_t bin = 0; bin < measured.histogram.size(); ++bin)
       findings.histogram[bin] += measured.histogram[bin];
+  }
+
+  /// A sweep's row is its whole range, so only a result that the contract leaves free is blind.
+  /// The contract does so for whole stretches of inputs.
+  void note_power(const Block& block, std::size_t first, std::size_t end) {
+    const Format& format = format_of(block.dtype);
+    Power& power = findings.power;
+    power.resolution = std::min(power.resolution, resolution_of(block.want.get(first), format));
+    const auto is_free = [&](std::size_t i) { return block.want.low[i] == -infinity && block.want.high[i] == infinity; };
+    if (!is_free(first) && !is_free(end - 1)) return;
+    for (std::size_t i = first; i < end; ++i) {
+      const double value = block.want.value[i];
+      const double got = decode(block.dtype, block.got + (i * format.bytes));
+      power.blind += is_free(i) && !is_right(value, got, format) ? 1 : 0;
+    }
   }
 
   bool has_poison_payload(std::uint64_t input) const {
@@ -204,13 +221,11 @@ class Judge {
   }
 
   void reject(std::uint64_t input, const std::byte* result, const Range& want, DType dtype) {
-    static const std::array<std::string, 3> causes{"beyond the bound", "wrong special value",
-                                                   "unwritten output"};
     const double got = decode(dtype, result);
     const bool unwritten = size_of(dtype) > 1 && is_output_poison(dtype, result);
     const double excess = std::max(got - want.high, want.low - got);
     const bool special = !(excess > 0 && excess < infinity && std::isfinite(want.value));
-    const std::string& cause = causes[unwritten ? 2 : special ? 1 : 0];
+    const std::string cause = cause_of(got, want, unwritten);
     for (const KnownIssue* issue : unwritten ? Issues{} : by_pattern_) {
       const auto has = [pattern = space_.pattern(input)](const Patterns& p) {
         return p.first <= pattern && pattern <= p.last;

@@ -3,7 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "check/judge.hpp"
+#include "judge/judge.hpp"
 #include "opdiff/fill.hpp"
 #include "opdiff/ops.hpp"
 #include "oracle/oracle.hpp"

@@ -33,6 +33,17 @@ struct Allowance {
   bool operator==(const Allowance&) const = default;
 };
 
+/// The liberties that honest fused kernels take. Each includes those before it.
+enum class Grade : std::uint8_t {
+  strict,  ///< only the result that a node stores is rounded to 16 bits
+  /// A bias may start a product's accumulator, and 16-bit products may run on tensor cores.
+  accumulators,
+  operands,  ///< in a 16-bit graph, the operands of a product may be rounded to 16 bits
+  products   ///< and so may the result of a matrix product
+};
+
+struct Scope;
+
 /// What a backend promises of its arithmetic. The oracle derives every bound from it.
 struct Contract {
   using Ulps = std::map<std::string, double, std::less<>>;
@@ -68,8 +79,32 @@ struct Contract {
   /// Whether a NaN that a unary op makes of a NaN has the same payload. Sweeps check it.
   bool keeps_nan_payload = false;
 
-  bool operator==(const Contract&) const = default;
+  /// The widest grade that is accepted. A result says which one it needed.
+  Grade grade = Grade::products;
+  /// Whether a convolution with stride 1 may use Winograd's algorithm.
+  bool winograd = false;
+  /// The significand bits that a product of fp8 operands keeps as it adds: 14 on Hopper and Ada.
+  int fp8_accumulator_bits = 24;
+  /// A narrower float to which each op may round its operands and results, as a table does.
+  std::optional<DType> rounds_to;
+  /// Other contracts, for some ops or nodes. The first that names a node holds for it.
+  std::vector<Scope> scopes;
+
+  bool operator==(const Contract& other) const;
 };
+
+/// A contract for part of a graph. The allowances of the whole graph's contract hold there too.
+struct Scope {
+  std::vector<std::string> ops;
+  std::vector<std::size_t> nodes;  ///< indices into the nodes of the graph that is judged
+  /// As a graph file or a model names them. `runner judge` turns these into `nodes`.
+  std::vector<std::string> node_names;
+  Contract contract;
+
+  bool operator==(const Scope&) const = default;
+};
+
+inline bool Contract::operator==(const Contract&) const = default;
 
 }  // namespace opdiff
 #pragma GCC visibility pop

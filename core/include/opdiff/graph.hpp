@@ -109,6 +109,7 @@ class Graph {
   struct Input {
     std::string name;
     std::optional<Tensor> constant;
+    bool is_upstream = false;  ///< what depends on it is judged as a gradient
   };
 
   Graph();

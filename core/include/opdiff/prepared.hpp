@@ -61,7 +61,7 @@ class PreparedTrial {
 
   /// The inputs that are not constants, and then the outputs.
   const std::vector<Argument>& arguments() const;
-  /// The right values, and bounds within which an output is sure to pass.
+  /// The right values, and the interval of each. `judge` also tests an output for honest noise.
   Expected expected(std::size_t output) const;
   /// Throws `Error` if the number or the size of the outputs is wrong.
   TrialResult judge(const std::vector<HostElements>& outputs) const;

@@ -25,6 +25,7 @@ struct TrialResult {
   std::string message;     ///< the details of a failure, or why nothing was judged
   double blind = 0;        ///< the share of elements that the check could not judge
   double resolution = 0;   ///< the least relative error of a whole output that it would catch
+  std::string grade;       ///< the contract's grade that it needed, such as "operands"
 
   /// Whether it was judged, and is `pass` or `known`.
   bool ok() const;

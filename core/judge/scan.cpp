@@ -1,8 +1,8 @@
-#include "check/scan.hpp"
+#include "judge/scan.hpp"
 
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "check/scan.cpp"
+#define HWY_TARGET_INCLUDE "judge/scan.cpp"
 #include <hwy/foreach_target.h>
 
 #include "oracle/lanes-inl.hpp"
@@ -29,6 +29,21 @@ std::size_t next_of_note(const Planes& planes, const double* got, std::size_t fi
   return count;
 }
 
+std::size_t next_loose_range(const Planes& planes, const double* got, std::size_t first,
+                             std::size_t count, double share, double least_size) {
+  const Planes want = planes;
+  for (std::size_t i = first; i < count && !want.are_points(); i += width) {
+    const V value = hn::LoadU(d, want.value + i);
+    const V low = hn::LoadU(d, want.low + i);
+    const V high = hn::LoadU(d, want.high + i);
+    const V limit = all(share) * hn::Max(hn::Abs(value), all(least_size));
+    const M tight = (high - value <= limit) & (value - low <= limit) & is_finite(value);
+    const M loose = (low < high) & !(tight | (hn::LoadU(d, got + i) == value));
+    if (any(loose)) return std::min(i + hn::FindKnownFirstTrue(d, loose), count);
+  }
+  return count;
+}
+
 }  // namespace opdiff::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -36,6 +51,12 @@ HWY_AFTER_NAMESPACE();
 namespace opdiff {
 
 HWY_EXPORT(next_of_note);
+HWY_EXPORT(next_loose_range);
+
+std::size_t next_loose_range(const Planes& want, const double* got, std::size_t first,
+                             std::size_t count, double share, double least_size) {
+  return HWY_DYNAMIC_DISPATCH(next_loose_range)(want, got, first, count, share, least_size);
+}
 
 std::size_t next_of_note(const Planes& want, const double* got, std::size_t first,
                          std::size_t count, double worst) {

@@ -1,4 +1,4 @@
-#include "check/statistics.hpp"
+#include "judge/statistics.hpp"
 
 #include <utility>
 

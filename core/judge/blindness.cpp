@@ -1,0 +1,65 @@
+#include "judge/blindness.hpp"
+
+namespace opdiff {
+
+Sizes::Sizes(const Elements& want, DType dtype, const Shape& shape)
+    : values_(want.planes().value),
+      length_(std::max<std::size_t>(shape.empty() ? 1 : std::min<std::size_t>(shape.back(), want.size()), 1)),
+      floor_(is_float(dtype) ? (4 * format_of(compute_type(dtype)).least_normal) + (2 * format_of(dtype).ulp(0)) : 0) {
+  rms_.reserve((want.size() / length_) + 1);
+  for (std::size_t first = 0; first < want.size(); first += length_) {
+    const std::span row(values_ + first, std::min(length_, want.size() - first));
+    std::array<double, 4> sums{};
+    for (std::size_t i = 0; i < row.size(); ++i) sums[i % 4] += row[i] * row[i];
+    double norm = std::sqrt(sums[0] + sums[1] + sums[2] + sums[3]);
+    if (!(norm < infinity && norm > 0x1p-400)) {
+      norm = 0;
+      for (const double x : row) norm = std::isfinite(x) && x != 0 ? std::hypot(norm, x) : norm;
+    }
+    rms_.push_back(norm / std::sqrt(static_cast<double>(row.size())));
+  }
+}
+
+double Sizes::least_rms(std::size_t first, std::size_t count) const {
+  const std::size_t top = first / length_;
+  return std::ranges::min(std::span(rms_).subspan(top, ((first + count - 1) / length_) - top + 1));
+}
+
+bool is_too_wide(const Range& want, double size, const Format& format) {
+  if (!(want.low < want.high)) return false;
+  if (format.precision == 0) return want.high - want.low >= size;
+  // Overflow is a jump too: near it, an infinity and the largest numbers are all right.
+  if (std::abs(want.value) > format.largest / 2)
+    return !(std::min(std::abs(want.low), std::abs(want.high)) > format.largest / 4 && want.low * want.high > 0);
+  return !(want.high - want.low <= size);
+}
+
+double resolution_of(const Range& want, const Format& format) {
+  const double size = std::abs(want.value);
+  if (!(size > 0 && size <= format.largest) || !want.has_numbers()) return infinity;
+  return std::min(std::max(want.radius(), format.ulp(size) / 2) / size, std::numeric_limits<double>::max());
+}
+
+BlindElements::BlindElements(const Ranges& want, const Tensor& got) {
+  const Format& format = format_of(want.dtype);
+  const Sizes sizes(want.elements, want.dtype, want.shape);
+  const std::vector<double> values = got.values();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Range range = want.elements[i];
+    const double size = sizes.of(i);
+    if (!is_too_wide(range, size, format) || is_right(range.value, values[i], format)) continue;
+    const bool is_finite = std::abs(range.value) <= format.largest;
+    places_.push_back({i, size, is_finite && !(std::abs(values[i] - range.value) <= size / 2)});
+  }
+}
+
+void BlindElements::keep_if(const std::function<bool(std::size_t, double)>& is_blind) {
+  std::erase_if(places_, [&](const Element& e) { return !is_blind(e.index, e.size); });
+}
+
+void BlindElements::count_in(Power& power) const {
+  power.blind = std::ssize(places_);
+  power.astray = std::ranges::count_if(places_, &Element::is_astray);
+}
+
+}  // namespace opdiff

@@ -1,0 +1,51 @@
+#pragma once
+
+// Random errors, in vector code. Each array has room for a whole vector after its last number.
+
+#include <cstdint>
+
+#include "tensor/number.hpp"
+
+namespace opdiff {
+
+/// A member may meet what lies within this many times its own deviation: a jump, or an overflow.
+inline constexpr double reach_in_deviations = 12;
+
+/// One member's numbers at one step.
+struct Draw {
+  const double* right;
+  const double* from;
+  double* to;
+  std::size_t count;
+  std::uint64_t key;  ///< of the step and the member
+  /// Half of the members overflow or underflow wherever that is within reach.
+  bool is_extreme;
+};
+
+/// Errors of the sizes `size`, in two parts, and one more with the signs and sizes of `bias`.
+struct Errors {
+  const double* size;
+  const double* bias;  ///< may be null
+  /// Half of this part is drawn by place and half by value, since equal values err alike.
+  double own;
+  double shared;  ///< this part has one sign for the whole step, as a function's error may
+  double largest;
+};
+
+void add_errors(const Draw& draw, const Errors& errors);
+
+struct Grid {
+  const Format& format;
+  bool is_scaled = false;  ///< a kernel may round some multiple of the value instead
+  bool to_nearest = true;
+};
+
+/// Really rounds, on a grid that is shifted at random, so that close values err alike too.
+void round_at_random(const Draw& draw, const Grid& grid);
+
+/// For `count` dot products of `a` with columns of `b`, whose rows are `stride` apart: the largest
+/// running error of really adding them in `format`, in one lane or several.
+void simulate_drift(std::span<const double> a, const double* b, std::size_t stride,
+                    std::size_t count, const Format& format, double* drift);
+
+}  // namespace opdiff

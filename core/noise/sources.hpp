@@ -1,0 +1,31 @@
+#pragma once
+
+// The right values of a step, and the noise that it adds.
+
+#include "oracle/steps.hpp"
+
+namespace opdiff {
+
+inline double* numbers_of(const Elements& x) { return x.planes().value; }
+inline double* numbers_of(const Ranges& x) { return x.elements.planes().value; }
+
+struct NoiseSource {
+  Ranges right;
+  /// As `Errors` has them. Without sizes there are none. A size is infinite where the step may
+  /// overflow, and NaN where it may give anything.
+  Elements size;
+  Elements bias;
+  double own = 1;
+  double shared = 0;
+  std::optional<DType> rounded_to;  ///< after those errors
+  bool is_exact = false;            ///< every member has the right values
+};
+
+/// Of an input or a constant.
+NoiseSource source_of_input(const Tensor& values, const Contract& contract);
+
+/// `right` are the right values of the step's inputs. `type` is its result's.
+NoiseSource source_of_step(const Plan::Step& step, Operands right, bool are_exact,
+                           const Type& type);
+
+}  // namespace opdiff
