@@ -38,6 +38,25 @@ std::ifstream opened(const std::filesystem::path& file) {
   return stream;
 }
 
+/// Names the cause for two things that other programs write, where the parser would only point.
+Json parsed_json(std::istream& stream, const Json::parser_callback_t& watch) {
+  try {
+    return Json::parse(stream, watch, true, true);
+  } catch (const Json::parse_error& error) {
+    // The parser has stopped after the first byte that it cannot take.
+    std::string rest(7, ' ');
+    stream.read(rest.data(), std::ssize(rest));
+    require(rest.find('\0') == std::string::npos,
+            "it is in UTF-16, as Windows PowerShell's > writes, or is not text; save it as UTF-8");
+    const std::string_view cause = error.what();
+    require(rest != "nfinity" && !rest.starts_with("aN"),
+            "{}: JSON has no Infinity or NaN, though Python writes them; "
+            R"(write "inf", "-inf" or "nan", in quotes)",
+            cause.substr(0, cause.find(": ")));
+    throw;
+  }
+}
+
 [[noreturn]] void refuse_file(const std::string& name, const std::exception& error) {
   const std::string cause = error.what();
   throw Error(name + ": " + cause.substr(cause.starts_with("[json") ? cause.find(' ') + 1 : 0));
@@ -133,7 +152,7 @@ JsonFile::JsonFile(const std::filesystem::path& file, int newest_format) : name_
     std::error_code no_size;  // a pipe has none
     require(std::filesystem::file_size(file, no_size) <= max_bytes || no_size,
             "it is larger than the limit of {} MiB", max_bytes >> 20);
-    root_ = std::make_shared<Json>(Json::parse(stream, Watcher{}, true, true));
+    root_ = std::make_shared<Json>(parsed_json(stream, Watcher{}));
   } catch (const std::exception& error) {
     refuse_file(name_, error);
   }
@@ -160,7 +179,8 @@ JsonFile::JsonFile(const std::filesystem::path& file, int newest_format, const s
     return false;
   };
   try {
-    root_ = std::make_shared<Json>(Json::parse(opened(file), watch, true, true));
+    std::ifstream stream = opened(file);
+    root_ = std::make_shared<Json>(parsed_json(stream, watch));
   } catch (const std::exception& error) {
     if (std::string_view(error.what()).starts_with(name_ + ":")) throw;
     refuse_file(name_, error);

@@ -28,7 +28,7 @@ std::int64_t from_front(std::int64_t axis, std::int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
-/// The op's defaults, overridden by those given, in their types and with axes made plain.
+/// The op's defaults, overridden by those given, in their types, with axes and dtypes made plain.
 Attributes completed(const Op& op, const Attributes& given, std::int64_t rank) {
   Attributes result = op.attributes;
   for (const auto& [name, value] : given.entries()) {
@@ -44,6 +44,8 @@ Attributes completed(const Op& op, const Attributes& given, std::int64_t rank) {
     if (std::holds_alternative<std::string>(model)) result = result.with(name, given.text(name));
   }
   for (const auto& [name, model] : op.attributes.entries()) {
+    if (name == "dtype" && !result.text(name).empty())
+      result = result.with(name, std::string(to_string(parse_dtype(result.text(name)))));
     if (name.ends_with("axis")) result = result.with(name, from_front(result.integer(name), rank));
     if (!name.ends_with("axes")) continue;
     Shape axes = result.integers(name);

@@ -1,6 +1,10 @@
 #include "tensor/number.hpp"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstring>
 
 #include "tensor/single.hpp"
@@ -25,6 +29,22 @@ constexpr std::array<Format, 11> formats{{
     {"i32", 4, 0, -0x1p31, 0x1p31 - 1, 0, 0},
     {"i64", 8, 0, -0x1p53 + 1, 0x1p53 - 1, 0, 0},
     {"bool", 1, 0, 0, 1, 0, 0},
+}};
+
+/// What C, NumPy, PyTorch, ONNX, safetensors and oneDNN call each of `formats`, in lower case.
+/// float8_e4m3 is left out: in ml_dtypes that is another type, which has infinities.
+constexpr std::array<std::array<std::string_view, 6>, formats.size()> other_names{{
+    {"float64", "fp64", "double"},
+    {"float32", "fp32", "float", "single"},
+    {"float16", "fp16", "half"},
+    {"bfloat16"},
+    {"float8_e4m3fn", "float8e4m3fn", "f8e4m3fn", "e4m3fn", "f8_e4m3", "fp8_e4m3"},
+    {"float8_e5m2", "float8e5m2", "f8e5m2", "f8_e5m2", "fp8_e5m2"},
+    {"int8", "int8_t", "s8"},
+    {"uint8", "uint8_t"},
+    {"int32", "int32_t", "s32", "int"},
+    {"int64", "int64_t", "s64", "long"},
+    {"boolean", "bool_"},
 }};
 
 template <class T>
@@ -121,12 +141,17 @@ std::int64_t size_of(DType dtype) { return format_of(dtype).bytes; }
 bool is_float(DType dtype) { return format_of(dtype).precision != 0; }
 
 DType parse_dtype(std::string_view name) {
-  std::vector<std::string> names;
-  for (const Format& format : formats) {
-    if (format.name == name) return static_cast<DType>(names.size());
-    names.emplace_back(format.name);
+  std::string word(name.substr(name.rfind('.') + 1));  // as in torch.float32
+  for (char& letter : word)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (std::size_t i = 0; i < formats.size() && !word.empty(); ++i) {
+    if (formats[i].name == word || std::ranges::count(other_names[i], word) > 0)
+      return static_cast<DType>(i);
   }
-  throw unknown_name("dtype", name, names);
+  // The nearest name would mislead: that to uint16 is a float.
+  std::array<std::string_view, formats.size()> names;
+  std::ranges::transform(formats, names.begin(), &Format::name);
+  throw Error(fmt::format("unknown dtype '{}'; opdiff has {}", name, fmt::join(names, ", ")));
 }
 
 void decode_all(DType dtype, const std::byte* from, std::span<double> to) {

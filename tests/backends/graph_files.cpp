@@ -75,6 +75,30 @@ TEST_CASE_METHOD(
   CHECK(same(graph, Graph({x}, {exp(x) * 0.5})));
 }
 
+TEST_CASE_METHOD(TemporaryFile, "a dtype may have its usual names, and backends see opdiff's") {
+  const auto [name, dtype] = GENERATE(table<std::string, DType>({{"float32", DType::f32},
+                                                                 {"FLOAT", DType::f32},
+                                                                 {"F32", DType::f32},
+                                                                 {"double", DType::f64},
+                                                                 {"half", DType::f16},
+                                                                 {"np.float16", DType::f16},
+                                                                 {"torch.bfloat16", DType::bf16},
+                                                                 {"float8_e4m3fn", DType::e4m3},
+                                                                 {"F8_E5M2", DType::e5m2},
+                                                                 {"int8", DType::i8},
+                                                                 {"UInt8", DType::u8},
+                                                                 {"int", DType::i32},
+                                                                 {"int64", DType::i64},
+                                                                 {"long", DType::i64},
+                                                                 {"Bool", DType::boolean}}));
+  const std::string stated = R"("dtype": ")" + name + R"("})";
+  const Graph graph = load_graph(with(
+      file_with(R"({"op": "cast", "inputs": "z", "outputs": "y", "attributes": {)" + stated + "}",
+                R"(, {"name": "z", "shape": [], )" + stated)));
+  CHECK(graph.type(1).dtype == dtype);
+  CHECK(graph.nodes()[0].attributes.text("dtype") == to_string(dtype));
+}
+
 TEST_CASE_METHOD(TemporaryFile, "a bad file is refused with the place and the cause") {
   std::string many;
   for (int i = 0; i < 10'001; ++i) many += i == 0 ? "{}" : ",{}";
@@ -120,6 +144,15 @@ TEST_CASE_METHOD(TemporaryFile, "a bad file is refused with the place and the ca
       {R"({"format": 1, "format": 1})", "given twice"},
       {"{\n\"format\": 1,\n}", "line 3"},
       {"", "line 1"},
+      {std::string("\xFF\xFE{\0\r\0\n\0}\0", 10), "it is in UTF-16"},
+      {std::string("\xFE\xFF\0{\0}", 6), "it is in UTF-16"},
+      {std::string("{\0}\0", 4), "it is in UTF-16"},
+      {"{\n\"format\": -Infinity}", "line 2, column 12: JSON has no Infinity or NaN"},
+      {R"({"format": [1, Infinity]})", R"(write "inf", "-inf" or "nan", in quotes)"},
+      {R"({"format": NaN})", "JSON has no Infinity or NaN"},
+      {file_with("", R"(, {"name": "y", "shape": [], "dtype": "uint16"})"),
+       "inputs[1].dtype: unknown dtype 'uint16'; opdiff has f64, f32,"},
+      {file_with("", R"(, {"name": "y", "shape": [], "dtype": ""})"), "unknown dtype ''"},
   }));
   CHECK_THROWS_WITH(load_graph(with(text)),
                     ContainsSubstring(path.string()) && ContainsSubstring(message));
