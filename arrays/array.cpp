@@ -1,3 +1,4 @@
+#include <cctype>
 #include <cstring>
 #include <fstream>
 
@@ -9,33 +10,29 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::uint64_t size_of_file(const fs::path& file) {
-  std::error_code error;
-  require(!fs::is_other(file, error), "{}: it must be a file, not a pipe or a device",
-          file.string());
-  const std::uint64_t size = fs::file_size(file, error);
-  require(!error, "{}: {}", file.string(), error.message());
-  return size;
+std::string lower_case(std::string text) {
+  for (char& letter : text)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
 }
 
-ByteReader file_reader(const fs::path& file) {
-  const auto stream = std::make_shared<std::ifstream>(file, std::ios::binary);
-  if (!*stream) throw Error(std::strerror(errno));
-  return [stream](std::span<std::byte> to) {
-    require(stream->read(reinterpret_cast<char*>(to.data()), std::ssize(to)).good(),
-            "it ended while it was being read");
-  };
-}
+enum class FileKind : std::uint8_t { npy, npz, safetensors, proto };
 
-/// By its first bytes, since `numpy.savez` into an open file keeps any name.
-bool is_archive(const fs::path& file) {
-  std::string start(std::min<std::uint64_t>(size_of_file(file), 48), '\0');
-  about(file, [&] {
-    require(!start.empty(), "it is empty");
-    file_reader(file)(std::as_writable_bytes(std::span(start)));
-    if (file.extension() != ".pb" || start.starts_with("version")) refuse_other_formats(start);
+/// By its first bytes where they tell, since `numpy.savez` into an open file keeps any name.
+FileKind kind_of_file(const fs::path& file) {
+  const std::string extension = extension_of(file);
+  const std::uint64_t size = size_of_file(file);
+  return about(file, [&] {
+    require(size > 0, "it is empty");
+    const std::string start = read_text(file_reader(file), std::min<std::uint64_t>(size, 48));
+    if (extension == ".pb" && !start.starts_with("version")) return FileKind::proto;
+    // This comes first: the length that it starts with may look like a pickle's mark, or a zip's.
+    if (start.find(std::string_view("\0\0\0\0{", 5)) == 4) return FileKind::safetensors;
+    refuse_other_formats(start);
+    if (start.starts_with("PK")) return FileKind::npz;
+    require(extension != ".npz", "it is not a .npz archive");
+    return extension == ".safetensors" ? FileKind::safetensors : FileKind::npy;
   });
-  return start.starts_with("PK") && file.extension() != ".pb";
 }
 
 bool exists(const std::string& file) {
@@ -49,24 +46,49 @@ Arrays open_word(const std::string& word, const ReadProto& read_proto) {
   std::string file = named ? word.substr(equals + 1) : word;
   require(equals != 0 && !file.empty(), "'{}' is not of the form NAME=FILE", word);
   std::string member;
-  if (const std::size_t colon = file.find(".npz:"); colon != std::string::npos && !exists(file)) {
-    member = file.substr(colon + 5);
-    file.resize(colon + 4);
+  for (const std::string_view mark : {".npz:", ".safetensors:"}) {
+    const std::size_t place = lower_case(file).find(mark);
+    if (place == std::string::npos || exists(file)) continue;
+    member = file.substr(place + mark.size());
+    file.resize(place + mark.size() - 1);
   }
   const std::string name = named ? word.substr(0, equals) : member;
-  if (!is_archive(file)) {
-    require(fs::path(file).extension() != ".npz", "{}: it is not a .npz archive", file);
+  const FileKind kind = kind_of_file(file);
+  if (kind == FileKind::npy || kind == FileKind::proto) {
     return {{named ? name : fs::path(file).stem().string(),
-             file.ends_with(".pb") ? array_of(read_proto(file), file) : open_npy(file)}};
+             kind == FileKind::proto ? array_of(read_proto(file), file) : open_npy(file)}};
   }
-  Arrays members = open_npz(file, member.empty() ? name : member);
-  if (!member.empty() && !members.contains(member)) {
-    throw Error(file + ": " + unknown_name("member", member, keys_of(members)).what());
-  }
-  return name.empty() ? members : Arrays{{name, members.begin()->second}};
+  const std::string wanted = member.empty() ? name : member;
+  Arrays members = kind == FileKind::npz ? open_npz(file, wanted) : open_safetensors(file);
+  if (name.empty()) return members;
+  if (member.empty() && members.size() == 1) return {{name, members.begin()->second}};
+  if (!members.contains(wanted))
+    throw Error(file + ": " + unknown_name("member", wanted, keys_of(members)).what());
+  return {{name, members.at(wanted)}};
 }
 
 }  // namespace
+
+std::uint64_t size_of_file(const fs::path& file) {
+  std::error_code error;
+  require(!fs::is_other(file, error), "{}: it must be a file, not a pipe or a device",
+          file.string());
+  const std::uint64_t size = fs::file_size(file, error);
+  require(!error, "{}: {}", file.string(), error.message());
+  return size;
+}
+
+ByteReader file_reader(const fs::path& file, std::uint64_t offset) {
+  const auto stream = std::make_shared<std::ifstream>(file, std::ios::binary);
+  if (!*stream) throw Error(std::strerror(errno));
+  stream->seekg(static_cast<std::streamoff>(offset));
+  return [stream](std::span<std::byte> to) {
+    require(stream->read(reinterpret_cast<char*>(to.data()), std::ssize(to)).good(),
+            "it ended while it was being read");
+  };
+}
+
+std::string extension_of(const fs::path& file) { return lower_case(file.extension()); }
 
 Tensor Array::as(const Type& type, const std::string& name) const {
   require(shape == type.shape, "{}: its shape is {}, and the graph's '{}' is {}", source,

@@ -1,6 +1,7 @@
 #pragma once
 
-// Tensors in files: NumPy's .npy and .npz. docs/judge.md says how bf16 and fp8 are stored.
+// Tensors in files: NumPy's .npy and .npz, and .safetensors. docs/judge.md says how bf16 and fp8
+// are stored.
 
 #include <filesystem>
 #include <functional>
@@ -30,8 +31,12 @@ using Arrays = std::map<std::string, Array>;
 Array open_npy(const std::filesystem::path& file);
 /// The members of the archive, by name. `only` picks one, where there are several.
 Arrays open_npz(const std::filesystem::path& file, const std::string& only = "");
+Arrays open_safetensors(const std::filesystem::path& file);
 /// A tensor of any dtype and layout. bf16 and fp8 are written as unsigned integers, bit for bit.
 void write_npy(const Tensor& tensor, const std::filesystem::path& file);
+
+/// In lower case, such as ".onnx" for M.ONNX.
+std::string extension_of(const std::filesystem::path& file);
 
 /// A tensor that has been read already.
 Array array_of(const Tensor& tensor, const std::string& source);
@@ -44,6 +49,7 @@ using ReadProto = std::function<Tensor(const std::filesystem::path&)>;
 ///   NAME=FILE.npz:MEMBER
 ///   FILE.npz              every member, under its own name
 ///   FILE                  under the name of the file, less its extension
+/// A .safetensors file may stand wherever a .npz does.
 Arrays open_arrays(const std::vector<std::string>& words, const ReadProto& read_proto);
 
 }  // namespace opdiff

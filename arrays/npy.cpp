@@ -5,7 +5,6 @@
 #include <cstring>
 #include <fstream>
 
-#include "arrays/npy_header.hpp"
 #include "tensor/number.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
@@ -40,12 +39,6 @@ bool holds_bits_of(const NpyHeader& header, DType dtype) {
   // ml_dtypes saves e5m2 as "f1", and its other types as raw bytes.
   if (header.kind == 'f') return dtype == DType::e5m2;
   return numpy_lacks(dtype) && header.kind != 'b';
-}
-
-std::string read_text(const ByteReader& read, std::uint64_t count) {
-  std::string text(count, '\0');
-  read(std::as_writable_bytes(std::span(text)));
-  return text;
 }
 
 /// An empty array's other sizes are held to the limit too, since they make its strides.
@@ -142,6 +135,16 @@ Tensor read_as(const ByteReader& read, const Start& start, DType dtype) {
 }
 
 }  // namespace
+
+std::string read_text(const ByteReader& read, std::uint64_t count) {
+  std::string text(count, '\0');
+  read(std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+Tensor read_data(const ByteReader& read, const NpyHeader& header, std::uint64_t size, DType dtype) {
+  return read_as(read, {header, data_bytes(header, size)}, dtype);
+}
 
 void refuse_other_formats(std::string_view start) {
   require(!start.starts_with("version https://git-lfs"),

@@ -3,11 +3,19 @@
 // The .npy format, from any stream of bytes.
 
 #include "arrays/array.hpp"
+#include "arrays/npy_header.hpp"
 
 namespace opdiff {
 
 /// Fills the span with the next bytes, or throws.
 using ByteReader = std::function<void(std::span<std::byte>)>;
+
+std::uint64_t size_of_file(const std::filesystem::path& file);
+ByteReader file_reader(const std::filesystem::path& file, std::uint64_t offset = 0);
+std::string read_text(const ByteReader& read, std::uint64_t count);
+
+/// The next `size` bytes, which `header` describes, as a tensor of `dtype`.
+Tensor read_data(const ByteReader& read, const NpyHeader& header, std::uint64_t size, DType dtype);
 
 /// `open` starts at the first of the `size` bytes, each time that it is called.
 Array npy_array(const std::string& source, std::uint64_t size,

@@ -77,7 +77,8 @@ void add_named_files(Cases& cases, const Options& options) {
   Given given{open_arrays(options.inputs, read_proto)};
   std::vector<CaseFile> files;
   for (const std::filesystem::path path : options.operands) {
-    files.push_back(path.extension() == ".onnx" ? onnx_file(path, given) : json_file(path, given));
+    files.push_back(extension_of(path) == ".onnx" ? onnx_file(path, given)
+                                                  : json_file(path, given));
   }
   for (const auto& [name, array] : given.arrays) {
     require(given.names.contains(name), "{}: {}", array.source,

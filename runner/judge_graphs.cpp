@@ -101,7 +101,7 @@ OnnxRequest request_with(const OnnxModel& model, const Arrays& inputs) {
 }
 
 NamedGraph open_graph(const std::filesystem::path& file) {
-  return file.extension() == ".onnx" ? open_onnx(file) : open_json(file);
+  return extension_of(file) == ".onnx" ? open_onnx(file) : open_json(file);
 }
 
 Tensor read_proto(const std::filesystem::path& file) { return read_onnx_tensor(file).tensor; }

@@ -1,4 +1,4 @@
-// .npy and .npz files in every form, and bad ones.
+// .npy, .npz and .safetensors files in every form, and bad ones.
 
 #include <fmt/format.h>
 #include <zip.h>
@@ -163,7 +163,7 @@ TEST_CASE("a mutated .npy is read whole, or refused") {
 TEST_CASE("the members of a .npz are found by name, and a damaged one is refused") {
   const int method = GENERATE(ZIP_CM_STORE, ZIP_CM_DEFLATE);
   Scratch scratch;
-  const std::string file = scratch.folder / "lr=1.npz";
+  const std::string file = scratch.folder / GENERATE("lr=1.npz", "LR=1.NPZ");
   const auto open = [](const std::vector<std::string>& words) { return open_arrays(words, {}); };
   const std::string seven = npy(header("|u1", ""), "\7");
   write_archive(file, {{"x.npy", one_and_two}, {"/a/b:0.npy", seven}}, method);
@@ -182,13 +182,93 @@ TEST_CASE("the members of a .npz are found by name, and a damaged one is refused
   scratch.write(file, flipped);
   CHECK_THROWS_WITH(open({file}).at("arr_0").read(DType::f32), ContainsSubstring("damaged"));
   scratch.write(file, whole.substr(0, whole.size() / 2));
-  CHECK_THROWS_WITH(open({file}), ContainsSubstring("lr=1.npz: it is truncated"));
+  CHECK_THROWS_WITH(open({file}), ContainsSubstring(file + ": it is truncated"));
 
   write_archive(file, {{"x.npy", seven}, {"notes.npy", npy(header("|O", ""), "")}}, method);
   CHECK(open({"x=" + file}).size() == 1);
-  CHECK_THROWS_WITH(open({file}), ContainsSubstring(".npz:notes: it holds pickled"));
+  CHECK_THROWS_WITH(open({file}), ContainsSubstring(file + ":notes: it holds pickled"));
   write_archive(file, {{"model/data.pkl", "\x80"}}, method);
   CHECK_THROWS_WITH(open({file}), ContainsSubstring("torch.save"));
+}
+
+std::string safetensors(const std::string& header, const std::string& data) {
+  const std::uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), 8) + header + data;
+}
+
+/// As safetensors 0.8.0 saved [1.5, -2] in four dtypes, and True, from PyTorch.
+const std::string from_pytorch = safetensors(
+    R"({"__metadata__":{"format":"pt"},"d":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},)"
+    R"("a":{"dtype":"BF16","shape":[2],"data_offsets":[8,12]},)"
+    R"("b":{"dtype":"F8_E4M3","shape":[2],"data_offsets":[12,14]},)"
+    R"("c":{"dtype":"F8_E5M2","shape":[2],"data_offsets":[14,16]},)"
+    R"("e":{"dtype":"BOOL","shape":[],"data_offsets":[16,17]}}     )",
+    "\0\0\xc0?\0\0\0\xc0\xc0?\0\xc0<\xc0>\xc0\1"s);
+
+std::string one_tensor(const std::string& dtype, const std::string& shape,
+                       const std::string& offsets) {
+  return fmt::format(R"({{"x":{{"dtype":"{}","shape":[{}],"data_offsets":[{}]}}}})", dtype, shape,
+                     offsets);
+}
+
+TEST_CASE("a .safetensors file is read as a .npz is, and says bf16 and fp8 itself") {
+  const Scratch scratch;
+  const std::string file = scratch.folder / GENERATE("t.safetensors", "T.SafeTensors");
+  const auto open = [](const std::string& word) { return open_arrays({word}, {}); };
+  scratch.write(file, from_pytorch);
+  const Arrays all = open(file);
+  CHECK(all.size() == 5);
+  for (const auto& [name, dtype] : std::map<std::string, DType>{
+           {"a", DType::bf16}, {"b", DType::e4m3}, {"c", DType::e5m2}, {"d", DType::f32}})
+    CHECK(all.at(name).read(dtype).values() == Numbers{1.5, -2});
+  CHECK(all.at("d").read(DType::bf16).values() == Numbers{1.5, -2});
+  CHECK(all.at("e").as({DType::boolean, {}}, "e").values() == Numbers{1});
+  CHECK_THROWS_WITH(all.at("b").read(DType::e5m2),
+                    file + ":b: it holds e4m3, and the graph has e5m2");
+  CHECK_THROWS_WITH(all.at("a").read(DType::f16), ContainsSubstring("it holds bf16"));
+  CHECK(open("d=" + file).size() == 1);
+  CHECK(open("y=" + file + ":d").at("y").shape == Shape{2, 1});
+  CHECK_THROWS_WITH(open("y=" + file), ContainsSubstring("unknown member 'y'"));
+
+  // These lengths start as a pickle does, and as a zip archive does.
+  for (const std::size_t length : {0x80, 0x4B50}) {
+    std::string padded = one_tensor("I8", "1", "0,1");
+    padded.resize(length, ' ');
+    scratch.write(file, safetensors(padded, "\xfe"));
+    CHECK(open("y=" + file).at("y").read(DType::i8).values() == Numbers{-2});
+  }
+}
+
+TEST_CASE("a bad .safetensors file is refused with its name and the cause") {
+  const Scratch scratch;
+  const std::string file = scratch.folder / "x.safetensors";
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"", "empty"},
+      {"abc", "truncated"},
+      {from_pytorch.substr(0, 100), "truncated: its header needs 320 bytes"},
+      {from_pytorch.substr(0, from_pytorch.size() - 1), "truncated: its header claims 17 bytes"},
+      {from_pytorch + "x", "and 18 follow"},
+      {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
+      {"1.0, 2.0, 3.0\n", "not a .safetensors file"},
+      {safetensors("{}", ""), "no tensor"},
+      {safetensors("[]", ""), "damaged"},
+      {safetensors(R"({"x": )", ""), "damaged"},
+      {safetensors(R"({"x": {}})", ""), "data_offsets"},
+      {safetensors(R"({"x": )" + std::string(99'999, '[') + std::string(99'999, ']') + "}", ""),
+       "damaged"},
+      {safetensors(one_tensor("F32", "-1", "0,4"), "data"), "not a list of sizes"},
+      {safetensors(one_tensor("F32", "1.5", "0,4"), "data"), "not a list of sizes"},
+      {safetensors(one_tensor("F32", "1", "4,0"), "data"), "not a start and an end"},
+      {safetensors(one_tensor("F32", "1", "4,8"), "somedata"), "gap"},
+      {safetensors(one_tensor("F32", "4294967296,4294967296", "0,4"), "data"), "claims"},
+      {safetensors(one_tensor("F32", "1,1,1,1,1,1,1,1,1", "0,4"), "data"), "more than 8 axes"},
+      {safetensors(one_tensor("C64", "", "0,8"), "somedata"), "\"C64\" is not one"},
+      {safetensors(one_tensor("I32", "", "0,4"), "data"), "it holds i32, and the graph has f32"}};
+  for (const auto& [bytes, cause] : files) {
+    scratch.write(file, bytes);
+    CHECK_THROWS_WITH(open_arrays({file}, {}).at("x").read(DType::f32),
+                      ContainsSubstring(file) && ContainsSubstring(cause));
+  }
 }
 
 }  // namespace
