@@ -1,4 +1,5 @@
 #include "onnx/call.hpp"
+#include "onnx/integers.hpp"
 
 namespace opdiff::onnx_import {
 namespace {
@@ -29,14 +30,35 @@ Values average(Call& c) {
   return {cast(total(terms) / static_cast<double>(terms.size()), c[0].dtype())};
 }
 
+/// An exponent that f32 holds gets the bound of f32's pow. Any other must not be rounded to f32.
+Value float_power(const Value& x, const Value& exponent, const std::optional<Tensor>& known) {
+  if (exponent.dtype() == x.dtype()) return pow(x, exponent);
+  const DType working = compute_type(x.dtype());
+  const Value rounded = cast(exponent, working);
+  const Value y = pow(wide(x), rounded);
+  const bool is_held =
+      working == DType::f64 || exponent.dtype() == working || size_of(exponent.dtype()) <= 2 ||
+      (known && Tensor(working, known->shape(), known->values()).values() == known->values());
+  if (is_held) return cast(y, x.dtype());
+  const Value exact = cast(exponent, DType::f64);
+  const Value precise = cast(pow(cast(x, DType::f64), exact), working);
+  return cast(select(equal(cast(rounded, DType::f64), exact), y, precise), x.dtype());
+}
+
 Values power(Call& c) {
-  const DType dtype = c[0].dtype();
-  if (is_float(dtype) && c[1].dtype() == dtype) return {pow(c[0], c[1])};
-  const DType working = is_float(dtype) ? compute_type(dtype) : DType::f64;
-  const Value y = pow(cast(c[0], working), cast(c[1], working));
-  if (is_float(dtype) || is_float(c[1].dtype())) return {cast(y, dtype)};
-  // An integer's power is exact, however pow rounds. Below 1 it is truncated.
-  return {cast(select(abs(y) < 0.75, 0, call("round", {y})), dtype)};
+  const Value& x = c[0];
+  const Value& exponent = c[1];
+  const std::optional<Tensor>& known = c.stored(1);
+  if (is_float(x.dtype())) return {float_power(x, exponent, known)};
+  const double only = known && element_count(known->shape()) == 1 ? known->at(0) : not_a_number;
+  if (only >= 0 && only < 64 && only == std::trunc(only)) {
+    return {broadcast(integer_power(x, static_cast<std::int64_t>(only)),
+                      broadcast_shapes(x.shape(), exponent.shape()))};
+  }
+  if (!is_float(exponent.dtype())) return {integer_power(x, exponent)};
+  const Value n = cast(exponent, DType::f64);
+  const Value is_whole = equal(call("truncate_mod", {n, number(1, n)}), 0);
+  return {select(is_whole, integer_power(x, n), cast(pow(cast(x, DType::f64), n), x.dtype()))};
 }
 
 /// Without `fmod`, the result has the divisor's sign.
@@ -67,7 +89,7 @@ Values converted(Call& c, DType dtype) {
   const bool saturate = c.flag("saturate", true);
   c.text("round_mode", "up");  // it is only about e8m0
   return {is_fp8(dtype) && dtype != c[0].dtype() ? to_fp8(c[0], dtype, saturate)
-                                                 : cast(c[0], dtype)};
+                                                 : wrapping_cast(c[0], dtype)};
 }
 
 Values is_infinite(Call& c) {

@@ -33,7 +33,10 @@ Value sum_of_squares(const Value& x, const Shape& axes, bool keep) {
 }
 
 Value length(const Value& x, const Shape& axes, bool keep) {
-  return sqrt(sum_of_squares(as_float(x), axes, keep));
+  const Value squares = sum_of_squares(as_float(x), axes, keep);
+  // An integer's root is truncated. The half keeps that of 25 clear of 4.999, and changes no
+  // result.
+  return sqrt(is_float(x.dtype()) ? squares : squares + 0.5);
 }
 
 Value log_sum(const Value& x, const Shape& axes, bool keep) {
@@ -44,8 +47,10 @@ Value log_sum_exp(const Value& x, const Shape& axes, bool keep) {
   const Value y = as_float(x);
   const Value top = max(y, axes, keep_dims);
   const Value shift = select(abs(top) < infinity, top, 0);
-  return reshape(shift + log_sum(exp(y - shift), axes, keep_dims),
-                 reduced_shape(x.shape(), axes, keep));
+  Value result = shift + log_sum(exp(y - shift), axes, keep_dims);
+  // An integer's result is truncated, so rounding must not take it below the largest element.
+  if (!is_float(x.dtype())) result = maximum(result, top);
+  return reshape(result, reduced_shape(x.shape(), axes, keep));
 }
 
 Rule arg_extremum(const char* op) {

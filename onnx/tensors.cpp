@@ -12,6 +12,8 @@ namespace opdiff {
 namespace onnx_import {
 namespace {
 
+namespace fs = std::filesystem;
+
 using Proto = onnx::TensorProto;
 using Bytes = std::vector<std::byte>;
 
@@ -50,6 +52,35 @@ Bytes stored_bytes(const Proto& proto, DType dtype) {
   return packed(proto.int32_data(), size_of(dtype));
 }
 
+/// Hugging Face's cache keeps a model and its data as links to files of one folder, `blobs`. This
+/// is the file that `location` leads to, if it is such a link.
+std::optional<fs::path> blob_of(const fs::path& model, const fs::path& location) {
+  if (!fs::is_symlink(model) || location.is_absolute() ||
+      std::find(location.begin(), location.end(), "..") != location.end()) {
+    return std::nullopt;
+  }
+  std::error_code absent;
+  const fs::path blob = fs::canonical(model.parent_path() / location, absent);
+  const fs::path blobs = fs::canonical(model).parent_path();
+  if (blobs.filename() != "blobs" || blob.parent_path() != blobs) return std::nullopt;
+  return blob;
+}
+
+fs::path external_file(const fs::path& owner, const std::string& location,
+                       const std::string& tensor) {
+  const fs::path model = fs::absolute(owner);
+  const std::optional<fs::path> blob = blob_of(model, location);
+  try {
+    return onnx::checker::resolve_external_data_location(
+        blob.value_or(model).parent_path(), blob ? blob->filename().string() : location, tensor);
+  } catch (const onnx::checker::ValidationError& error) {
+    throw Error(fmt::format(
+        "its external data, '{}', must be a plain file within the model's folder, or a link into "
+        "the same Hugging Face 'blobs' folder as the model. ONNX says: {}",
+        location, error.what()));
+  }
+}
+
 Bytes external_bytes(const Proto& proto, std::uint64_t needed, Files& files) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
@@ -61,15 +92,7 @@ Bytes external_bytes(const Proto& proto, std::uint64_t needed, Files& files) {
             "its external data have the {} '{}'", key, text);
     return value;
   };
-  std::filesystem::path path;
-  try {
-    path = onnx::checker::resolve_external_data_location(
-        std::filesystem::absolute(files.own).parent_path(), entries["location"], proto.name());
-  } catch (const onnx::checker::ValidationError& error) {
-    throw Error(fmt::format(
-        "its external data, '{}', must be a plain file within the model's folder. ONNX says: {}",
-        entries["location"], error.what()));
-  }
+  const std::filesystem::path path = external_file(files.own, entries["location"], proto.name());
   files.external.insert(path);
   const std::uint64_t offset = number("offset", 0);
   const std::uint64_t size = std::filesystem::file_size(path);

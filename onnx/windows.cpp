@@ -102,6 +102,11 @@ Values transposed_convolution(Call& c) {
     size[i] = whole[i] + extra[i] - g.padding[i] - g.padding[i + 2];
     if (c.has("output_shape") || g.is_same()) {
       size[i] = c.has("output_shape") ? asked[i] : g.image[i] * g.stride[i];
+      // ONNX's formula then gives a negative padding, and runtimes differ in both size and place.
+      require(!g.is_same() || size[i] <= whole[i] + extra[i],
+              "{} is ambiguous with a kernel smaller than its stride, or an 'output_shape' that no "
+              "window reaches, and is not supported; give 'pads' and 'output_padding' instead",
+              g.mode);
       g.share_padding(i, std::max<std::int64_t>(whole[i] + extra[i] - size[i], 0));
     }
     direct = direct && g.padding[i] + size[i] + g.padding[i + 2] - whole[i] < g.stride[i];

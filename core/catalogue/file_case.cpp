@@ -33,8 +33,13 @@ std::optional<Fill> index_fill(const Graph& graph, ValueId input) {
     if (node.inputs.size() > 1 && copies.contains(node.inputs[1])) {
       limit = std::min(limit, index_limit(graph, node).value_or(limit));
     }
-    const bool copies_on = node.op->kind == Op::Kind::movement || node.name() == "cast";
-    if (copies_on && copies.contains(node.inputs[0])) copies.insert(node.outputs[0]);
+    // ONNX's wrapping Cast passes an index on through a remainder, and the last operand of a
+    // select.
+    const bool is_select = node.name() == "select";
+    const bool copies_on = node.op->kind == Op::Kind::movement || node.name() == "cast" ||
+                           node.name() == "truncate_mod" || is_select;
+    if (copies_on && copies.contains(node.inputs[is_select ? 2 : 0]))
+      copies.insert(node.outputs[0]);
   }
   return limit == INT64_MAX
              ? std::nullopt

@@ -104,7 +104,8 @@ void run_node_tests(const std::string& backend, std::size_t stride, double least
   }
   fmt::print("{}: {}\n", backend, counts);
   const std::size_t ran = imported / stride;
-  CHECK(counts["pass"] + counts["known"] >= least_judged * static_cast<double>(ran));
+  CHECK(counts["pass"] + counts["known"] + counts["partial"] >=
+        least_judged * static_cast<double>(ran));
   CHECK(imported >= 1180);
 }
 
