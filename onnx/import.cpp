@@ -291,8 +291,12 @@ std::optional<DType> OnnxModel::declared_dtype(const std::string& name) const {
   return std::nullopt;
 }
 
+std::vector<std::filesystem::path> OnnxModel::external_files() const {
+  return {model_->files.external.begin(), model_->files.external.end()};
+}
+
 OnnxGraph OnnxModel::import(const OnnxRequest& request) const {
-  return naming(model_->file, [&] {
+  return naming(model_->files.own, [&] {
     return Importer(*model_, request).run(request.outputs.empty() ? outputs() : request.outputs);
   });
 }

@@ -12,8 +12,9 @@ namespace opdiff::onnx_import {
 void parse(const std::filesystem::path& file, google::protobuf::MessageLite& message,
            std::string_view kind);
 
-/// A Tensor, or Foreign. External data must lie in the folder of `file`.
-Attribute tensor_of(const onnx::TensorProto& proto, const std::filesystem::path& file);
+/// A Tensor, or Foreign. External data must lie in the folder of `files.own`, and their file is
+/// added to `files.external`.
+Attribute tensor_of(const onnx::TensorProto& proto, Files& files);
 
 int code_of(DType dtype);
 

@@ -26,7 +26,7 @@ std::int64_t opset_of(const Importer& importer) {
   return 0;
 }
 
-Attribute attribute_of(const onnx::AttributeProto& proto, const std::filesystem::path& file) {
+Attribute attribute_of(const onnx::AttributeProto& proto, Files& files) {
   using Proto = onnx::AttributeProto;
   switch (proto.type()) {
     case Proto::INT:
@@ -40,13 +40,13 @@ Attribute attribute_of(const onnx::AttributeProto& proto, const std::filesystem:
     case Proto::FLOATS:
       return std::vector<double>(proto.floats().begin(), proto.floats().end());
     case Proto::TENSOR:
-      return tensor_of(proto.t(), file);
+      return tensor_of(proto.t(), files);
     default:
       return Foreign{"the type " + Proto::AttributeType_Name(proto.type())};
   }
 }
 
-Operation operation_of(onnx::NodeProto node, int opset, const std::filesystem::path& file) {
+Operation operation_of(onnx::NodeProto node, int opset, Files& files) {
   Operation operation{
       .type = is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type(),
       .opset = opset,
@@ -57,7 +57,7 @@ Operation operation_of(onnx::NodeProto node, int opset, const std::filesystem::p
                         : fmt::format("'{}' ({})", node.name(), operation.type);
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     try {
-      require(operation.attributes.emplace(attribute.name(), attribute_of(attribute, file)).second,
+      require(operation.attributes.emplace(attribute.name(), attribute_of(attribute, files)).second,
               "it is given twice");
     } catch (const Error& error) {
       throw Error(
@@ -141,12 +141,12 @@ Model read_model(const std::filesystem::path& file) {
           opset, newest);
 
   onnx::GraphProto& graph = *proto.mutable_graph();
-  Model model{file};
+  Model model{{file}};
   for (const auto& value : graph.input()) model.inputs.push_back(port_of(value));
   for (const auto& value : graph.output()) model.outputs.push_back(port_of(value));
   for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
     try {
-      require(model.initializers.emplace(tensor.name(), tensor_of(tensor, file)).second,
+      require(model.initializers.emplace(tensor.name(), tensor_of(tensor, model.files)).second,
               "it is given twice");
     } catch (const Error& error) {
       throw Error(fmt::format("initializer '{}': {}", tensor.name(), error.what()));
@@ -157,7 +157,7 @@ Model read_model(const std::filesystem::path& file) {
     model.initializers.emplace(sparse.values().name(), Foreign{"a sparse initializer"});
   }
   for (onnx::NodeProto& node : *graph.mutable_node()) {
-    model.operations.push_back(operation_of(std::move(node), static_cast<int>(opset), file));
+    model.operations.push_back(operation_of(std::move(node), static_cast<int>(opset), model.files));
   }
   return model;
 }
@@ -201,6 +201,7 @@ std::vector<Operation> definition_of(const Operation& operation,
   onnx::FunctionExpandHelper(*operation.proto, function, graph, "/" + *named + "/");
   const int opset = static_cast<int>(opset_of(function));
   std::vector<Operation> operations;
+  Files none;
   for (onnx::NodeProto& node : *graph.mutable_node()) {
     // The helper gives a name to an input that is left out, and a blank to an absent attribute.
     const onnx::NodeProto& written = function.node(static_cast<int>(operations.size()));
@@ -210,7 +211,7 @@ std::vector<Operation> definition_of(const Operation& operation,
     for (int i = node.attribute_size(); i-- > 0;) {
       if (!node.attribute(i).has_type()) node.mutable_attribute()->DeleteSubrange(i, 1);
     }
-    operations.push_back(operation_of(std::move(node), opset > 0 ? opset : operation.opset, {}));
+    operations.push_back(operation_of(std::move(node), opset > 0 ? opset : operation.opset, none));
   }
   return operations;
 }

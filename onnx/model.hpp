@@ -3,6 +3,7 @@
 // A model as plain structs, so that few files need protobuf's headers.
 
 #include <filesystem>
+#include <set>
 
 #include "opdiff/graph.hpp"
 
@@ -42,8 +43,14 @@ struct Port {
   std::optional<std::vector<Dimension>> dimensions;
 };
 
+/// The file of a model or a tensor, and those that hold its external data.
+struct Files {
+  std::filesystem::path own;
+  std::set<std::filesystem::path> external;
+};
+
 struct Model {
-  std::filesystem::path file;
+  Files files;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::map<std::string, Attribute> initializers;  ///< each a Tensor, or Foreign

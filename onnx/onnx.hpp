@@ -55,6 +55,8 @@ class OnnxModel {
   std::vector<std::string> symbols() const;
   /// The dtype that an input or an output is declared with, if any.
   std::optional<DType> declared_dtype(const std::string& name) const;
+  /// The files that hold its external data: each once, as an absolute path, in sorted order.
+  std::vector<std::filesystem::path> external_files() const;
 
   /// The error lists every op and attribute that is not supported.
   OnnxGraph import(const OnnxRequest& request) const;

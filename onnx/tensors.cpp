@@ -50,7 +50,7 @@ Bytes stored_bytes(const Proto& proto, DType dtype) {
   return packed(proto.int32_data(), size_of(dtype));
 }
 
-Bytes external_bytes(const Proto& proto, std::uint64_t needed, const std::filesystem::path& file) {
+Bytes external_bytes(const Proto& proto, std::uint64_t needed, Files& files) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
   const auto number = [&](const std::string& key, std::uint64_t value) {
@@ -64,12 +64,13 @@ Bytes external_bytes(const Proto& proto, std::uint64_t needed, const std::filesy
   std::filesystem::path path;
   try {
     path = onnx::checker::resolve_external_data_location(
-        std::filesystem::absolute(file).parent_path(), entries["location"], proto.name());
+        std::filesystem::absolute(files.own).parent_path(), entries["location"], proto.name());
   } catch (const onnx::checker::ValidationError& error) {
     throw Error(fmt::format(
         "its external data, '{}', must be a plain file within the model's folder. ONNX says: {}",
         entries["location"], error.what()));
   }
+  files.external.insert(path);
   const std::uint64_t offset = number("offset", 0);
   const std::uint64_t size = std::filesystem::file_size(path);
   const std::uint64_t length = number("length", needed);
@@ -117,7 +118,7 @@ void parse(const std::filesystem::path& file, google::protobuf::MessageLite& mes
   require(message.ParseFromIstream(&stream), "it is cut short, or is not {}", kind);
 }
 
-Attribute tensor_of(const Proto& proto, const std::filesystem::path& file) {
+Attribute tensor_of(const Proto& proto, Files& files) {
   const auto type = dtype_of(proto.data_type());
   if (const auto* foreign = std::get_if<Foreign>(&type)) return *foreign;
   if (proto.has_segment()) return Foreign{"a tensor in segments"};
@@ -129,7 +130,7 @@ Attribute tensor_of(const Proto& proto, const std::filesystem::path& file) {
   for (const std::int64_t size : shape) extent.push_back(size == 0 ? 1 : size);
   const std::uint64_t needed = element_count(shape) > 0 ? element_count(extent) : 0;
   element_count(extent);
-  Bytes bytes = proto.data_location() == Proto::EXTERNAL ? external_bytes(proto, needed, file)
+  Bytes bytes = proto.data_location() == Proto::EXTERNAL ? external_bytes(proto, needed, files)
                                                          : stored_bytes(proto, dtype);
   require(bytes.size() == needed, "{} needs {} bytes, but it holds {}",
           to_string(Type{dtype, shape}), needed, bytes.size());
@@ -149,7 +150,8 @@ OnnxTensor read_onnx_tensor(const std::filesystem::path& file) {
     // A sequence or an optional value parses too, with its elements in the place of a segment.
     require(proto.has_data_type() && !proto.has_segment(),
             "it is cut short, or is not an ONNX tensor");
-    const Attribute tensor = tensor_of(proto, file);
+    Files files{file};
+    const Attribute tensor = tensor_of(proto, files);
     if (const auto* foreign = std::get_if<Foreign>(&tensor))
       throw Error(foreign->what + " is not supported");
     return {proto.name(), std::get<Tensor>(tensor)};
