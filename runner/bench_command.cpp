@@ -125,7 +125,7 @@ ExitCode bench_command(const Options& options) {
   Run run(options);
   Selection selection(options, pick_for(options));
   RunTally tally(run.infos(), run.used());
-  selection.require_some();
+  run.report().expect({selection.named()});
   const auto jobs = [&] {
     std::optional<Job> job = selection.next();
     if (job) job->alone = true;

@@ -119,8 +119,8 @@ class TimedBackend : public Backend {
 };
 
 std::string obstacle(const Trial& trial, const Result& result) {
+  if (result.status == Status::partial) return "some of its nodes were skipped";
   if (result.status != Status::pass) return "it did not pass";
-  if (result.route == Route::partial) return "some of its nodes were skipped";
   if (std::ranges::any_of(trial.outputs, [](const Placement& p) { return p.shares.has_value(); }))
     return "it overwrites its input, so no two runs would do the same";
   return "";

@@ -21,7 +21,7 @@ ExitCode check_command(const Options& options) {
   Run run(options);
   Selection selection(options);
   RunTally tally(run.infos(), run.used());
-  selection.require_some();
+  run.report().expect({selection.named()});
   std::optional<TrialCache> trials;
   const Triage::Maker make = [&](const Entry& entry) {
     return (trials ? *trials : trials.emplace(options)).at(entry);

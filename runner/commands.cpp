@@ -8,16 +8,16 @@ std::span<const Command> commands() {
   static const std::vector<Command> all{
       {"check", check_command, "[check] [GRAPH...]", "run the catalogue, or your own graphs",
        "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-       "reference json junit html out shard resume in-process input no-shrink"},
+       "reference json junit html out shard resume in-process input no-shrink allow-partial"},
       {"judge", judge_command, "judge GRAPH --input F --output F",
        "judge outputs that were computed elsewhere",
-       "input output dim contract set plugin json junit html shard"},
+       "input output dim contract set plugin json junit html shard allow-partial"},
       {"sweep", sweep_command, "sweep OP...|unary", "judge every input of a function",
        "backends dtype range jobs timeout set plugin known no-known seed json junit html out shard "
        "resume in-process"},
       {"bench", bench_command, "bench [GRAPH...]", "time the kernels that are judged right",
        "backends filter tags level seed dim jobs timeout set plugin known no-known json junit html "
-       "out shard resume in-process input"},
+       "out shard resume in-process input allow-partial"},
       {"fuzz", fuzz_command, "fuzz", "run random graphs",
        "graphs seconds backends filter tags seed jobs timeout set plugin known no-known rtol atol "
        "reference json junit html out shard resume in-process no-shrink"},

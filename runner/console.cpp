@@ -6,6 +6,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
+#include <csignal>
 
 namespace opdiff {
 namespace {
@@ -79,6 +80,8 @@ void print_caveats(const RunTally& tally, const Options& options) {
       if (!caveat.partial && (!unjudged || options.operands.empty())) continue;
       fmt::print("\n{}  {}  {}\n  {}\n", caveat.partial ? "partial" : "not judged", caveat.entry.id,
                  tally.infos[index].name, boost::replace_all_copy(caveat.message, "\n", "\n  "));
+      if (caveat.partial && !options.operands.empty() && !options.allow_partial)
+        fmt::print("  --allow-partial accepts a graph that is judged in part.\n");
     }
   }
 }
@@ -88,7 +91,12 @@ void print_known(const RunTally& tally) {
     const std::string& name = tally.infos[index].name;
     if (!backend.needed.empty())
       fmt::print("\nKnown issues of {}, and the results that needed them:\n", name);
-    for (const auto& [issue, count] : backend.needed) fmt::print("  {:>6}  {}\n", count, issue);
+    for (const auto& [issue, count] : backend.needed) {
+      fmt::print("  {:>6}  {}\n", count, issue);
+      if (const auto calls = backend.known_calls.find(issue); calls != backend.known_calls.end())
+        fmt::print("          needed {} of {} calls matched\n", calls->second.needed,
+                   calls->second.matched);
+    }
     for (const std::string& issue : tally.unneeded(index)) {
       fmt::print(
           "\nThe known issue '{}' of {} may no longer be needed: {} results reached it, and none "
@@ -96,6 +104,25 @@ void print_known(const RunTally& tally) {
           issue, name, backend.reached.at(issue));
     }
   }
+}
+
+template <int descriptor>
+ssize_t write_or_drop(void*, const char* bytes, std::size_t size) {
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t written = write(descriptor, bytes + done, size - done);
+    if (written < 0 && errno != EINTR) break;
+    done += std::max<ssize_t>(written, 0);
+  }
+  return static_cast<ssize_t>(size);
+}
+
+template <int descriptor>
+void drop_write_errors(std::FILE*& stream, int buffering) {
+  if (isatty(descriptor) != 0) return;
+  std::FILE* own = fopencookie(nullptr, "w", {.write = write_or_drop<descriptor>});
+  if (own == nullptr) return;
+  std::setvbuf(own, nullptr, buffering, BUFSIZ);
+  stream = own;
 }
 
 std::string duration_text(double seconds) {
@@ -134,6 +161,14 @@ void Progress::update(std::int64_t done, std::int64_t failed, double seconds) {
   }
 }
 
+void outlive_readers() {
+  // Unlike SIG_IGN, a handler is not handed down to other programs.
+  std::signal(SIGPIPE, [](int) {});
+  // fmt throws when a write fails.
+  drop_write_errors<STDOUT_FILENO>(stdout, _IOFBF);
+  drop_write_errors<STDERR_FILENO>(stderr, _IONBF);
+}
+
 void print_table(const Rows& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
@@ -156,7 +191,7 @@ std::string verdict_note(const Options& options) {
   return fmt::format("{}", fmt::join(parts, ", around "));
 }
 
-void print_summary(const RunTally& tally, const Options& options, double seconds) {
+void print_summary(const RunTally& tally, const Options& options, double seconds, bool is_success) {
   for (const auto& [index, backend] : tally.backends) {
     for (const auto& [key, group] : backend.failures) print_failure(tally, index, group, options);
   }
@@ -182,7 +217,8 @@ void print_summary(const RunTally& tally, const Options& options, double seconds
   const Counts total = tally.total();
   fmt::print("\n{} trials, seed {}, {:.0f} s: {}\n", tally.trials, options.seed, seconds,
              coloured(counts_text(total), total.failures() > 0 ? fmt::terminal_color::red
-                                                               : fmt::terminal_color::green));
+                                          : is_success         ? fmt::terminal_color::green
+                                                               : fmt::terminal_color::yellow));
 }
 
 }  // namespace opdiff

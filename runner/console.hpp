@@ -27,10 +27,14 @@ class Progress {
   int shown_tenths_ = 0;
 };
 
+/// From here on, what cannot be printed is dropped, so that `| head` does not cost a run its files.
+void outlive_readers();
+
 /// Rows of cells, in columns that line up.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
-void print_summary(const RunTally& tally, const Options& options, double seconds);
+/// Its last line is green only for a success.
+void print_summary(const RunTally& tally, const Options& options, double seconds, bool is_success);
 
 /// The words for a verdict that is not the derived one. Empty if it is.
 std::string verdict_note(const Options& options);

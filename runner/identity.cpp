@@ -2,11 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <cstring>
 #include <fstream>
 #include <set>
 
 #include "backend/pool.hpp"
+#include "onnx/onnx.hpp"
 #include "tensor/random.hpp"
 
 namespace opdiff {
@@ -49,6 +51,21 @@ std::uint64_t digest_of(std::string_view bytes, std::uint64_t start) {
     digest = random_bits(digest, word);
   }
   return random_key(digest, bytes);
+}
+
+std::map<std::string, std::string> weight_digests(const Options& options) {
+  std::map<std::string, std::string> digests;
+  for (const fs::path& file : graph_files(options)) {
+    std::error_code missing;
+    if (!boost::iequals(file.extension().string(), ".onnx") || !fs::is_regular_file(file, missing))
+      continue;
+    // A sum, since the files may be links to names that differ between machines.
+    std::optional<std::uint64_t> sum;
+    for (const fs::path& data : OnnxModel(file).external_files())
+      sum = sum.value_or(0) + file_digest(data);
+    if (sum) digests[with_digest(file)] = fmt::format("{:08x}", *sum >> 32);
+  }
+  return digests;
 }
 
 std::string selection_text(const Options& o) {

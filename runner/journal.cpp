@@ -31,6 +31,7 @@ struct Identity {
   std::string format = "opdiff journal 1";
   std::string run;
   std::string machinery;
+  std::map<std::string, std::string> weights;
 };
 
 Identity identity_of(const Options& options, const std::vector<BackendInfo>& infos) {
@@ -41,23 +42,26 @@ Identity identity_of(const Options& options, const std::vector<BackendInfo>& inf
   identity.machinery = "build " + build_digest(options);
   for (const BackendInfo& info : infos) {
     if (info.unavailable.empty())
-      identity.machinery += fmt::format("; {} {} on {}", info.name, info.version, info.device);
+      identity.machinery += fmt::format("; {} {}{} on {}", info.name, info.version,
+                                        info.isa.empty() ? "" : " (" + info.isa + ")", info.device);
   }
+  identity.weights = weight_digests(options);
   return identity;
 }
 
-void check_same(const fs::path& path, const std::optional<std::string>& bytes,
-                const Identity& now) {
+void check_same(const fs::path& path, const std::string& bytes, const Identity& now) {
   const std::string advice = "Leave out --resume to start again.";
-  require(bytes && bytes->starts_with(saved(now.format)),
-          "{} is not a journal that this version can read. {}", path.string(), advice);
   Identity then;
-  load_into(*bytes, then.format, then.run, then.machinery);
+  load_into(bytes, then.format, then.run, then.machinery);
   require(then.run == now.run, "{} is of a run with other options. {}\n  then: {}\n  now:  {}",
           path.string(), advice, then.run, now.run);
   require(then.machinery == now.machinery,
-          "{} is of another build or other backends. {}\n  then: {}\n  now:  {}", path.string(),
-          advice, then.machinery, now.machinery);
+          "{} is of another build, other backends or another instruction set. {}\n  then: {}\n  "
+          "now:  {}",
+          path.string(), advice, then.machinery, now.machinery);
+  load_into(bytes, then.format, then.run, then.machinery, then.weights);
+  require(then.weights == now.weights, "{} is of a run with other external weights. {}",
+          path.string(), advice);
 }
 
 }  // namespace
@@ -91,8 +95,11 @@ std::unique_ptr<Journal> Journal::open(const Options& options,
   const bool has_earlier = fs::file_size(path) > 0;
   auto journal = std::make_unique<Journal>(path, std::move(file));
   const Identity identity = identity_of(options, infos);
+  const std::string first = journal->records_.first().value_or("");
+  require(!has_earlier || first.starts_with(saved(identity.format)),
+          "{} is not a journal that this version can read. Move it, or delete it", path.string());
   if (options.resume && has_earlier) {
-    check_same(path, journal->records_.first(), identity);
+    check_same(path, first, identity);
     return journal;
   }
   if (options.resume)
@@ -100,7 +107,8 @@ std::unique_ptr<Journal> Journal::open(const Options& options,
                path.string());
   journal->records_.clear();
   try {
-    journal->records_.add(heading, saved(identity.format, identity.run, identity.machinery));
+    journal->records_.add(
+        heading, saved(identity.format, identity.run, identity.machinery, identity.weights));
   } catch (const Error&) {
     fs::remove(path);
     throw;

@@ -7,6 +7,7 @@
 #include "runner/judge_contract.hpp"
 #include "runner/judge_files.hpp"
 #include "runner/report.hpp"
+#include "runner/reports/outcome.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -52,6 +53,11 @@ ExitCode judge_command(const Options& options) {
   Report report(options);
 
   Result result = judge_claims(submission.claims, contract, report.is_wanted());
+  if (submission.only_intermediates && result.status == Status::pass) {
+    result.status = Status::partial;
+    result.message.insert(0, result.message.empty() ? "" : "\n")
+        .insert(0, "No output of the graph was given, and no gradient");
+  }
   result.message += (result.message.empty() ? "" : "\n") + scope_of(submission);
   Entry entry{.id = fmt::format("{}/{}/{}/given/dense",
                                 std::filesystem::path(options.operands[0]).stem().string(),
@@ -59,18 +65,11 @@ ExitCode judge_command(const Options& options) {
                                 to_string(submission.first.shape))};
   print_result(entry.id, result, contract);
 
-  if (report.is_wanted()) {
-    RunTally tally({{.name = elsewhere, .contract = contract.name}}, {0});
-    if (options.shard.has(0)) {
-      tally.add(entry, {{0, Answer{result}}});
-      report.add(0, {result_json(entry, elsewhere, result)});
-    }
-    report.write(summary_json(tally, options),
-                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  return result.status == Status::pass   ? exit_ok
-         : result.status == Status::fail ? exit_failure
-                                         : exit_nothing_judged;
+  RunTally tally({{.name = elsewhere, .contract = contract.name}}, {0});
+  if (options.shard.has(0)) tally.add(entry, {{0, Answer{result}}});
+  report.add_only(result_json(entry, elsewhere, result));
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  return announce(report.write(summary_json(tally, options), time.count()));
 }
 
 }  // namespace opdiff

@@ -106,6 +106,7 @@ Submission read_submission(const Options& options) {
 
   Submission submission{.left_out = graph.outputs};
   std::erase_if(submission.left_out, [&](const auto& name) { return out.values.contains(name); });
+  submission.only_intermediates = submission.left_out == graph.outputs && out.gradients.empty();
   const auto claim_about = [&](const Arrays& arrays) {
     return graph.claim(in.values, sizes_of(options, graph), in_order(arrays, graph.results));
   };

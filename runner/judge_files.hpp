@@ -10,6 +10,7 @@ namespace opdiff {
 struct Submission {
   std::vector<Claim> claims;
   std::vector<std::string> left_out;  ///< the graph's outputs that were not given
+  bool only_intermediates = false;    ///< no output of the graph was given, and no gradient
   Type first;                         ///< of the first input, for the id
 };
 

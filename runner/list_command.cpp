@@ -40,11 +40,13 @@ void list_cases(const Options& options) {
   Options of_files = options;
   of_files.operands.erase(of_files.operands.begin());
   const Selection selection(of_files);
-  if (selection.count() == 0) throw Unavailable("no trial matches");
+  const std::vector<std::string> unmatched = selection.named().unmatched;
   selection.visit([&](const Entry& entry) {
     if (!options.shard.has(entry.place)) return;
     fmt::print("{}{}{}\n", entry.id, entry.tags.empty() ? "" : "  ", fmt::join(entry.tags, ","));
   });
+  if (!unmatched.empty())
+    throw Unavailable(fmt::format("no trial matches '{}'", fmt::join(unmatched, "' or '")));
 }
 
 }  // namespace

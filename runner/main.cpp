@@ -1,24 +1,26 @@
 #include <csignal>
-#include <cstdio>
 
 #include "backend/pool.hpp"
 #include "runner/commands.hpp"
+#include "runner/console.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/ranks.hpp"
+#include "runner/report.hpp"
 #include "runner/worker.hpp"
 
 namespace opdiff {
 namespace {
 
 ExitCode run_command(const std::vector<std::string>& arguments, std::optional<Options>& options) {
-  const auto refuse = [](const std::exception& error, ExitCode code) {
-    std::fflush(stdout);
-    std::fprintf(stderr, "runner: %s\n", error.what());
+  const auto refuse = [&](const std::exception& error, ExitCode code) {
+    complain(error.what());
+    if (options && !options->worker) report_refusal(*options, error.what(), code);
     return code;
   };
   try {
     options = parse_options(arguments);
     if (!options) return exit_ok;
+    if (!options->worker && (wants_report(*options) || !options->out.empty())) outlive_readers();
     for (const std::string& plugin : options->plugins) open_module(plugin);
     if (options->worker) serve(*options);
     return find_command(options->command).run(*options);

@@ -28,7 +28,7 @@ std::string usage() {
     text += fmt::format("  runner {:<34}{}\n", command.usage, command.summary);
   return text + R"(
 Exit status: 0 something was judged and nothing failed; 1 a failure, crash or time-out;
-2 bad usage or a bad file; 3 a backend named is unavailable, or nothing was judged;
+2 bad usage or a bad file; 3 something that was named was not judged, or nothing was;
 130 or 143 it was interrupted.
 )";
 }
@@ -64,6 +64,7 @@ po::options_description visible_options() {
     ("rtol", number("X"), "judge by a relative tolerance, not by derived bounds")
     ("atol", number("X"), "judge by an absolute tolerance, not by derived bounds")
     ("reference", text("BACKEND"), "judge the other backends by this one's outputs")
+    ("allow-partial", "accept a named graph of which only a part was judged")
     ("json", text("FILE"), "write the report")
     ("junit", text("FILE"), "write the report as JUnit XML")
     ("html", text("FILE"), "write the report as one web page")
@@ -165,6 +166,11 @@ std::int64_t usable_cores() {
 
 }  // namespace
 
+std::vector<std::filesystem::path> graph_files(const Options& o) {
+  if (o.command != "check" && o.command != "bench" && o.command != "judge") return {};
+  return {o.operands.begin(), o.operands.end()};
+}
+
 std::string version() { return OPDIFF_VERSION; }
 const char* to_string(Level level) { return level_names[static_cast<std::size_t>(level)].c_str(); }
 
@@ -233,6 +239,7 @@ std::optional<Options> parse_options(const Words& arguments) {
     *text = get(name, std::string{});
     require(given(name) != text->empty(), "--{} needs a value", name);
   }
+  o.allow_partial = given("allow-partial");
   o.no_shrink = given("no-shrink");
   o.resume = given("resume");
   o.in_process = given("in-process");
@@ -274,7 +281,14 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   } else if (!o.operands.empty()) {
     line += " check";
   }
-  add("", o.operands);
+  // Each file named must be judged. But a size or an input that no file has is an error.
+  Words files = o.operands;
+  if (o.dims.empty() && o.inputs.empty()) {
+    std::erase_if(files, [&](const std::filesystem::path& file) {
+      return !id.starts_with(file.stem().string() + "/");
+    });
+  }
+  add("", files);
   line += backend_options(o, backend);
   // The filter is a pattern, and a file's name may hold a pattern's signs.
   std::string pattern;
@@ -291,7 +305,7 @@ std::string repeat_command(const Options& o, const std::string& id, const std::s
   if (o.tolerance)
     line += fmt::format(" --rtol {} --atol {}", o.tolerance->relative, o.tolerance->absolute);
   if (!o.reference.empty()) add("--reference ", {o.reference});
-  return line;
+  return o.allow_partial ? line + " --allow-partial" : line;
 }
 
 std::string replay_command_line(const Options& o, const std::string& folder) {

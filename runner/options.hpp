@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -58,6 +59,7 @@ struct Options {
   std::string junit;
   std::string html;
   std::string out;
+  bool allow_partial = false;
   bool no_shrink = false;
   bool resume = false;
   bool in_process = false;
@@ -68,6 +70,9 @@ struct Options {
 inline bool wants_report(const Options& options) {
   return !options.json.empty() || !options.junit.empty() || !options.html.empty();
 }
+
+/// The operands, if the command takes graphs.
+std::vector<std::filesystem::path> graph_files(const Options& options);
 
 std::string version();
 const char* to_string(Level level);

@@ -1,9 +1,11 @@
 #include "runner/ranks.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <boost/lexical_cast/try_lexical_convert.hpp>
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "runner/output_file.hpp"
@@ -37,9 +39,21 @@ std::optional<int> number_in(const char* variable) {
   return number;
 }
 
+/// `srun --pty` gives a shell the variables of a rank, though no other rank does what is typed
+/// there. A launcher that is called from that shell starts real ranks, which inherit the port.
+bool is_typed_under_srun() {
+  if (std::getenv("SLURM_PTY_PORT") == nullptr) return false;
+  if (std::getenv(launchers[0].rank) != nullptr || std::getenv(launchers[1].local_rank) != nullptr)
+    return false;
+  std::string parent;
+  std::ifstream(fmt::format("/proc/{}/comm", getppid())) >> parent;
+  return parent != "slurmstepd";
+}
+
 }  // namespace
 
 std::optional<Rank> rank_of_process() {
+  if (is_typed_under_srun()) return std::nullopt;
   for (const Launcher& launcher : launchers) {
     const std::optional<int> rank = number_in(launcher.rank);
     const std::optional<int> size = number_in(launcher.size);

@@ -5,6 +5,8 @@
 
 #include "runner/candidates.hpp"
 #include "runner/commands.hpp"
+#include "runner/console.hpp"
+#include "runner/reports/stored.hpp"
 #include "runner/saved_failure.hpp"
 #include "runner/trials.hpp"
 #include "runner/worker.hpp"
@@ -63,10 +65,27 @@ void require_backend(const Options& options, const FailureNotes& notes) {
                                 fmt::join(notes.plugins, " or ")));
 }
 
-/// Only a check that was made in full, and needed no new excuse, shows that the fault is gone.
-Result strictly(Result result, const FailureNotes& notes) {
+/// A pass proves nothing if the fault could not have shown.
+std::string doubt_about(const Result& result, const BackendInfo& info, const FailureNotes& notes) {
+  if (result.status == Status::known) {
+    return fmt::format(
+        "it needs the known issue '{}', which may have been widened to hide the fault. "
+        "--no-known shows the values",
+        fmt::join(result.known, "', '"));
+  }
+  if (result.status != Status::pass) return "";
+  if (!notes.fails_alone)
+    return "it passes, but so it did when it was saved: the fault needs earlier calls";
+  if (backend_name(info.name) == backend_name(notes.backend.name) && info.isa != notes.backend.isa)
+    return fmt::format("it passes on '{}', but it failed on '{}'", info.isa, notes.backend.isa);
+  return "";
+}
+
+/// An excuse that is new makes it a failure, and a pass that proves nothing is inconclusive.
+Result strictly(Result result, const BackendInfo& info, const FailureNotes& notes) {
   for (const std::string& issue : result.known) {
-    if (result.status != Status::known || std::ranges::count(notes.backend.known, issue) > 0)
+    if (!is_judged(result.status) || is_failure(result.status) ||
+        std::ranges::count(notes.backend.known, issue) > 0)
       continue;
     result.status = Status::fail;
     result.cause = notes.result.cause;
@@ -75,11 +94,29 @@ Result strictly(Result result, const FailureNotes& notes) {
         "shows the values.",
         issue);
   }
-  if (!is_failure(result.status) && result.route == Route::partial) {
-    result.status = Status::skip;
-    result.message = "it declines some of the nodes";
+  if (const std::string doubt = doubt_about(result, info, notes); !doubt.empty()) {
+    result.status = Status::inconclusive;
+    result.message = doubt;
   }
   return result;
+}
+
+std::string last_line(const Result& result, const BackendInfo& info, const Options& options,
+                      const FailureNotes& notes) {
+  const bool failed = is_failure(result.status);
+  if (!failed && result.status != Status::pass) return "Not judged";
+  if (backend_name(info.name) != backend_name(notes.backend.name)) {
+    return fmt::format("It {} on {}, which says nothing about the fault of {}",
+                       failed ? "fails" : "passes", info.name, notes.backend.name);
+  }
+  if (failed) {
+    return result.cause == notes.result.cause ? "The fault is still there"
+                                              : "It fails, now in another way";
+  }
+  const Options then{.tolerance = notes.tolerance, .reference = notes.reference};
+  return verdict_note(options) == verdict_note(then) && info.contract == notes.backend.contract
+             ? "The fault is gone"
+             : "It passes, but by another standard than the one that it failed";
 }
 
 }  // namespace
@@ -103,25 +140,21 @@ ExitCode replay_command(const Options& given) {
   for (int attempt = 0; attempt < tries && !is_failure(result.status); ++attempt) {
     const std::optional<Result> next = run_draft(run.workers(), draft, run.used());
     if (!next) throw Unavailable("interrupted");
-    result = strictly(*next, notes);
+    result = strictly(*next, info, notes);
   }
+  const Entry entry{.id = draft.id};
+  if (options.shard.has(0)) tally.add(entry, {{backend, Answer{result}}});
+  Json json = result_json(entry, info.name, result);
   const bool failed = is_failure(result.status);
-  if (!failed && !notes.fails_alone) {
-    result.status = Status::skip;
-    result.message = "it passes, but so it did when it was saved: the fault needs earlier calls";
-  }
-  if (given.shard.has(0))
-    record_trial({.id = draft.id}, {{backend, Answer{result}}}, tally, run.report());
-  return run.finish(summary_json(tally, options), failed, result.status != Status::skip, [&] {
-    const char* verdict = result.status == Status::skip        ? "Not judged"
-                          : !failed                            ? "The fault is gone"
-                          : result.cause == notes.result.cause ? "The fault is still there"
-                                                               : "It fails, now in another way";
+  if (failed) json["again"] = replay_command_line(options, folder.string());
+  run.report().expect({{.backends = {info.name}, .files = {entry.name()}}});
+  run.report().add_only(json);
+  return run.finish(summary_json(tally, options), [&] {
     fmt::print("\n{}  {}  {}\n", to_string(result.status), draft.id, info.name);
     if (!result.message.empty())
       fmt::print("  {}\n", boost::replace_all_copy(result.message, "\n", "\n  "));
     if (failed && !notes.only_when.empty()) fmt::print("  As saved: {}\n", notes.only_when);
-    fmt::print("\n{}.\n", verdict);
+    fmt::print("\n{}.\n", last_line(result, info, options, notes));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "runner/console.hpp"
 #include "runner/interrupt.hpp"
 #include "runner/journal.hpp"
+#include "runner/reports/outcome.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -43,7 +44,6 @@ void check_inputs_stay(const Options& options) {
 
 Run::Run(const Options& options) : options_(options), report_(options) {
   check_inputs_stay(options);
-  if (!options.out.empty()) prepare_folder(options.out);
   require(!options.resume || !journal_path(options).empty(),
           "--resume needs the --json or --out of the run that it goes on with");
   catch_interrupts();
@@ -71,9 +71,10 @@ void Run::work(const Work& work, const Listener& listener) {
   const Shard& shard = options_.shard;
   std::optional<std::int64_t> own;
   if (work.count) own = (*work.count / shard.count) + (*work.count % shard.count > shard.index);
-  is_empty_shard_ = own == 0 && shard.index > 0;
   journal_ = Journal::open(options_, infos());
   if (shard.count > 1) fmt::print("This is shard {} of {}.\n", shard.index + 1, shard.count);
+  if (own == 0 && shard.index > 0)
+    fmt::print("Nothing falls to this shard: the others do all of the work.\n");
 
   std::int64_t done = 0;
   std::int64_t failed = 0;
@@ -113,23 +114,20 @@ void Run::work(const Work& work, const Listener& listener) {
   working_since_.reset();
 }
 
-ExitCode Run::finish(const Json& summary, bool failed, bool judged,
-                     const std::function<void()>& print) {
-  // Ctrl-C also ends a `tee` that reads our output, and printing then ends us.
+ExitCode Run::finish(const Json& summary, const std::function<void()>& print) {
+  // A scheduler that has signalled may not wait for a slow reader of our output.
   const bool interrupted = interruption() != 0;
-  if (interrupted) report_.write(summary, seconds_);
-  if (print) print();
+  if (!interrupted) print();
   std::fflush(stdout);
-  if (!interrupted) report_.write(summary, seconds_);
+  const Conclusion conclusion = report_.write(summary, seconds_);
+  if (interrupted) print();
   if (interruption() != 0) {
-    throw Unavailable(journal_ ? "interrupted; the same command with --resume goes on from here"
-                               : "interrupted");
+    complain(journal_ ? "interrupted; the same command with --resume goes on from here"
+                      : "interrupted");
+  } else if (journal_) {
+    std::filesystem::remove(journal_->path());
   }
-  if (journal_) std::filesystem::remove(journal_->path());
-  if (failed) return exit_failure;
-  if (is_empty_shard_) fmt::print("Nothing falls to this shard: the others do all of the work.\n");
-  if (!judged && !is_empty_shard_) throw Unavailable("nothing was judged");
-  return exit_ok;
+  return announce(conclusion);
 }
 
 }  // namespace opdiff

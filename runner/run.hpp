@@ -46,10 +46,8 @@ class Run {
   Report& report() { return report_; }
 
   /// Writes the reports with these keys in their head, has `print` print the summary, drops the
-  /// journal, and gives the exit code. Throws `Unavailable` after Ctrl-C, and if nothing was
-  /// judged, unless no job fell to this shard.
-  ExitCode finish(const Json& summary, bool failed, bool judged,
-                  const std::function<void()>& print = {});
+  /// journal unless the run was interrupted, and gives the exit code.
+  ExitCode finish(const Json& summary, const std::function<void()>& print);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -61,7 +59,6 @@ class Run {
   std::vector<std::size_t> used_;
   double seconds_ = 0;
   std::optional<Clock::time_point> working_since_;
-  bool is_empty_shard_ = false;
 };
 
 }  // namespace opdiff

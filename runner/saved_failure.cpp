@@ -1,5 +1,7 @@
 #include "runner/saved_failure.hpp"
 
+#include <unistd.h>
+
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -8,6 +10,7 @@
 #include "backend/pool.hpp"
 #include "formats/json_reader.hpp"
 #include "opdiff/graph_file.hpp"
+#include "runner/output_file.hpp"
 #include "runner/report.hpp"
 #include "tensor/text.hpp"
 
@@ -117,35 +120,15 @@ Draft load_trial(const JsonPlace& place, const fs::path& folder) {
   return draft;
 }
 
-}  // namespace
-
-bool is_setting_of(const std::string& setting, const std::string& backend) {
-  return setting.starts_with(backend_name(backend) + ".");
-}
-
-std::string plain_file_name(std::string text) {
-  const std::size_t hash = std::hash<std::string>{}(text);
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-'; };
-  std::ranges::replace_if(text, std::not_fn(plain), '_');
-  if (text.empty() || text[0] == '.') text.insert(0, "_");
-  return text.size() > longest_name ? fmt::format("{}_{:x}", text.substr(0, longest_name), hash)
-                                    : text;
-}
-
-void save_artifacts(const Result& result, const fs::path& folder) {
-  for (const auto& [name, text] : result.artifacts) {
-    prepare_folder(folder);
+void write_artifacts(const Result& result, const fs::path& folder) {
+  for (const auto& [name, text] : result.artifacts)
     write_text(folder / plain_file_name(name), text);
-  }
 }
 
-void save_failure(const Draft& draft, const FailureNotes& notes, const fs::path& folder) {
-  prepare_folder(folder);
-  // It goes first and comes last, so that a folder that has it is whole.
-  fs::remove(folder / failure_file);
+void write_failure(const Draft& draft, const FailureNotes& notes, const fs::path& folder) {
   const Result& result = notes.result;
   const BackendInfo& backend = notes.backend;
-  save_artifacts(result, folder);
+  write_artifacts(result, folder);
   Json got = Json::array();
   for (const Tensor& output : result.values) {
     const std::string name = npy_name("output", got.size());
@@ -183,6 +166,66 @@ void save_failure(const Draft& draft, const FailureNotes& notes, const fs::path&
              json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
+/// Whether `earlier` has each file of `fresh`, unchanged. A build log may differ from run to run.
+bool holds_copy(const fs::path& earlier, const fs::path& fresh) {
+  return std::ranges::all_of(fs::recursive_directory_iterator(fresh), [&](const auto& file) {
+    if (file.is_directory() || file.path().extension() == ".log") return true;
+    std::ifstream ours(file.path());
+    std::ifstream theirs(earlier / file.path().lexically_relative(fresh));
+    using Bytes = std::istreambuf_iterator<char>;
+    return theirs && std::equal(Bytes(ours), Bytes(), Bytes(theirs), Bytes());
+  });
+}
+
+/// A folder gets its name only once it is whole. Renaming fails on a name that is taken, so shards
+/// can share one --out.
+fs::path save_as(const fs::path& wanted, const std::function<void(const fs::path&)>& write) {
+  const fs::path fresh = fmt::format("{}.{}.part", wanted.string(), getpid());
+  try {
+    fs::remove_all(fresh);
+    prepare_folder(fresh);
+    write(fresh);
+    for (int number = 1;; ++number) {
+      fs::path folder = wanted;
+      if (number > 1) folder += fmt::format("-{}", number);
+      if (std::rename(fresh.c_str(), folder.c_str()) == 0) return folder;
+      if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR) cannot_write(folder);
+      if (!holds_copy(folder, fresh)) continue;
+      fs::remove_all(fresh);
+      return folder;
+    }
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove_all(fresh, ignored);
+    throw;
+  }
+}
+
+}  // namespace
+
+bool is_setting_of(const std::string& setting, const std::string& backend) {
+  return setting.starts_with(backend_name(backend) + ".");
+}
+
+std::string plain_file_name(std::string text) {
+  const std::size_t hash = std::hash<std::string>{}(text);
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-'; };
+  std::ranges::replace_if(text, std::not_fn(plain), '_');
+  if (text.empty() || text[0] == '.') text.insert(0, "_");
+  return text.size() > longest_name || !is_ascii
+             ? fmt::format("{}_{:x}", text.substr(0, longest_name), hash)
+             : text;
+}
+
+void save_artifacts(const Result& result, const fs::path& folder) {
+  if (!result.artifacts.empty()) save_as(folder, std::bind_front(write_artifacts, result));
+}
+
+fs::path save_failure(const Draft& draft, const FailureNotes& notes, const fs::path& folder) {
+  return save_as(folder, [&](const fs::path& into) { write_failure(draft, notes, into); });
+}
+
 FailureNotes load_notes(const fs::path& folder) {
   const JsonFile file(folder / failure_file, failure_format);
   const JsonPlace top = file.top();
@@ -190,6 +233,7 @@ FailureNotes load_notes(const fs::path& folder) {
   FailureNotes notes{.backend = {.name = backend["name"].text(),
                                  .version = backend["version"].text(),
                                  .isa = backend["isa"].text(),
+                                 .contract = backend["contract"].text(),
                                  .known = texts(backend, "known")},
                      .plugins = texts(backend, "plugins"),
                      .settings = texts(backend, "settings"),

@@ -26,10 +26,11 @@ struct FailureNotes {
   bool fails_alone = true;  ///< false if it passed each time that it ran in a new process
 };
 
-/// Replaces an earlier failure in `folder`. Throws `Error` if a file cannot be written.
-void save_failure(const Draft& draft, const FailureNotes& notes,
-                  const std::filesystem::path& folder);
-/// Kernel sources and build logs.
+/// Saves in `folder`, or in `folder`-2 and so on if that holds something else, and gives the
+/// one that it took. It changes no file that is there. Throws `Error` if one cannot be written.
+std::filesystem::path save_failure(const Draft& draft, const FailureNotes& notes,
+                                   const std::filesystem::path& folder);
+/// The same, for kernel sources and build logs alone.
 void save_artifacts(const Result& result, const std::filesystem::path& folder);
 
 /// Each throws `Error` with the file and the cause. The trial needs its ops to be registered.

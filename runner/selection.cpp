@@ -1,5 +1,7 @@
 #include "runner/selection.hpp"
 
+#include <fmt/ranges.h>
+
 #include "cases/catalogue.hpp"
 #include "catalogue/covering.hpp"
 #include "runner/archive.hpp"
@@ -39,10 +41,13 @@ Cases cases_for(const Options& options) {
 }
 
 Selection::Selection(const Options& options, Pick pick)
-    : options_(options), pick_(pick), cases_(cases_for(options)) {
+    : options_(options), pick_(pick), cases_(cases_for(options)), unmatched_(options.filters) {
   for (std::size_t c = 0; c < cases_.all().size(); ++c) {
     const std::vector<Entry> entries = entries_of(c);
     starts_.push_back(starts_.back() + std::ssize(entries));
+    for (const Entry& entry : entries)
+      std::erase_if(unmatched_,
+                    [&](const auto& pattern) { return matches_glob(pattern, entry.id); });
     // The slowest cases, the scenarios, are the catalogue's last. Begun first, they leave no tail.
     if (!std::ranges::all_of(entries, is_huge)) passes_.emplace_back(c, false);
     if (std::ranges::any_of(entries, is_huge)) passes_.emplace(passes_.begin(), c, true);
@@ -71,8 +76,15 @@ std::vector<Entry> Selection::entries_of(std::size_t case_index) const {
   return entries;
 }
 
-void Selection::require_some() const {
-  if (count() == 0) throw Unavailable("no trial matches; `runner list cases` gives their ids");
+Named Selection::named() const {
+  if (count() == 0) {
+    throw Unavailable(fmt::format(
+        "no trial matches{}; `runner list cases` gives their ids",
+        unmatched_.empty() ? "" : fmt::format(" '{}'", fmt::join(unmatched_, "' or '"))));
+  }
+  Named named = named_by(options_);
+  named.unmatched = unmatched_;
+  return named;
 }
 
 void Selection::visit(const std::function<void(const Entry&)>& visitor) const {

@@ -3,6 +3,7 @@
 // Which trials a command line asks for.
 
 #include "runner/job.hpp"
+#include "runner/named.hpp"
 
 namespace opdiff {
 
@@ -30,8 +31,8 @@ class Selection {
   explicit Selection(const Options& options, Pick pick = nullptr);
 
   std::int64_t count() const { return starts_.back(); }
-  /// Throws `Unavailable` if there is none.
-  void require_some() const;
+  /// With the filters that match no trial. Throws `Unavailable` if there is no trial at all.
+  Named named() const;
   /// In the order of their places.
   void visit(const std::function<void(const Entry&)>& visitor) const;
   /// Each as a job, in the order in which they are best run.
@@ -43,6 +44,7 @@ class Selection {
   const Options& options_;
   Pick pick_;
   Cases cases_;
+  std::vector<std::string> unmatched_;
   std::vector<std::int64_t> starts_{0};  ///< the first place of each case, and then the count
   /// The cases that are still to run, from the back, each for its huge trials or for the others.
   std::vector<std::pair<std::size_t, bool>> passes_;

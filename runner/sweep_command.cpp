@@ -202,6 +202,13 @@ ExitCode sweep_command(const Options& options) {
   const Parts parts(options);
   Run run(options);
   RunTally tally(run.infos(), run.used());
+  Named named = named_by(options);
+  for (const std::string& op : options.operands) {
+    if (op != "unary") named.filters.push_back(op + "/*");
+  }
+  for (const std::string& dtype : options.dtypes)
+    named.filters.push_back(fmt::format("*/{}/*", to_string(parse_dtype(dtype))));
+  run.report().expect({named});
   SweepOutcomes outcomes;
   run.work({sweep_service, parts.count(), "parts"}, [&](const Job& job, const Replies& replies) {
     bool failed = false;
@@ -238,9 +245,7 @@ ExitCode sweep_command(const Options& options) {
     tally.add(entry, answers);
     run.report().add(entry.place, results);
   }
-  const Counts total = tally.total();
-  return run.finish(summary_json(tally, options), total.failures() > 0,
-                    total[Status::pass] + total[Status::known] > 0,
+  return run.finish(summary_json(tally, options),
                     [&] { print_outcomes(options, parts, outcomes, tally, run.seconds()); });
 }
 

@@ -223,10 +223,11 @@ void Triage::finish(Run& run, RunTally& tally, const Options& options, const Mak
       group.result.message += findings_text(bug);
       Json fields{{"message", group.result.message}, {"alike", group.count}};
       if (bug.reduction) fields["nodes"] = bug.reduction->draft.steps.size();
-      const auto folder =
+      auto folder =
           std::filesystem::path(options.out) / plain_file_name(info.name + "-" + group.entry.id);
       if (!options.out.empty() && bug.reduction) {
-        save_failure(bug.reduction->draft, notes_of(*bug.reduction, info, options), folder);
+        folder =
+            save_failure(bug.reduction->draft, notes_of(*bug.reduction, info, options), folder);
         fields["replay"] = folder.string();
         group.result.message += "\nsaved: " + replay_command_line(options, folder.string());
       } else if (!options.out.empty()) {

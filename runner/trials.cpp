@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runner/console.hpp"
+#include "runner/reports/outcome.hpp"
 
 namespace opdiff {
 
@@ -52,7 +53,6 @@ bool record_trial(const Entry& entry, const Answers& answers, RunTally& tally, R
   bool failed = false;
   for (const auto& [backend, answer] : answers) {
     failed = failed || is_failure(answer.result.status);
-    if (!report.is_wanted()) continue;
     const std::string& name = tally.infos[backend].name;
     results.push_back(result_json(entry, name, answer.result));
     if (is_failure(answer.result.status))
@@ -66,13 +66,8 @@ ExitCode finish_trials(Run& run, const RunTally& tally, const Options& options, 
                        const std::function<void()>& print_more) {
   Json summary = summary_json(tally, options);
   if (more.is_object()) summary.update(more);
-  const bool judged = std::ranges::any_of(tally.backends, [&](const auto& backend) {
-    const Counts& counts = backend.second.counts;
-    return tally.infos[backend.first].name != options.reference &&
-           counts[Status::pass] + counts[Status::known] > 0;
-  });
-  return run.finish(summary, tally.total().failures() > 0, judged, [&] {
-    print_summary(tally, options, run.seconds());
+  return run.finish(summary, [&] {
+    print_summary(tally, options, run.seconds(), run.report().conclusion().is_success());
     if (print_more) print_more();
   });
 }

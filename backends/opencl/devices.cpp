@@ -1,15 +1,60 @@
 #include "backends/opencl/devices.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "backends/kernels/source.hpp"
+#include "opdiff/backend.hpp"
 
 namespace opdiff::opencl {
 
+namespace {
+
+namespace fs = std::filesystem;
+
 constexpr const char* build_options = "-w";
+
+bool can_write(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  return !error && access(folder.c_str(), W_OK) == 0;
+}
+
+/// Where PoCL builds its kernels, even with its cache turned off.
+fs::path pocl_folder() {
+  const auto variable = [](const char* name) {
+    const char* text = std::getenv(name);
+    return fs::path(text != nullptr ? text : "");
+  };
+  if (fs::path own = variable("POCL_CACHE_DIR"); !own.empty()) return own;
+  fs::path base = variable("XDG_CACHE_HOME");
+  if (base.empty()) base = variable("HOME").empty() ? "/tmp" : variable("HOME") / ".cache";
+  return base / "pocl" / (variable("POCL_KERNEL_CACHE") == "0" ? "uncached" : "kcache");
+}
+
+/// PoCL has no devices unless it can write a folder. Gives why it has none, if that is so.
+std::string provide_pocl_folder() {
+  const fs::path usual = pocl_folder();
+  if (can_write(usual)) return "";
+  std::error_code none;
+  const fs::path spare = fs::temp_directory_path(none) / fmt::format("opdiff-pocl-{}", geteuid());
+  // PoCL loads code from there, so nobody else may write to it.
+  struct stat found{};
+  if (!none) mkdir(spare.c_str(), S_IRWXU);
+  if (none || lstat(spare.c_str(), &found) != 0 || found.st_uid != geteuid() ||
+      (found.st_mode & (S_IRWXG | S_IRWXO)) != 0 || !can_write(spare)) {
+    return fmt::format("PoCL can write neither {} nor a temporary folder; set POCL_CACHE_DIR",
+                       usual.string());
+  }
+  setenv("POCL_CACHE_DIR", spare.c_str(), 1);
+  return "";
+}
+
+}  // namespace
 
 void check(cl_int status, const char* call) {
   if (status != CL_SUCCESS) throw std::runtime_error(fmt::format("{} returned {}", call, status));
@@ -18,6 +63,7 @@ void check(cl_int status, const char* call) {
 std::vector<cl::Device> all_devices() {
   // Two PoCL devices give a machine with one CPU something to cross.
   setenv("POCL_DEVICES", "cpu cpu", 0);
+  const std::string obstacle = provide_pocl_folder();
   std::vector<cl::Platform> platforms;
   std::vector<cl::Device> all;
   if (cl::Platform::get(&platforms) != CL_SUCCESS) return all;
@@ -26,6 +72,7 @@ std::vector<cl::Device> all_devices() {
     if (platform.getDevices(CL_DEVICE_TYPE_ALL, &devices) != CL_SUCCESS) continue;
     all.insert(all.end(), devices.begin(), devices.end());
   }
+  if (all.empty() && !obstacle.empty()) throw Unavailable(obstacle);
   return all;
 }
 

@@ -102,6 +102,8 @@ void add_counts(Json& a, const Json& b) {
   for (const char* status : status_names) combine(a, b, {status}, sum);
 }
 
+void add_calls(Json& a, const Json& b) { combine(a, b, {"matched", "needed"}, sum); }
+
 void add_backend(Json& a, const Json& b) {
   if (b.contains("unavailable")) return;
   if (a.contains("unavailable")) {
@@ -111,6 +113,7 @@ void add_backend(Json& a, const Json& b) {
   combine(a, b, {"version", "isa", "device", "contract"}, list_both);
   combine(a, b, {"counts"}, add_counts);
   combine(a, b, {"known_needed"}, each<sum>);
+  combine(a, b, {"known_calls"}, each<add_calls>);
   combine(a, b, {"known_unneeded"}, unite);
   combine(a, b, {"layouts"}, each<add_counts>);
   combine(a, b, {"statistics"}, each<add_statistics>);
@@ -164,7 +167,8 @@ void add_sweep(Json& whole, const Json& part) {
             [](Json& a, const Json& b) { a = b; });
   }
   combine(whole, part, {"values", "rejected", "excused"}, sum);
-  combine(whole, part, {"worst_ratio", "ranges_cut", "sample"}, larger);
+  combine(whole, part, {"worst_ratio", "blind", "resolution", "ranges_cut", "sample"}, larger);
+  combine(whole, part, {"isa"}, list_both);
   combine(whole, part, {"known", "libraries"}, unite);
   combine(whole, part, {"ulp_histogram"}, by_first<add_bin>);
   combine(whole, part, {"binades"}, by_first<add_binade>);
@@ -185,6 +189,7 @@ void finish_sweep(Json& whole) {
 void add_head(Json& whole, const Json& part) {
   combine(whole, part, {"seconds", "interrupted"}, larger);
   combine(whole, part, {"version", "level"}, list_both);
+  combine(whole, part, {"weights"}, [](Json& a, const Json& b) { a.update(b); });
   combine(whole, part, {"reached"}, each<each<sum>>);
   combine(whole, part, {"backends"},
           [](Json& a, const Json& b) { add_by("name", a, b, add_backend); });

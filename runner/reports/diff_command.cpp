@@ -1,7 +1,8 @@
 #include <fmt/ranges.h>
 
 #include "runner/commands.hpp"
-#include "runner/reports/stored.hpp"
+#include "runner/report.hpp"
+#include "runner/reports/outcome.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -26,8 +27,9 @@ struct Digest {
   std::optional<double> swept_ulp;
   double swept_beyond = 0;
   double values = 0;
+  std::set<std::string> skipped;  ///< nodes
 
-  bool judged() const { return status <= Status::known || is_failure(status); }
+  bool judged() const { return is_judged(status); }
   /// A sweep's shard, or one that was cut short, may have the id of the whole.
   bool covers_less_than(const Digest& other) const { return values < other.values; }
 };
@@ -46,23 +48,27 @@ Digest digest_of(const Json& result) {
   if (result.contains("max_ulp")) digest.swept_ulp = number_at(result, "max_ulp");
   digest.swept_beyond = number_at(result, "rejected") + number_at(result, "excused");
   digest.values = number_at(result, "values");
+  for (const Json& node : field(result, "skipped")) digest.skipped.insert(text_at(node, "node"));
+  if (digest.status == Status::partial && digest.skipped.empty()) digest.skipped.emplace();
   return digest;
 }
 
 struct Side {
+  Outcome outcome;
   Json head;
   /// By backend, id, and which of those it is, should a report hold one twice.
   std::map<std::tuple<std::string, std::string, int>, Digest> results;
 };
 
 Side read_side(const std::string& file, const Options& options) {
-  Side side;
+  Side side{Outcome({named_by(options)})};
   side.head = read_report(file, [&](const Json& result) {
     const std::string& id = text_at(result, "id");
     const std::string& backend = text_at(result, "backend");
     const auto matches = [&](const std::string& pattern) { return matches_glob(pattern, id); };
     if (!options.filters.empty() && std::ranges::none_of(options.filters, matches)) return;
     if (!options.backends.empty() && std::ranges::count(options.backends, backend) == 0) return;
+    side.outcome.add(result);
     int copy = 0;
     while (side.results.contains({backend, id, copy})) ++copy;
     require(copy < 100, "it has {} on {} more than 100 times", printable(id), printable(backend));
@@ -105,6 +111,10 @@ std::optional<Finding> compare(const Digest* before, const Digest* now, bool sam
   if (before->judged() != now->judged()) return Finding{now->judged() ? added : unjudged, now->why};
   if (now->judged() && now->covers_less_than(*before))
     return Finding{unjudged, fmt::format("inputs swept {} -> {}", before->values, now->values)};
+  if (!is_failure(now->status) && !std::ranges::includes(before->skipped, now->skipped))
+    return Finding{unjudged, now->why};
+  if (before->status == Status::partial && now->status != Status::partial)
+    return Finding{added, now->why};
   if (before->status != now->status) {
     return Finding{now->status == Status::pass      ? fixed
                    : before->status == Status::pass ? less_accurate
@@ -138,6 +148,20 @@ void print_differences_of_runs(const Json& before, const Json& now) {
       }
     }
   }
+}
+
+/// The backends that ran, of those that are compared.
+std::set<std::string> backends_of(const Side& side, const Options& options) {
+  std::set<std::string> names;
+  for (const Json& backend : field(side.head, "backends")) {
+    const std::string& name = text_at(backend, "name");
+    if (!backend.contains("unavailable") &&
+        (options.backends.empty() || std::ranges::count(options.backends, name) > 0)) {
+      names.insert(name);
+    }
+  }
+  for (const auto& [key, digest] : side.results) names.insert(std::get<0>(key));
+  return names;
 }
 
 class Findings {
@@ -213,10 +237,18 @@ ExitCode diff_command(const Options& options) {
     for (const std::string& gap : gaps_in(side == 0 ? before.head : now.head))
       fmt::print("{} is incomplete. {}\n", options.operands[side], printable(gap));
   }
-  if (findings.count(broken) > 0) return exit_failure;
-  if (compared == 0) throw Unavailable("no result was judged in both reports");
-  if (!gaps_in(now.head).empty()) throw Unavailable("the new report is incomplete");
-  return exit_ok;
+  Conclusion conclusion = now.outcome.conclusion(Json::object());
+  conclusion.failed = findings.count(broken) > 0;
+  std::vector<std::string>& lacks = conclusion.unjudged;
+  if (compared == 0) lacks.emplace_back("no result was judged in both reports");
+  if (!gaps_in(now.head).empty()) lacks.emplace_back("the new report is incomplete");
+  const std::set<std::string> backends = backends_of(now, options);
+  for (const std::string& name : backends_of(before, options)) {
+    if (!backends.contains(name)) lacks.push_back(fmt::format("the backend {} has gone", name));
+  }
+  if (findings.count(unjudged) > 0)
+    lacks.push_back(fmt::format("{} no longer judged", findings.count(unjudged)));
+  return announce(conclusion);
 }
 
 }  // namespace opdiff

@@ -77,7 +77,7 @@ class PageData {
                                   text_at(result, "op"), text_at(result, "cause")}] <= firsts;
     Json pictures = take(result, {"maps", "graph", "outputs"});
     Json kind = take(result, {"backend", "status", "tags", "route", "cause", "op", "known"});
-    take(result, {"id", "worst_ratio", "control"});
+    take(result, {"id", "worst_ratio", "control", "blind", "resolution"});
     for (const char* key : {"binades", "alike", "time"}) {
       if (result.contains(key)) kind["has"].push_back(key);
     }
@@ -94,6 +94,8 @@ class PageData {
                          kinds_.index_of(kind), details_.index_of(result), std::min(ratio, 1e308),
                          std::min(ulp, 1e308));
   }
+
+  bool is_empty() const { return rows_.empty(); }
 
   void write(const Json& head, std::ostream& out) const {
     const auto open = [&](const char* id) -> std::ostream& {
@@ -128,16 +130,21 @@ class PageData {
 
 }  // namespace
 
-void write_html(const Json& whole_head, const Results& results, std::ostream& out) {
+bool is_html_report(std::string_view start) {
+  return start.starts_with("<!DOCTYPE html>") && start.find("<title>opdiff report</title>") < 1000;
+}
+
+void write_html(const Json& whole_head, const Conclusion& conclusion, const Results& results,
+                std::ostream& out) {
   PageData data;
-  Outcome outcome;
-  results([&](Json& result) {
-    outcome.add(result);
-    data.add(result);
-  });
+  results([&](Json& result) { data.add(result); });
   Json head = whole_head;
-  head["gaps"] = gaps_in(head);
-  head["judged"] = outcome.judged_something(head);
+  head["notices"] = conclusion.sentences();
+  if (conclusion.failed && data.is_empty()) head["notices"].push_back(failed_elsewhere);
+  head["ending"] = conclusion.failed          ? "failed"
+                   : !conclusion.gaps.empty() ? "incomplete"
+                   : !conclusion.is_success() ? "unjudged"
+                                              : "success";
   if (head.contains("seed")) head["seed"] = dumped(head["seed"]);
   head.erase("pairs");
   if (!head.contains("backends")) head["backends"] = Json::array();

@@ -56,8 +56,9 @@ void add_result(Suite& suite, const Json& result) {
     if (summary.empty()) summary = to_string(status);
   } else if (status == Status::known) {
     summary = "known issue: " + joined(result, "known");
-  } else if (status == Status::inconclusive) {
-    summary = "inconclusive: " + summary;
+  } else if (status == Status::inconclusive || status == Status::partial) {
+    summary = fmt::format("{}: {}", to_string(status), summary);
+    details = message;
   }
   suite.add(text_at(result, "backend") + "." + name_of(result), text_at(result, "id"), mark,
             result.value("cause", to_string(status)), summary, details);
@@ -65,17 +66,17 @@ void add_result(Suite& suite, const Json& result) {
 
 }  // namespace
 
-void write_junit(const Json& head, const Results& results, std::ostream& out) {
+bool is_junit_report(std::string_view start) {
+  return start.starts_with("<?xml") && start.find("<testsuites name=\"opdiff\"") < 100;
+}
+
+void write_junit(const Json& head, const Conclusion& conclusion, const Results& results,
+                 std::ostream& out) {
   std::map<std::string, Suite> suites;
-  Outcome outcome;
-  results([&](const Json& result) {
-    add_result(suites[text_at(result, "backend")], result);
-    outcome.add(result);
-  });
+  results([&](const Json& result) { add_result(suites[text_at(result, "backend")], result); });
   // A CI system that sees only this file must not show a run as green that did not end well.
-  std::vector<std::string> gaps = gaps_in(head);
-  if (!outcome.judged_something(head) && shard_in(head).second == 1)
-    gaps.emplace_back("Nothing was judged.");
+  std::vector<std::string> gaps = conclusion.sentences();
+  if (conclusion.failed && suites.empty()) gaps.emplace_back(failed_elsewhere);
   if (!gaps.empty()) {
     suites["opdiff"].add("opdiff", "the run is complete", "error", "incomplete", gaps[0],
                          fmt::format("{}", fmt::join(gaps, "\n")));

@@ -4,6 +4,7 @@
 #include "runner/commands.hpp"
 #include "runner/report.hpp"
 #include "runner/reports/combine.hpp"
+#include "runner/reports/outcome.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -67,6 +68,18 @@ void check_fit(const Part& first, const Part& part) {
   if (field(part.head, "selection") != field(first.head, "selection"))
     refuse(fmt::format("it is {} of `{}`, not of `{}`", role(part), text_at(part.head, "selection"),
                        text_at(first.head, "selection")));
+}
+
+void check_weights(const std::vector<Part>& parts) {
+  std::map<std::string, const Part*> first_with;
+  for (const Part& part : parts) {
+    for (const auto& [model, digest] : field(part.head, "weights").items()) {
+      const Part& first = *first_with.try_emplace(model, &part).first->second;
+      require(first.head["weights"][model] == digest,
+              "{} does not belong with {}: it ran {} with other external weights", part.file,
+              first.file, printable(model.substr(0, model.rfind('@'))));
+    }
+  }
 }
 
 /// Such as "2/8, 5/8 to 7/8".
@@ -140,10 +153,51 @@ void unify_devices(std::vector<Part>& parts) {
     for (Held& held : part.results) held.backend = unified(held.backend);
     for (Json* backend : values_at(part.head, "backends"))
       (*backend)["name"] = unified(text_at(*backend, "name"));
-    for (Json* pair : values_at(part.head, "pairs")) {
-      for (Json* name : values_at(*pair, "backends")) *name = unified(*name);
+    for (const char* key : {"pairs", "named"}) {
+      for (Json* item : values_at(part.head, key)) {
+        for (Json* name : values_at(*item, "backends")) *name = unified(*name);
+      }
     }
   }
+}
+
+/// Where a backend ran on several instruction sets, each of its results says which was its own.
+void keep_instruction_sets(std::vector<Part>& parts) {
+  const auto isas_in = [](const Part& part) {
+    std::map<std::string, std::string> isas;
+    for (const Json& backend : field(part.head, "backends")) {
+      if (backend.contains("isa")) isas[text_at(backend, "name")] = text_at(backend, "isa");
+    }
+    return isas;
+  };
+  std::map<std::string, std::set<std::string>> mixed;
+  for (const Part& part : parts) {
+    for (const auto& [backend, isa] : isas_in(part)) mixed[backend].insert(isa);
+  }
+  std::erase_if(mixed, [](const auto& entry) { return entry.second.size() == 1; });
+  for (const auto& [backend, isas] : mixed) {
+    fmt::print("{} ran on several instruction sets: {}. Each of its results has its own `isa`.\n",
+               printable(backend), printable(fmt::format("{}", fmt::join(isas, ", "))));
+  }
+  for (Part& part : parts) {
+    auto isas = isas_in(part);
+    for (Held& held : part.results) {
+      if (!mixed.contains(held.backend)) continue;
+      Json result = Json::from_cbor(held.result);
+      result.emplace("isa", isas[held.backend]);
+      held.result = Json::to_cbor(result);
+    }
+  }
+}
+
+std::vector<Named> named_among(const std::vector<Part>& parts) {
+  std::vector<Named> all;
+  for (const Part& part : parts) {
+    for (const Named& named : named_in(part.head)) {
+      if (std::ranges::count(all, named) == 0) all.push_back(named);
+    }
+  }
+  return all;
 }
 
 /// Joins the parts of each sweep in the first of them, and empties the others. Any other result
@@ -194,10 +248,12 @@ ExitCode merge_command(const Options& options) {
             parts[i - 1].file, parts[i].file);
   }
   if (parts[0].count > 1) unify_devices(parts);
+  check_weights(parts);
+  keep_instruction_sets(parts);
   join_results(parts);
   Json head = head_of(parts);
+  report.expect(named_among(parts));
 
-  Outcome outcome;
   Recount recount;
   std::map<Status, std::int64_t> counts;
   std::map<std::array<std::string, 3>, std::pair<std::string, std::int64_t>> failures;
@@ -210,7 +266,6 @@ ExitCode merge_command(const Options& options) {
     result["backend"] = held->backend;
     if (held->is_joined) finish_sweep(result);
     const Status status = status_of(result);
-    outcome.add(result);
     recount.add(result);
     ++counts[status];
     if (is_failure(status)) {
@@ -233,13 +288,11 @@ ExitCode merge_command(const Options& options) {
   for (const auto& [status, count] : counts)
     totals.push_back(fmt::format(", {} {}", count, to_string(status)));
   fmt::print("{} results{}\n", place, fmt::join(totals, ""));
-  report.write_as(head);
-  const std::vector<std::string> gaps = gaps_in(head);
-  require(gaps.empty(), "the run is incomplete. {}",
-          printable(fmt::format("{}", fmt::join(gaps, " "))));
-  if (outcome.failures() > 0) return exit_failure;
-  if (!outcome.judged_something(head)) throw Unavailable("nothing was judged");
-  return exit_ok;
+  const Conclusion conclusion = report.write_as(head);
+  if (conclusion.gaps.empty()) return announce(conclusion);
+  complain("the run is incomplete. " +
+           printable(fmt::format("{}", fmt::join(conclusion.gaps, " "))));
+  return exit_usage;
 }
 
 }  // namespace opdiff

@@ -15,6 +15,7 @@ constexpr int newest_format = 1;
 const Json& result_pattern() {
   static const Json pattern = Json::parse(R"({
     "id": "", "backend": "", "tags": [""], "status": "", "route": "", "worst_ratio": 0.5,
+    "blind": 0.5, "resolution": 0.5, "isa": "",
     "outputs": [{"count": 0, "rejected": 0, "worst": {"index": [0]},
                  "*": {"min": 0.5, "median": 0.5, "max": 0.5}}],
     "cause": "", "op": "", "message": "", "libraries": [""], "known": [""], "layout": "",
@@ -34,11 +35,15 @@ const Json& head_pattern() {
   static const Json pattern = Json::parse(R"({
     "version": "", "command": "", "seed": 0, "level": "", "verdict": "", "seconds": 0.5,
     "shard": [0, 0], "interrupted": true, "gaps": [""], "results": [null],
+    "named": [{"backends": [""], "files": [""], "filters": [""], "unmatched": [""],
+               "allow_partial": true}],
+    "unjudged": [""], "weights": {"*": ""},
     "reached": {"*": {"*": 0}},
     "backends": [{
       "name": "", "unavailable": "", "version": "", "isa": "", "device": "", "contract": "",
       "counts": {"*": 0}, "layouts": {"*": {"*": 0}},
       "known_needed": {"*": 0}, "known_unneeded": [""],
+      "known_calls": {"*": {"matched": 0, "needed": 0}},
       "statistics": {"*": {"count": 0, "rejected": 0,
                            "*": {"min": 0.5, "median": 0.5, "max": 0.5, "bins": [[0, 0]]}}}}],
     "pairs": [{
@@ -84,12 +89,18 @@ void check_fit(const Json& value, const Json& pattern, const JsonPlace& place) {
 }  // namespace
 
 Json read_report(const std::string& path, const ResultVisitor& visit) {
+  std::map<std::string, std::map<std::string, std::uint64_t>> renamed;  // by backend and status
   const auto check = [&](Json& result, const JsonPlace& place) {
     check_fit(result, result_pattern(), place);
     for (const char* key : {"id", "backend", "status"}) {
       if (!result.contains(key)) place.refuse(fmt::format("'{}' is missing", key));
     }
     place.checked([&] { return status_of(result); });
+    // Release 0.1.0 gave the status of the nodes that ran.
+    if (text_at(result, "route") == "partial" && status_of(result) <= Status::known) {
+      ++renamed[result["backend"]][result["status"]];
+      result["status"] = to_string(Status::partial);
+    }
     visit(result);
   };
   const JsonFile file(path, newest_format, "results", check);
@@ -97,6 +108,15 @@ Json read_report(const std::string& path, const ResultVisitor& visit) {
   check_fit(file.root(), head_pattern(), file.top());
   Json head = file.root();
   head.erase("results");
+  for (Json* backend : values_at(head, "backends")) {
+    for (const auto& [status, count] : renamed[text_at(*backend, "name")]) {
+      if (number_at(field(*backend, "counts"), status.c_str()) < static_cast<double>(count))
+        continue;
+      Json& counts = (*backend)["counts"];
+      counts[status] = counts[status].get<std::uint64_t>() - count;
+      counts["partial"] = counts.value("partial", std::uint64_t{0}) + count;
+    }
+  }
   const auto [index, count] = shard_in(head);
   if (index < 1 || index > count || count > 1'000'000)
     file.top()["shard"].refuse("it must be [I, N], with I from 1 to N and N at most a million");
@@ -149,18 +169,6 @@ std::vector<std::string> gaps_in(const Json& head) {
 
 std::pair<std::int64_t, std::int64_t> shard_in(const Json& head) {
   return head.value("shard", std::pair<std::int64_t, std::int64_t>{1, 1});
-}
-
-void Outcome::add(const Json& result) {
-  const Status status = status_of(result);
-  if (is_failure(status)) ++failures_;
-  if (status <= Status::known) accepted_.insert(text_at(result, "backend"));
-}
-
-bool Outcome::judged_something(const Json& head) const {
-  return failures_ > 0 || std::ranges::any_of(accepted_, [&](const std::string& backend) {
-           return !text_at(head, "verdict").ends_with("the outputs of " + backend);
-         });
 }
 
 std::string dumped(const Json& json) {

@@ -24,6 +24,9 @@ double number_at(const Json& object, const char* key);
 std::vector<Json*> values_at(Json& object, const char* key);
 
 Status status_of(const Json& result);
+inline bool is_judged(Status status) {
+  return status != Status::skip && status != Status::inconclusive;
+}
 /// The op's or the scenario's, with which an id starts.
 std::string name_of(const Json& result);
 
@@ -31,19 +34,6 @@ std::string name_of(const Json& result);
 std::vector<std::string> gaps_in(const Json& head);
 /// As [I, N], from 1. A whole run is [1, 1].
 std::pair<std::int64_t, std::int64_t> shard_in(const Json& head);
-
-/// Counts what an exit status depends on.
-class Outcome {
- public:
-  void add(const Json& result);
-  std::int64_t failures() const { return failures_; }
-  /// A backend that served as the reference was not judged itself.
-  bool judged_something(const Json& head) const;
-
- private:
-  std::int64_t failures_ = 0;
-  std::set<std::string> accepted_;
-};
 
 /// On one line.
 std::string dumped(const Json& json);

@@ -4,14 +4,23 @@
 
 #include <iosfwd>
 
-#include "runner/reports/stored.hpp"
+#include "runner/reports/outcome.hpp"
 
 namespace opdiff {
 
 /// Gives each result of a report to the visitor, in order.
 using Results = std::function<void(const ResultVisitor&)>;
 
-void write_junit(const Json& head, const Results& results, std::ostream& out);
-void write_html(const Json& head, const Results& results, std::ostream& out);
+/// For a shard of a command that has only one result.
+inline constexpr const char* failed_elsewhere = "It failed. The first shard has the result.";
+
+void write_junit(const Json& head, const Conclusion& conclusion, const Results& results,
+                 std::ostream& out);
+void write_html(const Json& head, const Conclusion& conclusion, const Results& results,
+                std::ostream& out);
+
+/// Whether a file that starts so was written by one of those.
+bool is_junit_report(std::string_view start);
+bool is_html_report(std::string_view start);
 
 }  // namespace opdiff

@@ -46,7 +46,8 @@ void expect_no_alarm(Scratch& s, const std::string& backend, int graphs, const s
   CHECK(s.run("runner fuzz --json r.json --backends " + backend + " --graphs " +
               std::to_string(graphs) + " " + more) == 0);
   CHECK(s.count(backend, "inconclusive") < graphs / 20);
-  CHECK(s.count(backend, "pass") + s.count(backend, "known") > graphs / 2);
+  CHECK(s.count(backend, "pass") + s.count(backend, "known") + s.count(backend, "partial") >
+        graphs / 2);
 }
 
 long most_memory_of_children() {
@@ -192,6 +193,7 @@ TEST_CASE("replay exits 0 only for a check that was made") {
   CHECK(s.count("flawed", "fail") == 1);
   CHECK(s.run(replay + plugin + "--set flawed.fault=none") == 0);
   CHECK(s.run(replay + "--backends cpu") == 0);
+  CHECK_THAT(s.output, ContainsSubstring("says nothing about the fault of flawed"));
   CHECK(s.run(replay + plugin + "--set flawed.fault=decline") == 3);
   CHECK(s.run(replay) == 3);
   CHECK_THAT(s.output, ContainsSubstring("--plugin"));
@@ -200,6 +202,24 @@ TEST_CASE("replay exits 0 only for a check that was made") {
           R"({"format": 1, "backend": "flawed", "issues": [{"name": "b", "reason": "r",
     "ops": ["matmul"], "call": "order10", "fails": ["beyond the bound"]}]})");
   CHECK(s.run(replay + plugin + "--known known.json") == 1);
+}
+
+TEST_CASE("replay says that a fault is gone only where it could have shown") {
+  Scratch s;
+  s.write("known.json",
+          R"({"format": 1, "backend": "flawed", "issues": [{"name": "b", "reason": "r",
+    "ops": ["matmul"], "absolute": 2}]})");
+  const auto expect = [&](const std::string& edit, const std::string& options, int code) {
+    CHECK(s.run("rm -rf f; cp -r '" SAVED "' f; sed -i '" + edit + "' f/failure.json; " +
+                "runner replay f --junit r.xml" + plugin + options) == code);
+    CHECK((s.read("r.xml").find("<error") != std::string::npos) == (code == 3));
+    return s.output.find("The fault is gone") != std::string::npos;
+  };
+  CHECK(expect("", "--set flawed.fault=none", 0));
+  CHECK_FALSE(expect(R"(s/"known": \[/&"b"/)", "--known known.json", 3));
+  CHECK_FALSE(expect(R"(s/"isa": "/&avx512/)", "--set flawed.fault=none", 3));
+  CHECK_FALSE(expect("", "--atol 1e9", 3));
+  CHECK_FALSE(expect("", "--set flawed.fault=none --rtol 1e-3", 0));
 }
 
 TEST_CASE("a damaged folder is refused, with the file's name") {

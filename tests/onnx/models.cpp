@@ -101,7 +101,7 @@ TEST_CASE("a declined node is skipped, and the others are still judged", "[model
   Meddler meddler;
   meddler.declined = {"gather", "exp"};
   Result result = check(trial, Subject(meddler));
-  CHECK(result.status == Status::pass);
+  CHECK(result.status == Status::partial);
   CHECK(result.route == Route::partial);
   REQUIRE(result.skipped.size() == 2);
   CHECK(result.skipped[0].node == "'lookup' (Gather)");
@@ -147,7 +147,7 @@ TEST_CASE("check takes sizes from --dim and values from --input", "[models]") {
   CHECK(f.run("runner check m.onnx --backends cpu --dim batch=2 --dim n=1 --dim n=7") == 0);
   CHECK_THAT(f.output, ContainsSubstring("2 pass"));
   f.save("ids.npy", DType::i64, {1, 3}, {3, -1, 0});
-  CHECK(f.run("runner check m.onnx --backends cpu,onednn --input ids=ids.npy --json r.json") == 0);
+  CHECK(f.run("runner check m.onnx --backends cpu,onednn --input ids=ids.npy --json r.json") == 3);
   CHECK_THAT(f.output, ContainsSubstring("'lookup' (Gather): oneDNN has no primitive for gather"));
   const nlohmann::json partial = f.report()["results"][1];
   CHECK(partial["id"] == "m/i64/1x3,3x2/normal/dense");
@@ -272,6 +272,15 @@ TEST_CASE("external data come from within the model's folder alone", "[models]")
   CHECK(values_of(OnnxModel(f.folder / "model/m.onnx"), Tensor(DType::f32, {2}, Numbers{10, 20})) ==
         Numbers{11, 22});
   CHECK(f.run("cd model; runner check m.onnx --backends cpu") == 0);
+  // The report cannot be written, so the journal stays.
+  const std::string check = "runner check model/m.onnx --backends cpu ";
+  CHECK(f.run(check + "--json r.json --html /dev/full") == 2);
+  CHECK(f.run(check + "--json 1.json --shard 1/2") == 0);
+  f.write("model/w.bin", std::string(sizeof data, '\0'));
+  CHECK(f.run(check + "--json r.json --resume") == 2);
+  CHECK_THAT(f.output, ContainsSubstring("other external weights"));
+  CHECK(f.run(check + "--json 2.json --shard 2/2 && runner merge 1.json 2.json") == 2);
+  CHECK_THAT(f.output, ContainsSubstring("other external weights"));
   for (const std::string& location : {std::string("../outside.bin"), std::string("link.bin"),
                                       (f.folder / "outside.bin").string(), std::string("none")}) {
     save(location, "4");

@@ -126,13 +126,14 @@ TEST_CASE("all-MiniLM-L6-v2 gets through in 4 GiB", "[minilm]") {
   Scratch scratch;
   CHECK(scratch.run("runner check '" + minilm.string() +
                     "' --dim batch_size=1 --dim sequence_length=128 "
-                    "--backends cpu,onednn,opencl --json r.json") == 0);
+                    "--backends cpu,onednn,opencl --allow-partial --json r.json") == 0);
   const nlohmann::json results = scratch.report()["results"];
   REQUIRE(results.size() == 3);
   for (const nlohmann::json& result : results) {
     INFO(result["backend"]);
-    CHECK((result["status"] == "pass" || result["status"] == "known"));
-    CHECK((result["route"] == "partial") == (result["backend"] == "onednn"));
+    CHECK((result["status"] == "pass" || result["status"] == "known") ==
+          (result["backend"] != "onednn"));
+    CHECK((result["status"] == "partial") == (result["backend"] == "onednn"));
   }
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);

@@ -196,6 +196,36 @@ TEST_CASE("merge joins whole runs, and exits as a run would") {
   CHECK(s.run("runner merge") == 2);
 }
 
+TEST_CASE("merge keeps each result's instruction set, and adds up the rest") {
+  Scratch s;
+  const auto write_shard = [&](int shard, const char* isa, const char* weights) {
+    const Json backend{
+        {"name", "b"}, {"isa", isa}, {"known_calls", {{"k", {{"matched", 3}, {"needed", shard}}}}}};
+    s.write(fmt::format("{}.json", shard),
+            report_of({result("x", "pass", {{"blind", shard / 100.0}, {"resolution", 1.0 / shard}}),
+                       result(isa, "pass")},
+                      {{"command", "sweep"},
+                       {"shard", {shard, 2}},
+                       {"backends", {backend}},
+                       {"weights", {{"m.onnx@1", weights}}}}));
+  };
+  write_shard(1, "avx2", "a");
+  write_shard(2, "sse41", "a");
+  REQUIRE(s.run("runner merge 1.json 2.json --json r.json") == 0);
+  CHECK_THAT(s.output, ContainsSubstring("b ran on several instruction sets: avx2, sse41"));
+  const Json merged = s.report();
+  CHECK(merged["backends"][0]["known_calls"]["k"] == Json{{"matched", 6}, {"needed", 3}});
+  CHECK(merged["results"][0]["isa"] == "avx2 | sse41");
+  CHECK(merged["results"][0]["blind"] == 0.02);
+  CHECK(merged["results"][0]["resolution"] == 1);
+  CHECK(merged["results"][1]["isa"] == "avx2");
+  CHECK(merged["results"][2]["isa"] == "sse41");
+
+  write_shard(2, "avx2", "b");
+  CHECK(s.run("runner merge 1.json 2.json") == 2);
+  CHECK_THAT(s.output, ContainsSubstring("m.onnx with other external weights"));
+}
+
 TEST_CASE("a report of the first release opens whole") {
   Scratch s;
   CHECK(s.run("runner merge " + first_format + " --json r.json") == 1);
@@ -207,7 +237,8 @@ TEST_CASE("a report of the first release opens whole") {
 
 TEST_CASE("a bad report is refused with its cause, and an earlier page stays") {
   Scratch s;
-  s.write("page.html", "earlier");
+  REQUIRE(s.run("runner merge " + first_format + " --html page.html") == 1);
+  const std::string earlier = s.read("page.html");
   const std::vector<std::pair<std::string, std::string>> files{
       {"", "parse error at line 1"},
       {s.read(HERE "/first-format.json").substr(0, 9000), "parse error"},
@@ -229,7 +260,7 @@ TEST_CASE("a bad report is refused with its cause, and an earlier page stays") {
       CHECK_THAT(s.output, ContainsSubstring("bad.json: ") && ContainsSubstring(cause));
     }
   }
-  CHECK(s.read("page.html") == "earlier");
+  CHECK(s.read("page.html") == earlier);
 }
 
 TEST_CASE("diff says what a change of backend did") {
@@ -247,7 +278,11 @@ TEST_CASE("diff says what a change of backend did") {
   says("tail.json none.json", 0, " fixed:\n");
   says("none.json drift.json", 0, " less accurate:\n");
   says("drift.json none.json", 0, ", 0 less accurate");
-  says("none.json decline.json", 0, "pass -> skip  it was told to");
+  says("none.json decline.json", 3, "pass -> skip  it was told to");
+  says("none.json none.json --filter 'exp/*' --filter typo", 3, "matches 'typo'");
+  says("none.json none.json --backends cpu,typo", 3, "nothing was judged on typo");
+  s.run("runner --backends cpu --filter 'exp/f32/*/normal/dense' --json alone.json");
+  says("decline.json alone.json", 3, "the backend blemish has gone");
   says("none.json decline.json --backends blemish", 3, "no result was judged in both");
 }
 
@@ -260,7 +295,9 @@ TEST_CASE("diff hides no change") {
       if (!one.is_null()) results.push_back(one);
       s.write(file, report_of(results));
     }
-    CHECK(s.run("runner diff old.json new.json") == (heading == "newly failing" ? 1 : 0));
+    CHECK(s.run("runner diff old.json new.json") == (heading == "newly failing"      ? 1
+                                                     : heading == "no longer judged" ? 3
+                                                                                     : 0));
     CHECK_THAT(s.output, ContainsSubstring("1 " + heading + ":\n  x/1  b  "));
   };
   const auto x = [](const char* status, const Json& more = Json::object()) {
@@ -274,6 +311,13 @@ TEST_CASE("diff hides no change") {
   expect(x("fail"), x("skip"), "no longer judged");
   expect(x("pass"), x("inconclusive"), "no longer judged");
   expect(x("pass", {{"values", 9}}), x("pass", {{"values", 8}}), "no longer judged");
+  const auto without = [&](const char* node) {
+    return x("partial", {{"skipped", {{{"node", node}}}}});
+  };
+  expect(x("pass"), x("partial"), "no longer judged");
+  expect(x("pass"), x("pass", {{"route", "partial"}}), "no longer judged");
+  expect(without("a"), without("b"), "no longer judged");
+  expect(without("a"), x("pass"), "newly judged");
   expect(nullptr, x("timeout"), "newly failing");
   expect(x("skip"), x("crash"), "newly failing");
   expect(x("known"), x("fail"), "newly failing");

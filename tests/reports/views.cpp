@@ -116,6 +116,18 @@ TEST_CASE("the page shows a failure's message, graph and tail, with names as tex
         "12 of 76 cells beyond the bound, within rows 0 to 3, columns 16 to 18.");
 }
 
+TEST_CASE("the page says what was left unjudged", "[page]") {
+  Scratch s;
+  need(s, "chromium");
+  s.write("a.json",
+          report_of({result("a/1", "partial")}, {{"named", {{{"backends", {"b", "c"}}}}}}));
+  REQUIRE(s.run("runner merge a.json --html r.html") == 3);
+  const Json seen = probe(s);
+  CHECK(seen["verdict"] == "? Not all that was named was judged");
+  CHECK(seen["counts"] == Json{"◐ 1 partial"});
+  CHECK(seen["notices"] == Json{"Nothing was judged on c."});
+}
+
 TEST_CASE("the page charts a sweep, and marks where it failed", "[page]") {
   Scratch s;
   need(s, "chromium");

@@ -123,6 +123,7 @@ TEST_CASE_METHOD(Scratch, "a known issue gives known, and is reported when it is
       "ops": ["neg"], "call": "\\[102.\\]", "fails": ["beyond the bound"]}]})");
   CHECK(run(faulty + "--backends faulty --known k.json") == 0);
   CHECK(count("faulty", "known") == 1);
+  CHECK_THAT(output, ContainsSubstring("needed 1 of 3 calls matched"));
   CHECK(run(faulty + "--backends faulty --known k.json --set faulty.fault=decline") == 0);
   CHECK_THAT(output, ContainsSubstring("'stride' of faulty may no longer be needed"));
 }

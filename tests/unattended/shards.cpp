@@ -34,6 +34,10 @@ TEST_CASE_METHOD(Unattended, "a rank takes its shard and its device from its lau
       {"SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 SLURM_LOCALID=1", "r.4-of-4.json", true},
       {"SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 SLURM_LOCALID=3", "r.4-of-4.json", true},
       {"PMI_RANK=2 PMI_SIZE=3 MPI_LOCALRANKID=2", "r.3-of-3.json", false},
+      // A shell from `srun --pty`, and mpiexec called from it.
+      {"SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1", "r.json", false},
+      {"PMI_RANK=0 PMI_SIZE=4 SLURM_PTY_PORT=1", "r.json", false},
+      {"PMI_RANK=2 PMI_SIZE=3 MPI_LOCALRANKID=2 SLURM_PTY_PORT=1", "r.3-of-3.json", false},
       // A batch script, without srun.
       {"SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_LOCALID=0", "r.json", false},
   }));

@@ -72,14 +72,15 @@ TEST_CASE_METHOD(Unattended, "after kill -9, --resume ends as an unbroken run do
       GENERATE("true", "truncate -s -7 r.json.journal", "head -c 99 /dev/zero >> r.json.journal");
   REQUIRE(run("touch go; " + with("wait", "--json whole.json")) == 0);
   const std::ptrdiff_t whole = lines_in("compiled");
-  write("r.json", "earlier");
+  const std::string earlier = R"({"format": 1, "results": []})";
+  write("r.json", earlier);
   // It is killed once the journal has more than its first record.
   const std::string kill =
       "for i in $(seq 200); do [ $(stat -c %s r.json.journal) -gt 2000 ] || sleep 0.05; done\n"
       "kill -KILL $!";
   REQUIRE(strike(with("wait --jobs 1"), kill) == 128 + SIGKILL);
   CHECK(run(all_gone) == 0);
-  CHECK(read("r.json") == "earlier");
+  CHECK(read("r.json") == earlier);
 
   const std::string journal = read("r.json.journal");
   CHECK(run("touch go; " + with("wait --resume --seed 2")) == 2);
@@ -100,6 +101,12 @@ TEST_CASE_METHOD(Unattended, "--resume needs a place for the journal, and --out 
   write("r.json.journal", "my diary, which is long enough to hold the header of a record");
   CHECK(run(with("none --resume")) == 2);
   CHECK_THAT(output, ContainsSubstring("is not a journal"));
+}
+
+TEST_CASE_METHOD(Unattended, "--resume refuses another instruction set") {
+  REQUIRE(strike(with("wait --jobs 1"), "kill -INT $!") == 130);
+  CHECK(run("touch go; MORTAL_ISA=sse41 " + with("wait --resume")) == 2);
+  CHECK_THAT(output, ContainsSubstring("another instruction set") && ContainsSubstring("(sse41)"));
 }
 
 TEST_CASE_METHOD(Unattended, "a full disk is an error, and leaves the earlier report whole") {

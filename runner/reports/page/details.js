@@ -64,6 +64,7 @@ function bodyOf(result) {
       ["time", details.time ? `${timeText(details.time)}, from ${duration(details.time.min)} to ${duration(details.time.max)}, ` +
         `on the ${details.time.clock}'s clock` : details.untimed && `not measured: ${details.untimed}`],
       ["ran on", details.libraries?.join(", ")],
+      ["ISA", details.isa],
       ["route", kind.route !== "native" && kind.route],
       ["tags", kind.tags.join(", ")],
       ["nodes left out", details.skipped?.slice(0, 100).map(({ node, reason }) => html("div", {}, node, ": ", reason))],

@@ -39,7 +39,7 @@ function size(x) {
   return x >= 100 ? integer(Math.round(x)) : String(Number(x.toPrecision(3)));
 }
 
-const signs = { crash: "✖", timeout: "✖", fail: "✖", known: "△", inconclusive: "?", pass: "✓", skip: "–" };
+const signs = { crash: "✖", timeout: "✖", fail: "✖", known: "△", inconclusive: "?", partial: "◐", pass: "✓", skip: "–" };
 const statuses = Object.keys(signs);
 const isFailure = (status) => signs[status] === signs.fail;
 const badge = (status, text = status) => html("span", { class: `count ${status}` }, `${signs[status]} ${text}`);

@@ -29,15 +29,17 @@ function showHead() {
   const [index, shards] = head.shard ?? [1, 1];
   const [status, verdict] =
     failures.length > 0 ? ["fail", `${counted(failures.length, "failure")} in ${counted(picked(failures).length || groupsOf(failures).length, "group")}`]
-    : head.gaps.length > 0 ? ["known", "Incomplete: nothing failed in what ran"]
-    : head.judged ? ["pass", "Nothing failed"] : ["inconclusive", "Nothing was judged"];
+    : head.ending === "failed" ? ["fail", "It failed"]
+    : head.ending === "incomplete" ? ["known", "Incomplete: nothing failed in what ran"]
+    : head.ending === "success" ? ["pass", "Nothing failed"]
+    : ["inconclusive", kinds.some((k) => ["pass", "known", "partial"].includes(k.status)) ? "Not all that was named was judged" : "Nothing was judged"];
   fill(document.getElementById("verdict"), html("span", { class: status }, `${signs[status]} ${verdict}`));
   document.title = `opdiff: ${verdict}`;
   fill(document.getElementById("run"), [
     `opdiff ${head.version ?? ""}`, head.command, head.level && `level ${head.level}`, head.seed && `seed ${head.seed}`,
     counted(results.length, "result"), head.seconds >= 0 && `${size(head.seconds)} s`].filter(Boolean).join(" · "));
   fill(document.getElementById("notices"), [
-    ...head.gaps,
+    ...head.notices,
     shards > 1 && `This is only shard ${index} of ${shards}.`,
     head.verdict && head.verdict !== "derived" && `These verdicts are not derived. They rest on ${head.verdict}.`,
   ].map((notice) => notice && html("li", {}, notice)));

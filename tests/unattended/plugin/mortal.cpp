@@ -43,6 +43,7 @@ class Mortal : public HostBackend, public DeviceClock {
     Description description = cpu_.describe();
     description.devices = {"card", "card", "other"};
     description.device = device_;
+    if (const char* isa = std::getenv("MORTAL_ISA")) description.isa = isa;
     return description;
   }
 
