@@ -100,6 +100,7 @@ class TimedBackend : public Backend {
                                              timing_);
   }
 
+  void clear_caches() override { inner_.clear_caches(); }
   bool healthy() override { return inner_.healthy(); }
   Description describe() const override { return inner_.describe(); }
   std::optional<std::size_t> free_memory(int device) override { return inner_.free_memory(device); }

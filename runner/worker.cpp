@@ -125,9 +125,11 @@ class Server : Outbox {
   }
 
  private:
-  /// Any exception ends the process, and is then the end of its output.
+  /// An exception ends the process, and is then the end of its output, unless a file is at fault.
   void answer(const Handler& handler, const std::vector<Job>& jobs) noexcept {
-    for (const Job& job : jobs) handler(job, *this);
+    refusing<CostlyPattern>([&] {
+      for (const Job& job : jobs) handler(job, *this);
+    });
   }
 
   bool send(std::size_t backend, const std::string& bytes) override {
@@ -147,10 +149,11 @@ class Server : Outbox {
     return link_.jobs.receive();
   }
 
+  template <class Refused = Error>
   void refusing(const std::function<void()>& step) const {
     try {
       step();
-    } catch (const Error& error) {
+    } catch (const Refused& error) {
       tell({Note::Kind::refusal, 0, error.what()});
       leave();
     }

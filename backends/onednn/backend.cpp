@@ -95,6 +95,12 @@ class OneDnnBackend : public HostBackend {
     }
   }
 
+  void clear_caches() override {
+    const int capacity = dnnl::get_primitive_cache_capacity();
+    dnnl::set_primitive_cache_capacity(0);
+    dnnl::set_primitive_cache_capacity(capacity);
+  }
+
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
   bool set_threads(int count) override {
     static const int usual = omp_get_max_threads();

@@ -33,6 +33,8 @@ bool Backend::set_threads(int) { return false; }
 std::optional<std::size_t> Backend::free_memory(int) { return std::nullopt; }
 bool Backend::healthy() { return true; }
 
+void Backend::clear_caches() {}
+
 std::unique_ptr<Buffer> HostBackend::allocate(int, std::size_t bytes) {
   return std::make_unique<HostBuffer>(bytes);
 }

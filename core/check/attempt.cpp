@@ -62,6 +62,7 @@ std::optional<Step> Attempt::compile(Program program, const std::vector<ValueId>
     });
   };
   if (would_crash(crashes_in_compiling(subject.known, program))) return std::nullopt;
+  if (!subject.keeps_caches) subject.backend->clear_caches();
   Compiled compiled =
       fits(kept, program) ? std::move(kept->executable) : subject.backend->compile(program);
   if (const auto* refusal = std::get_if<Declined>(&compiled)) {

@@ -5,15 +5,24 @@
 namespace opdiff {
 namespace {
 
+/// `run_trial`, with its calls counted in `result`.
+Result run_further(const Trial& trial, Reference& reference, const Subject& subject, Effort effort,
+                   Compilation* kept, Result& result) {
+  Result further = run_trial(trial, reference, subject, effort, kept);
+  for (const auto& [name, calls] : further.known_calls) result.known_calls[name].merge(calls);
+  further.known_calls = result.known_calls;
+  return further;
+}
+
 /// Runs the same values dense and from the host, and notes how far the results are apart.
 void add_control(Reference& reference, const Subject& subject, Result& result) {
   const Trial& trial = reference.trial();
   const Trial dense = plain_trial(trial.id, trial.graph, Fill::zeros);
-  Result control = run_trial(dense, reference, subject, Effort::outputs_only);
+  Result control = run_further(dense, reference, subject, Effort::outputs_only, nullptr, result);
   if (control.status == Status::fail && result.status != Status::fail) {
     // Known issues and the first wrong node need each node judged.
     if (subject.backend->healthy())
-      control = run_trial(dense, reference, subject, Effort::every_node);
+      control = run_further(dense, reference, subject, Effort::every_node, nullptr, result);
     if (control.status == Status::fail) {
       control.message = "In the control, which is dense and fed from the host:\n" + control.message;
       result = std::move(control);
@@ -29,12 +38,12 @@ void add_control(Reference& reference, const Subject& subject, Result& result) {
   }
 }
 
-/// Runs the twin and then the trial again, so that each follows the other.
-void add_twin(Reference& reference, const Subject& subject, Compilation* kept, Result& result) {
+/// Runs the twin and then the trial again, so that each follows the other. False if one fails.
+bool add_twin(Reference& reference, const Subject& subject, Compilation* kept, Result& result) {
   const Trial& twin = *reference.trial().twin;
   Reference other(twin, reference.tolerance());
   for (Reference* next : {&other, &reference}) {
-    Result later = run_trial(next->trial(), *next, subject, Effort::every_node, kept);
+    Result later = run_further(next->trial(), *next, subject, Effort::every_node, kept, result);
     if (later.status != Status::fail) {
       result.known.merge(later.known);
       if (later.status == Status::known) result.status = Status::known;
@@ -44,8 +53,9 @@ void add_twin(Reference& reference, const Subject& subject, Compilation* kept, R
     later.message =
         "In " + next->trial().id + ", run just after " + before.id + ":\n" + later.message;
     result = std::move(later);
-    return;
+    return false;
   }
+  return true;
 }
 
 }  // namespace
@@ -60,11 +70,20 @@ Result check(Reference& reference, const Subject& subject) {
   }
   Compilation compilation;
   Compilation* kept = trial.twin_is_resized ? &compilation : nullptr;
-  Result result = run_trial(trial, reference, subject, Effort::every_node, kept);
+  // Twins test the caches, so they start with empty ones and then share them.
+  std::optional<Subject> caching;
+  if (trial.twin) {
+    subject.backend->clear_caches();
+    caching.emplace(subject).keeps_caches = true;
+  }
+  Result result =
+      run_trial(trial, reference, caching ? *caching : subject, Effort::every_node, kept);
   if (result.status != Status::skip && subject.backend->healthy()) {
     if (crosses && peer) result.crossed = peer->note;
-    if (!is_plain(trial) && !result.values.empty()) add_control(reference, subject, result);
-    if (trial.twin && result.status != Status::fail) add_twin(reference, subject, kept, result);
+    const bool twin_failed =
+        caching && result.status != Status::fail && !add_twin(reference, *caching, kept, result);
+    if (!twin_failed && !is_plain(trial) && !result.values.empty())
+      add_control(reference, subject, result);
   }
   if (trial.threads > 0) subject.backend->set_threads(0);
   if (result.status == Status::fail && result.graph.boxes.empty()) result.graph = sketch_of(trial);

@@ -16,6 +16,7 @@ struct Subject {
   Backend* backend;
   Description description;
   std::vector<KnownIssue> known;
+  bool keeps_caches = false;  ///< from one program to the next, as twins need
 };
 
 /// Never throws for a backend's fault: that is a result too.

@@ -1,8 +1,8 @@
 #include "check/known.hpp"
 
 #include <charconv>
-#include <regex>
 
+#include "check/known_probe.hpp"
 #include "check/program.hpp"
 #include "formats/json_reader.hpp"
 #include "graph/op.hpp"
@@ -38,7 +38,7 @@ bool is_about(const KnownIssue& issue, const Program& program, const Executable&
     });
   });
   return has_op && issue.patterns.empty() &&
-         (!issue.call || issue.call(signature_of(program, executable)));
+         (!issue.call || issue.call(program, signature_of(program, executable)));
 }
 
 }  // namespace
@@ -59,21 +59,36 @@ Allowance allowance_of(const JsonPlace& entry) {
 
 namespace {
 
+/// A kernel's name that starts with the backend's, in the letter case that `pattern` gives it.
+std::string some_kernel(const std::string& backend, const std::string& pattern) {
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  const auto found = std::ranges::search(pattern, backend, {}, lower, lower);
+  return (found.empty() ? backend : std::string(found.begin(), found.end())) + " kernel";
+}
+
+void refuse_if_blanket(const JsonPlace& entry, const KnownIssue& issue) {
+  std::vector<std::string> libraries{""};
+  if (entry.has("call")) libraries.push_back(some_kernel(issue.backend, entry["call"].text()));
+  for (const Allowance& allowance : issue.allowances) {
+    for (const std::string& library : libraries) {
+      if (!excuses_everything(issue, allowance, library)) continue;
+      entry.refuse(fmt::format(
+          "it would excuse every result of {}, so '{}' would hide any new fault. Narrow it with "
+          "'call', 'where', 'input' or 'result', or allow a smaller error",
+          allowance.op, issue.name));
+    }
+  }
+}
+
 KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   entry.allow_keys({"name", "reason", "ops", "dtypes", "version", "isa", "call", "operand", "input",
-                    "result", "ulps", "ulps_per_input", "absolute", "anything", "fails",
-                    "patterns"});
+                    "result", "ulps", "ulps_per_input", "absolute", "anything", "fails", "patterns",
+                    "where"});
   KnownIssue issue{entry["name"].text(), entry["reason"].text(), backend};
   if (issue.reason.empty()) entry["reason"].refuse("an entry must give its reason");
   if (entry.has("version")) issue.version = entry["version"].text();
   if (entry.has("isa")) issue.isa = entry["isa"].text();
-  if (entry.has("call")) {
-    const JsonPlace call = entry["call"];
-    issue.call = [pattern = call.checked([&] {
-      return std::regex(call.text());
-    })](const std::string& signature) { return std::regex_search(signature, pattern); };
-    if (issue.call("")) call.refuse("it matches every call");
-  }
+  issue.call = call_test_of(entry);
   for (const JsonPlace& cause : entry.optional_items("fails")) {
     if (std::ranges::count(failure_causes(), cause.text()) == 0) {
       cause.refuse(unknown_name("cause", cause.text(), failure_causes()).what());
@@ -87,8 +102,8 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   if (by_pattern && (!allowance.anything || allowance.dtypes.size() != 1 || issue.call ||
                      allowance.input || allowance.result)) {
     entry.refuse(
-        "'patterns' needs 'anything' and one of 'dtypes', and takes no 'call', 'input' or "
-        "'result'");
+        "'patterns' needs 'anything' and one of 'dtypes', and takes no 'call', 'where', 'input' "
+        "or 'result'");
   }
   const bool widens =
       allowance.anything || allowance.ulps + allowance.ulps_per_input + allowance.absolute > 0;
@@ -97,10 +112,6 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
   }
   if (!widens && (allowance.input || allowance.result)) {
     entry.refuse("'fails' is about whole calls; with 'input' or 'result', use 'anything'");
-  }
-  if ((allowance.anything || !widens) && !by_pattern && !issue.call && !allowance.input &&
-      !allowance.result) {
-    entry.refuse("it would excuse every result: narrow it with 'call', 'input' or 'result'");
   }
   for (const JsonPlace& op : entry["ops"].items()) {
     // A sweep also knows the gradients that are not ops.
@@ -111,6 +122,7 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
     issue.allowances.push_back(allowance);
   }
   if (issue.allowances.empty()) entry["ops"].refuse("it names no op");
+  refuse_if_blanket(entry, issue);
   return issue;
 }
 

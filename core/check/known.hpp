@@ -3,9 +3,8 @@
 // Known issues: faults of a library that are excused, narrowly. See docs/known-issues.md.
 
 #include <filesystem>
-#include <functional>
 
-#include "opdiff/backend.hpp"
+#include "check/known_call.hpp"
 
 namespace opdiff {
 
@@ -26,15 +25,13 @@ struct KnownIssue {
   std::string isa = "*";      ///< a glob
   /// One for each op that the entry names. They differ in nothing else.
   std::vector<Allowance> allowances;
-  /// Whether the entry holds for a program, by its signature. Empty if it holds for all.
-  std::function<bool(const std::string&)> call;
+  /// Whether the entry holds for a program. Empty if it holds for all.
+  CallTest call;
   /// If not empty, the entry widens nothing, and expects a failure with one of these causes.
   std::vector<std::string> causes;
   /// If not empty, the entry is for sweeps alone, and accepts anything for these inputs.
   std::vector<Patterns> patterns;
 };
-
-class JsonPlace;
 
 /// The keys of an entry that widen a range, as an allowance for no op yet.
 Allowance allowance_of(const JsonPlace& entry);
@@ -49,7 +46,8 @@ std::vector<KnownIssue> read_known_issues(const std::filesystem::path& file);
 std::vector<KnownIssue> issues_for(const std::vector<KnownIssue>& all, const std::string& backend,
                                    const Description& description);
 
-/// The entries that are about an op of `program`, and about a call like it.
+/// The entries that are about an op of `program`, and about a call like it. This and the next
+/// may throw `CostlyPattern`.
 std::vector<const KnownIssue*> issues_about(const std::vector<KnownIssue>& issues,
                                             const Program& program, const Executable& executable);
 /// The entries that expect a crash from a call like it, whatever kernel the backend would pick.

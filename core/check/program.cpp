@@ -92,6 +92,17 @@ std::string layout_class(const Layout& layout) {
                                              : "gapped";
 }
 
+/// As the nodes read them, so that a known issue can tell operands by their places.
+std::vector<ValueId> inputs_as_read(const Program& program) {
+  std::vector<ValueId> ids;
+  for (const Node& node : program.graph.nodes()) {
+    for (const ValueId id : node.inputs) {
+      if (id < program.inputs.size()) ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
 }  // namespace
 
 Placed place(const Trial& trial, const Graph& graph) {
@@ -140,32 +151,40 @@ std::optional<Graph> lower(const Trial& trial, Backend& backend, int device,
   return Graph(inputs, outputs);
 }
 
-std::string signature_of(const Program& program, const Executable& executable) {
-  const Graph& graph = program.graph;
+std::string op_text(const std::string& name, const Attributes& attributes) {
+  std::vector<std::string> settings;
+  for (const auto& [key, value] : attributes.entries())
+    settings.push_back(key + "=" + attribute_text(value));
+  return settings.empty() ? name : fmt::format("{}({})", name, fmt::join(settings, " "));
+}
+
+std::string tensors_text(const Program& program) {
   std::string text;
-  for (const Node& node : graph.nodes()) {
-    text += (text.empty() ? "" : "+") + node.name();
-    std::vector<std::string> settings;
-    for (const auto& [name, value] : node.attributes.entries()) {
-      settings.push_back(name + "=" + attribute_text(value));
-    }
-    if (!settings.empty()) text += fmt::format("({})", fmt::join(settings, " "));
-  }
-  const auto add = [&](ValueId id, const Argument& argument) {
-    text += fmt::format(" {}{{{}}}:{}", to_string(graph.type(id)),
-                        fmt::join(argument.layout.strides, ","), layout_class(argument.layout));
+  const auto add = [&](ValueId id, const Layout& layout) {
+    text += fmt::format(" {}{{{}}}:{}", to_string(program.graph.type(id)),
+                        fmt::join(layout.strides, ","), layout_class(layout));
   };
-  // As the nodes read them, so that a known issue can tell operands by their places.
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId id : node.inputs) {
-      if (id < program.inputs.size()) add(id, program.inputs[id]);
-    }
-  }
+  for (const ValueId id : inputs_as_read(program)) add(id, program.inputs[id].layout);
   text += " ->";
   for (std::size_t i = 0; i < program.outputs.size(); ++i)
-    add(graph.outputs()[i], program.outputs[i]);
+    add(program.graph.outputs()[i], program.outputs[i].layout);
+  return text;
+}
+
+std::string signature_of(const Program& program, const Executable& executable) {
+  std::string text;
+  for (const Node& node : program.graph.nodes())
+    text += (text.empty() ? "" : "+") + op_text(node.name(), node.attributes);
+  text += tensors_text(program);
   const std::string library = executable.library();
   return library.empty() ? text : text + " by " + library;
+}
+
+std::vector<Layout> layouts_of(const Program& program) {
+  std::vector<Layout> layouts;
+  for (const ValueId id : inputs_as_read(program)) layouts.push_back(program.inputs[id].layout);
+  for (const Argument& output : program.outputs) layouts.push_back(output.layout);
+  return layouts;
 }
 
 }  // namespace opdiff

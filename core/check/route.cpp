@@ -193,6 +193,8 @@ Result run_trial(const Trial& trial, Reference& reference, const Subject& subjec
                  Compilation* kept) {
   try {
     return Router({trial, reference, subject, effort, kept}).route();
+  } catch (const CostlyPattern&) {
+    throw;
   } catch (const std::exception& error) {
     return {.status = Status::fail, .cause = "error", .message = error.what()};
   }

@@ -17,6 +17,7 @@ class JsonPlace {
   JsonPlace(const nlohmann::ordered_json& value, std::string place)
       : value_(&value), place_(std::move(place)) {}
 
+  const std::string& place() const { return place_; }
   [[noreturn]] void refuse(const std::string& cause) const;
 
   /// What `make` gives. An exception from it is reported at this place.

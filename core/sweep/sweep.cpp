@@ -27,6 +27,8 @@ class Judge {
   void attempt(Work work) {
     try {
       if (!findings.ended) work();
+    } catch (const CostlyPattern&) {
+      throw;
     } catch (const std::exception& error) {
       findings.ended = {.status = Status::fail, .cause = "error", .message = error.what()};
     }

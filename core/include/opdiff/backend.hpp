@@ -96,6 +96,10 @@ class Backend {
   virtual std::optional<std::size_t> free_memory(int device);
   /// False once an error has left the backend unusable in this process.
   virtual bool healthy();
+  /// Forgets the kernels that earlier programs left in a cache, so that a verdict does not depend
+  /// on what ran before. Called before a program is compiled, but not between a trial and its twin.
+  /// Executables that exist must go on working.
+  virtual void clear_caches();
 };
 
 /// A backend that computes in host memory: it needs only `describe` and `compile`.
@@ -130,7 +134,7 @@ std::unique_ptr<Backend> make_backend([[maybe_unused]] const BackendOptions& opt
   }
 }
 
-inline constexpr int plugin_interface = 2;
+inline constexpr int plugin_interface = 3;
 
 /// What a shared module exports, as `extern "C" const opdiff::Plugin* opdiff_plugin()`. That is
 /// called once in a process, and may define ops and add cases. If that is all, `make` stays null.
