@@ -11,7 +11,7 @@ std::span<const Command> commands() {
        "reference json junit html out shard resume in-process input no-shrink allow-partial"},
       {"judge", judge_command, "judge GRAPH --input F --output F",
        "judge outputs that were computed elsewhere",
-       "input output dim contract set plugin json junit html shard allow-partial"},
+       "input output dim contract known set plugin json junit html shard allow-partial"},
       {"sweep", sweep_command, "sweep OP...|unary", "judge every input of a function",
        "backends dtype range jobs timeout set plugin known no-known seed json junit html out shard "
        "resume in-process"},

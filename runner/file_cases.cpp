@@ -58,8 +58,8 @@ CaseFile json_file(const std::filesystem::path& path, Given& given) {
     for (const auto& combination : combinations(file.symbols(), sizes)) {
       ModelGraph& model = graphs.emplace_back(file.build(combination), Names{}, file.fills());
       for (ValueId id = 0; id < model.graph.inputs().size(); ++id) {
-        const auto& [name, constant] = model.graph.inputs()[id];
-        if (constant || !arrays.contains(name)) continue;
+        const std::string& name = model.graph.inputs()[id].name;
+        if (model.graph.inputs()[id].constant || !arrays.contains(name)) continue;
         model.fills.insert_or_assign(name,
                                      given_fill(arrays.at(name).as(model.graph.type(id), name)));
       }

@@ -34,7 +34,10 @@ std::string with_digest(const std::string& word) {
 
 std::string assignment_with_digest(const std::string& word) {
   const std::size_t value = word.find('=') + 1;
-  return word.substr(0, value) + with_digest(word.substr(value));
+  // One array of a file may be named after a colon.
+  std::error_code missing;
+  const std::size_t end = fs::exists(word.substr(value), missing) ? word.size() : std::clamp(word.rfind(':'), value, word.size());
+  return word.substr(0, value) + with_digest(word.substr(value, end - value)) + word.substr(end);
 }
 
 Words sorted(Words words) {
@@ -89,7 +92,7 @@ std::string selection_text(const Options& o) {
   add("--input ", sorted(o.inputs), assignment_with_digest);
   add("--output ", sorted(o.outputs), assignment_with_digest);
   add("--contract ", {o.contract}, with_digest);
-  add("--dtype ", o.dtypes);
+  add("--dtype ", o.dtypes, [](const std::string& name) { return to_string(parse_dtype(name)); });
   add("--range ", {o.range});
   if (o.graphs) text += fmt::format(" --graphs {}", *o.graphs);
   if (o.seconds) text += fmt::format(" --seconds {}", *o.seconds);

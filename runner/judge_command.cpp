@@ -13,31 +13,55 @@
 namespace opdiff {
 namespace {
 
+using Words = std::vector<std::string>;
+
 /// What a report calls whatever computed the outputs.
 const std::string elsewhere = "external";
 
-/// In the order of the report's `outputs`.
+Words output_names(const Submission& submission) {
+  Words names;
+  for (const Claim& claim : submission.claims)
+    names.insert(names.end(), claim.output_names.begin(), claim.output_names.end());
+  return names;
+}
+
+std::string first_few(const Words& names) {
+  const auto few = std::span(names).first(std::min<std::size_t>(names.size(), 6));
+  const std::size_t more = names.size() - few.size();
+  return fmt::format("'{}'{}", fmt::join(few, "', '"), more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
 std::string scope_of(const Submission& submission) {
-  std::vector<std::string> names;
   std::int64_t count = 0;
   for (const Claim& claim : submission.claims) {
-    names.insert(names.end(), claim.output_names.begin(), claim.output_names.end());
     for (const Tensor& output : claim.outputs) count += element_count(output.shape());
   }
-  std::string text = fmt::format("Judged: '{}' ({} element{}).", fmt::join(names, "', '"), count,
+  std::string text = fmt::format("Judged: {} ({} element{}).", first_few(output_names(submission)), count,
                                  count == 1 ? "" : "s");
   if (!submission.left_out.empty())
-    text +=
-        fmt::format("\nNot given, so not judged: '{}'.", fmt::join(submission.left_out, "', '"));
+    text += fmt::format("\nNot given, so not judged: {}.", first_few(submission.left_out));
   return text;
+}
+
+/// The outputs name no backend, so a file holds whatever backend and version it is about.
+std::vector<KnownIssue> known_issues(const Options& options) {
+  std::vector<KnownIssue> all;
+  for (const std::string& file : options.known_files)
+    std::ranges::move(read_known_issues(file), std::back_inserter(all));
+  return all;
 }
 
 void print_result(const std::string& id, const Result& result, const Contract& contract) {
   const bool failed = is_failure(result.status);
   fmt::print("{}  {}\n  ", failed ? "FAIL" : to_string(result.status), id);
-  if (result.status == Status::pass) {
-    fmt::print("The worst error is {:.2g} of its bound, under {}.\n  ", result.worst_ratio,
-               contract.name);
+  if (result.status == Status::pass || result.status == Status::known) {
+    const std::string grade = result.grade == "strict" ? "" : fmt::format(", at the grade '{}'", result.grade);
+    fmt::print("Right under {}{}.\n  ", contract.name, grade);
+    if (!result.known.empty()) fmt::print("It needs the known issue '{}'.\n  ", fmt::join(result.known, "', '"));
+    fmt::print("{:.3g}% of the elements are blind, and {}.\n  ", 100 * result.blind,
+               result.resolution == 0 ? "any error would have failed"
+               : result.resolution < infinity ? fmt::format("a relative error of {:.2g} would have failed", result.resolution)
+               : "no relative error is sure to fail");
   }
   for (const char letter : result.message) fmt::print("{}{}", letter, letter == '\n' ? "  " : "");
   fmt::print("\n");
@@ -49,11 +73,12 @@ void print_result(const std::string& id, const Result& result, const Contract& c
 ExitCode judge_command(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   const Contract contract = chosen_contract(options);
+  const std::vector<KnownIssue> known = known_issues(options);
   const Submission submission = read_submission(options);
   Report report(options);
 
-  Result result = judge_claims(submission.claims, contract, report.is_wanted());
-  if (submission.only_intermediates && result.status == Status::pass) {
+  Result result = judge_claims(submission.claims, contract, known, report.is_wanted());
+  if (submission.only_intermediates && (result.status == Status::pass || result.status == Status::known)) {
     result.status = Status::partial;
     result.message.insert(0, result.message.empty() ? "" : "\n")
         .insert(0, "No output of the graph was given, and no gradient");
@@ -67,7 +92,10 @@ ExitCode judge_command(const Options& options) {
 
   RunTally tally({{.name = elsewhere, .contract = contract.name}}, {0});
   if (options.shard.has(0)) tally.add(entry, {{0, Answer{result}}});
-  report.add_only(result_json(entry, elsewhere, result));
+  Json json = result_json(entry, elsewhere, result);
+  const Words names = output_names(submission);
+  for (std::size_t i = 0; i < result.outputs.size(); ++i) json["outputs"][i]["name"] = names[i];
+  report.add_only(json);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   return announce(report.write(summary_json(tally, options), time.count()));
 }

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "arrays/array.hpp"
 #include "backend/pool.hpp"
 #include "backends/contracts.hpp"
 #include "backends/cuda/host/settings.hpp"
@@ -38,9 +39,9 @@ std::vector<std::string> words_of(const std::string& list) {
 
 /// `place` is an op, or else the name of a node.
 void ease_in(const std::string& place, const Easing& easing, Contract& contract) {
-  Scope fresh = scope_within(contract);
+  ContractScope fresh = scope_within(contract);
   (all_ops().contains(place) ? fresh.ops : fresh.node_names).push_back(place);
-  auto scope = std::ranges::find_if(contract.scopes, [&](const Scope& other) { return other.ops == fresh.ops && other.node_names == fresh.node_names; });
+  auto scope = std::ranges::find_if(contract.scopes, [&](const ContractScope& other) { return other.ops == fresh.ops && other.node_names == fresh.node_names; });
   if (scope == contract.scopes.end()) scope = contract.scopes.insert(contract.scopes.begin(), fresh);
   easing.change(scope->contract);
   contract.name += fmt::format(", with {} in {}", easing.words, place);
@@ -65,7 +66,7 @@ Contract chosen_contract(const Options& options) {
       if (at != std::string::npos) in_places.emplace_back(&*easing, word.substr(at + 1));
       continue;
     }
-    if (std::ranges::count(names, word) == 0 && !is_file(word) && !word.ends_with(".json")) {
+    if (std::ranges::count(names, word) == 0 && !is_file(word) && extension_of(word) != ".json") {
       for (const Easing& other : easings()) names.emplace_back(other.name);
       throw unknown_name("contract", word, names);
     }

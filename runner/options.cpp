@@ -47,7 +47,7 @@ po::options_description visible_options() {
     ("level", text("LEVEL"), "quick (the default), full or huge")
     ("seed", integer(), "picks the data and the sampled variants (default: 1)")
     ("dim", many("NAME=N,M"), "the sizes of a symbolic dimension in a graph file; may repeat")
-    ("input", many("NAME=FILE"), "an input's values, from .npy, .npz or .pb; may repeat")
+    ("input", many("NAME=FILE"), "an input's values, from .npy, .npz, .safetensors or .pb; may repeat")
     ("output", many("NAME=FILE"), "for judge: a result that was computed elsewhere; may repeat")
     ("contract", text("NAME|FILE"), "for judge: a backend's accuracy contract, or a file of one")
     ("dtype", many("A,B"), "for sweep: the dtypes (default: f32)")

@@ -53,7 +53,8 @@ Sketch::Box operand_box(const Placed& placed, ValueId id) {
     box.node = maker - graph.nodes().begin() + 1;
     return box;
   }
-  const auto& [name, constant] = graph.inputs()[id];
+  const std::string& name = graph.inputs()[id].name;
+  const std::optional<Tensor>& constant = graph.inputs()[id].constant;
   const bool is_number = constant && element_count(constant->shape()) == 1;
   std::vector<std::string> notes;
   add_placement(notes, placed, id);

@@ -71,8 +71,8 @@ void read_fields(const JsonPlace& place, std::vector<std::string> others, Contra
   }
 }
 
-Scope read_scope(const JsonPlace& place, const Contract& whole) {
-  Scope scope = scope_within(whole);
+ContractScope read_scope(const JsonPlace& place, const Contract& whole) {
+  ContractScope scope = scope_within(whole);
   read_fields(place, {"ops", "nodes"}, scope.contract);
   for (const JsonPlace& op : place.optional_items("ops")) scope.ops.push_back(op.checked([&] { return find_op(op.text()).name; }));
   for (const JsonPlace& node : place.optional_items("nodes")) scope.node_names.push_back(node.text());
@@ -82,8 +82,8 @@ Scope read_scope(const JsonPlace& place, const Contract& whole) {
 
 }  // namespace
 
-Scope scope_within(const Contract& whole) {
-  Scope scope{.contract = whole};
+ContractScope scope_within(const Contract& whole) {
+  ContractScope scope{.contract = whole};
   scope.contract.allowances.clear();
   scope.contract.scopes.clear();
   return scope;

@@ -12,7 +12,7 @@ namespace opdiff {
 Contract read_contract(const std::filesystem::path& file);
 
 /// A scope that names nothing yet, and changes nothing.
-Scope scope_within(const Contract& whole);
+ContractScope scope_within(const Contract& whole);
 
 /// A common way in which real kernels give up accuracy.
 struct Easing {

@@ -72,7 +72,7 @@ void approximate(Contract& contract) {
 Contract Easing::applied_to(Contract contract) const {
   const Contract before = contract;
   change(contract);
-  for (Scope& scope : contract.scopes) change(scope.contract);
+  for (ContractScope& scope : contract.scopes) change(scope.contract);
   if (contract != before) contract.name += std::string(", with ") + words;
   return contract;
 }

@@ -15,7 +15,7 @@ bool is_named(const std::string& label, const std::string& name) { return label.
 
 /// With the nodes that its scopes name, as places in this claim's graph.
 Contract contract_for(const Claim& claim, Contract contract) {
-  for (Scope& scope : contract.scopes) {
+  for (ContractScope& scope : contract.scopes) {
     for (std::size_t n = 0; n < claim.node_names.size(); ++n) {
       const auto names_it = [&](const std::string& name) { return is_named(claim.node_names[n], name); };
       if (std::ranges::any_of(scope.node_names, names_it)) scope.nodes.push_back(n);
@@ -25,7 +25,7 @@ Contract contract_for(const Claim& claim, Contract contract) {
 }
 
 void check_scopes(const std::vector<Claim>& claims, const Contract& contract) {
-  for (const Scope& scope : contract.scopes) {
+  for (const ContractScope& scope : contract.scopes) {
     for (const std::string& name : scope.node_names) {
       const auto has_it = [&](const Claim& claim) {
         return std::ranges::any_of(claim.node_names, [&](const std::string& label) { return is_named(label, name); });

@@ -83,8 +83,8 @@ class Splitter {
 
 std::vector<Tensor> inputs_by_name(const Graph& graph, const std::map<std::string, Tensor>& given) {
   std::vector<Tensor> tensors;
-  for (const auto& [name, constant] : graph.inputs())
-    tensors.push_back(constant ? dense(*constant) : given.at(name));
+  for (const Graph::Input& input : graph.inputs())
+    tensors.push_back(input.constant ? dense(*input.constant) : given.at(input.name));
   return tensors;
 }
 

@@ -33,7 +33,7 @@ bool is_settled(const Evidence& e, const Verdict& verdict, double looseness) {
     if (is_float(dtype) && resolution > tight_share(dtype) && resolution < infinity) return false;
   }
   return looseness == 0 && (!sums_may_blind(e, 0, static_cast<double>(largest)) ||
-                            !sums_may_blind(e, 0, outline_of(e.graph, {}).longest_sum));
+                            !sums_may_blind(e, 0, overview_of(e.graph, {}).longest_sum));
 }
 
 /// The tests of one set of outputs under one contract.
@@ -47,7 +47,7 @@ class Examination {
     Verdict rejection = test(Grade::strict, Sums::quick, Sums::quick);
     if (!rejection.fault) return rejection;
     bool by_intervals = by_intervals_;
-    for (const Grade grade : std::span(outline().grades).subspan(1)) {
+    for (const Grade grade : std::span(overview().grades).subspan(1)) {
       Verdict wider = test(grade, Sums::quick, Sums::quick);
       if (!wider.fault && wider.conclusive()) return wider;
       // A check that could not have failed does not overrule one that did.
@@ -55,7 +55,7 @@ class Examination {
       rejection = std::move(wider);
       by_intervals = by_intervals_;
     }
-    if (outline().longest_sum == 0) return rejection;
+    if (overview().longest_sum == 0) return rejection;
     Verdict last = with_simulated_sums(rejection, by_intervals);
     if (last.fault || last.conclusive() || last.grade == Grade::strict) return last;
     Verdict strict = with_simulated_sums(test(Grade::strict, Sums::quick, Sums::quick), true);
@@ -68,7 +68,7 @@ class Examination {
     for (std::size_t o = 0; o < want.size(); ++o) {
       BlindElements blind(want[o], e_.outputs[o]);
       if (noise != nullptr) blind.keep_if([&](std::size_t i, double) { return noise->is_blind(o, i); });
-      if (!blind.empty() && outline().has_jumps) {
+      if (!blind.empty() && overview().has_jumps) {
         const Ranges& pinned = expected_.ranges(contract, sums, Jumps::pinned)[o];
         blind.keep_if([&](std::size_t i, double size) { return is_too_wide(pinned.elements[i], size, format_of(pinned.dtype)); });
       }
@@ -77,12 +77,12 @@ class Examination {
   }
 
  private:
-  const Outline& outline() {
-    if (!outline_) outline_ = outline_of(e_.graph, contract_);
-    return *outline_;
+  const Overview& overview() {
+    if (!overview_) overview_ = overview_of(e_.graph, contract_);
+    return *overview_;
   }
 
-  bool has_large_products() { return outline().product_terms > (e_.has_failed ? 0 : 2.0 * sampled_terms); }
+  bool has_large_products() { return overview().product_terms > (e_.has_failed ? 0 : 2.0 * sampled_terms); }
 
   Verdict test(Grade grade, Sums of_intervals, Sums of_noise) {
     const Contract contract = at_grade(contract_, grade);
@@ -94,8 +94,8 @@ class Examination {
     by_intervals_ = verdict.fault.has_value();
     if (verdict.fault || is_settled(e_, verdict, looseness)) return verdict;
 
-    if (outline_of(e_.graph, contract).has_slack) {
-      const NoiseTest noise(e_, want, expected_, contract, of_noise, outline().has_jumps);
+    if (overview_of(e_.graph, contract).has_slack) {
+      const NoiseTest noise(e_, want, expected_, contract, of_noise, overview().has_jumps);
       verdict = noise.verdict();
       verdict.grade = grade;
       if (!verdict.fault) count_blind(want, contract, of_intervals, &noise, verdict);
@@ -103,7 +103,7 @@ class Examination {
     }
 
     // Wrong outputs would have had their sums simulated, so those bounds say what could have failed.
-    const bool widens = of_intervals == Sums::quick && sums_may_blind(e_, looseness, outline().longest_sum);
+    const bool widens = of_intervals == Sums::quick && sums_may_blind(e_, looseness, overview().longest_sum);
     const Sums sums = widens ? Sums::proven : of_intervals;
     count_blind(expected_.ranges(contract, sums), contract, sums, nullptr, verdict);
     if (widens && std::ranges::any_of(verdict.powers, &Power::blind)) {
@@ -132,7 +132,7 @@ class Examination {
   const Evidence& e_;
   const Contract& contract_;
   Expectations& expected_;
-  std::optional<Outline> outline_;
+  std::optional<Overview> overview_;
   bool by_intervals_ = false;  ///< whether it was they that rejected, in the last test
 };
 

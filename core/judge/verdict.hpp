@@ -6,6 +6,7 @@
 
 #include "check/result.hpp"
 #include "judge/pattern.hpp"
+#include "opdiff/contract.hpp"
 
 namespace opdiff {
 

@@ -81,7 +81,7 @@ void round_at_random(const Draw& draw, const Grid& grid) {
     V x = (hn::Round((y / step) + shift) - shift + dither + bias) * step;
     x = pick(hn::Abs(y) < step * all(0.25), draw.is_extreme ? all(0) : y, x);
     x = overflowed(draw, y, right, all(0), largest, x);
-    const M stays = !is_finite(y) | ((y == right) & (rounded(format, y) == y));
+    const M stays = (!is_finite(y)) | ((y == right) & (rounded(format, y) == y));
     hn::StoreU(pick(stays, y, x), d, draw.to + i);
   }
 }

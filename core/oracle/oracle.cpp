@@ -194,12 +194,12 @@ void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
   evaluated(graph, inputs, contract, Sums::quick, nullptr, Jumps::open, &sink);
 }
 
-Outline outline_of(const Graph& graph, const Contract& contract) {
+Overview overview_of(const Graph& graph, const Contract& contract) {
   const Plan plan(graph, graph.inputs().size(), {&contract});
-  Outline outline{{plan.grades.begin(), plan.grades.end()}};
+  Overview overview{{plan.grades.begin(), plan.grades.end()}};
   int roundings = 0;
   for (const Step& step : plan.steps) {
-    outline.has_jumps = outline.has_jumps || is_jump(step);
+    overview.has_jumps = overview.has_jumps || is_jump(step);
     if (step.kind == Step::Kind::free_signs || step.kind == Step::Kind::winner) continue;
     const bool moves = step.node->op->kind == Op::Kind::movement || step.node->name() == "select";
     const bool converts = step.node->name() == "cast";
@@ -207,18 +207,18 @@ Outline outline_of(const Graph& graph, const Contract& contract) {
     if (step.kind != Step::Kind::primitive) continue;
     const auto terms = static_cast<double>(terms_of(*step.graph, *step.node));
     const Contract& own = *step.setting.contract;
-    outline.longest_sum = std::max(outline.longest_sum, terms);
+    overview.longest_sum = std::max(overview.longest_sum, terms);
     if (terms > 0 && (step.setting.truncation > 0 || own.narrow_sums || own.matmul_bits < 24 ||
                       !own.rounds_to_nearest)) {
-      outline.has_slack = true;
+      overview.has_slack = true;
     }
     if (step.node->name() == "matmul")
-      outline.product_terms += terms * element_count(plan.slots[step.output].type->shape);
+      overview.product_terms += terms * element_count(plan.slots[step.output].type->shape);
   }
   const std::vector<Node>& nodes = graph.nodes();
   const bool is_function = nodes.size() == 1 && nodes[0].op->kind == Op::Kind::elementwise;
-  outline.has_slack = !is_function && (outline.has_slack || roundings > 1 || nodes.size() > 1);
-  return outline;
+  overview.has_slack = !is_function && (overview.has_slack || roundings > 1 || nodes.size() > 1);
+  return overview;
 }
 
 }  // namespace opdiff

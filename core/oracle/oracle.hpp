@@ -55,7 +55,7 @@ void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
                        const Contract& contract, const Sink& sink);
 
 /// What a judge needs to know of a graph, to choose its tests.
-struct Outline {
+struct Overview {
   std::vector<Grade> grades;  ///< `strict`, and the contract's others that allow more here
   double longest_sum = 0;     ///< in terms
   double product_terms = 0;   ///< of all matrix products together
@@ -65,7 +65,7 @@ struct Outline {
   bool has_slack = false;
 };
 
-Outline outline_of(const Graph& graph, const Contract& contract);
+Overview overview_of(const Graph& graph, const Contract& contract);
 
 /// Whether `allowance` is about a node of this op with operands of these dtypes.
 bool concerns(const Allowance& allowance, const Graph& graph, const Node& node);

@@ -128,7 +128,7 @@ class Planner {
 
  private:
   const Contract* scope_of(const Node& node, std::size_t index) const {
-    for (const Scope& scope : whole_.scopes) {
+    for (const ContractScope& scope : whole_.scopes) {
       if (std::ranges::count(scope.ops, node.name()) + std::ranges::count(scope.nodes, index) > 0)
         return &scope.contract;
     }

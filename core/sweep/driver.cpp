@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "check/poison.hpp"
 #include "oracle/oracle.hpp"
 
 namespace opdiff {

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "check/poison.hpp"
 #include "judge/blindness.hpp"
 #include "judge/message.hpp"
 #include "sweep/driver.hpp"

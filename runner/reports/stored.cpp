@@ -15,8 +15,8 @@ constexpr int newest_format = 1;
 const Json& result_pattern() {
   static const Json pattern = Json::parse(R"({
     "id": "", "backend": "", "tags": [""], "status": "", "route": "", "worst_ratio": 0.5,
-    "blind": 0.5, "resolution": 0.5, "isa": "",
-    "outputs": [{"count": 0, "rejected": 0, "worst": {"index": [0]},
+    "blind": 0.5, "resolution": 0.5, "grade": "", "isa": "",
+    "outputs": [{"name": "", "count": 0, "rejected": 0, "worst": {"index": [0]},
                  "*": {"min": 0.5, "median": 0.5, "max": 0.5}}],
     "cause": "", "op": "", "message": "", "libraries": [""], "known": [""], "layout": "",
     "crossed": "", "again": "", "replay": "", "nodes": 0, "place": 0, "alike": 0, "untimed": "",

@@ -42,7 +42,7 @@ enum class Grade : std::uint8_t {
   products   ///< and so may the result of a matrix product
 };
 
-struct Scope;
+struct ContractScope;
 
 /// What a backend promises of its arithmetic. The oracle derives every bound from it.
 struct Contract {
@@ -88,20 +88,20 @@ struct Contract {
   /// A narrower float to which each op may round its operands and results, as a table does.
   std::optional<DType> rounds_to;
   /// Other contracts, for some ops or nodes. The first that names a node holds for it.
-  std::vector<Scope> scopes;
+  std::vector<ContractScope> scopes;
 
   bool operator==(const Contract& other) const;
 };
 
 /// A contract for part of a graph. The allowances of the whole graph's contract hold there too.
-struct Scope {
+struct ContractScope {
   std::vector<std::string> ops;
   std::vector<std::size_t> nodes;  ///< indices into the nodes of the graph that is judged
   /// As a graph file or a model names them. `runner judge` turns these into `nodes`.
   std::vector<std::string> node_names;
   Contract contract;
 
-  bool operator==(const Scope&) const = default;
+  bool operator==(const ContractScope&) const = default;
 };
 
 inline bool Contract::operator==(const Contract&) const = default;
