@@ -118,20 +118,25 @@ class LayoutComparison {
 
  private:
   struct Factor {
-    std::string function;     ///< "size", "stride", or empty for a number
+    std::string function;     ///< "size", "stride", "groups", or empty for a number
     std::int64_t number = 0;  ///< for a function, the tensor
     std::string axis;         ///< a number, "axis", or empty for the whole tensor
+    char operation = '*';     ///< what joins it to those before it
   };
 
   static std::vector<Factor> factors_of(const std::string& text) {
-    static const std::regex form(R"((-?\d{1,18})|(size|stride)\((-?\d{1,4})(?:,(-?\d|axis))?\))");
+    static const std::regex form(R"((-?\d{1,18})|(size|stride)\((-?\d{1,4})(?:,(-?\d|axis))?\)|groups)");
     std::vector<Factor> factors;
-    for (std::string word : split(text, "*")) {
+    for (std::size_t start = 0; start <= text.size();) {
+      const std::size_t end = std::min(text.find_first_of("*/%", start), text.size());
+      std::string word = text.substr(start, end - start);
       std::erase(word, ' ');
       std::smatch m;
-      require(std::regex_match(word, m, form) && (m[2] != "stride" || m[4].matched),
-              "'{}' is not a number, size(TENSOR), size(TENSOR,AXIS) or stride(TENSOR,AXIS)", word);
-      factors.push_back({m[2], std::stoll(m[m[1].matched ? 1 : 3]), m[4]});
+      require(word.size() < 64 && std::regex_match(word, m, form) && (m[2] != "stride" || m[4].matched),
+              "'{:.64}' is not a number, groups, size(TENSOR), size(TENSOR,AXIS) or stride(TENSOR,AXIS)", word);
+      factors.push_back(word == "groups" ? Factor{word} : Factor{m[2], std::stoll(m[m[1].matched ? 1 : 3]), m[4]});
+      if (start > 0) factors.back().operation = text[start - 1];
+      start = end + 1;
     }
     return factors;
   }
@@ -139,6 +144,9 @@ class LayoutComparison {
   /// NaN if the call has no such thing.
   static double value_of(const Factor& factor, const Program& program) {
     if (factor.function.empty()) return static_cast<double>(factor.number);
+    const Attributes& attributes = program.graph.nodes()[0].attributes;
+    if (factor.function == "groups")
+      return attributes.entries().contains("groups") ? static_cast<double>(attributes.integer("groups")) : 1;
     const auto within = [](std::int64_t& index, std::int64_t count) {
       index += index < 0 ? count : 0;
       return index >= 0 && index < count;
@@ -148,7 +156,6 @@ class LayoutComparison {
     if (!within(tensor, std::ssize(layouts))) return NAN;
     const Layout& layout = layouts[tensor];
     if (factor.axis.empty()) return static_cast<double>(element_count(layout.shape));
-    const Attributes& attributes = program.graph.nodes()[0].attributes;
     if (factor.axis == "axis" && !attributes.entries().contains("axis")) return NAN;
     std::int64_t axis = factor.axis == "axis" ? attributes.integer("axis") : std::stoi(factor.axis);
     if (!within(axis, std::ssize(layout.shape))) return NAN;
@@ -157,7 +164,10 @@ class LayoutComparison {
 
   static double product(const std::vector<Factor>& factors, const Program& program) {
     double result = 1;
-    for (const Factor& factor : factors) result *= value_of(factor, program);
+    for (const Factor& factor : factors) {
+      const double x = value_of(factor, program);
+      result = factor.operation == '*' ? result * x : factor.operation == '/' ? std::trunc(result / x) : std::fmod(result, x);
+    }
     return result;
   }
 

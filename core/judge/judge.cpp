@@ -44,6 +44,11 @@ class Examination {
 
   /// The strictest grade that passes gives the verdict, and the slow simulations of sums come last.
   Verdict verdict() {
+    Verdict verdict = search();
+    return verdict.fault && e_.with_maps ? with_all_wrong_elements(std::move(verdict)) : verdict;
+  }
+
+  Verdict search() {
     Verdict rejection = test(Grade::strict, Sums::quick, Sums::quick);
     if (!rejection.fault) return rejection;
     bool by_intervals = by_intervals_;
@@ -111,6 +116,21 @@ class Examination {
       count_blind(expected_.ranges(contract, finer), contract, finer, nullptr, verdict);
     }
     return verdict;
+  }
+
+  /// Wide intervals reject only the tip of a fault. The noise test shows the rest, for the message.
+  Verdict with_all_wrong_elements(Verdict rejection) {
+    const Contract contract = at_grade(contract_, rejection.grade);
+    const std::optional<RejectedOutput>& why = rejection.fault->rejected;
+    if (!why || why->basis != contract.name || rejection.fault->cause != "beyond the bound" ||
+        !overview_of(e_.graph, contract).has_slack) {
+      return rejection;
+    }
+    const Sums sums = has_large_products() ? Sums::quick : Sums::rehearsed;
+    Verdict fuller = NoiseTest(e_, expected_.ranges(contract, sums), expected_, contract, sums, overview().has_jumps).verdict();
+    if (!fuller.fault || fuller.outputs[why->output].rejected <= rejection.outputs[why->output].rejected + why->unsure) return rejection;
+    fuller.grade = rejection.grade;
+    return fuller;
   }
 
   /// A large product is spared minutes of simulation once a sample of it is wrong.

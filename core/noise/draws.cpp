@@ -30,10 +30,10 @@ HWY_INLINE V centred(Word x, std::uint64_t key) {
 
 HWY_INLINE Word places(std::size_t first) { return hn::Iota(d_word, 0) + word(first); }
 
-/// The sign, the exponent and this many bits of the fraction, folded into a word.
+/// This many bits of the fraction. Values that differ only in sign or by a power of two round alike.
 HWY_INLINE Word leading_bits(V x, int fraction_bits) {
-  const auto bits = hn::ShiftRightSame(hn::BitCast(d_bits, x), 52 - fraction_bits);
-  return hn::TruncateTo(d_word, hn::Xor(bits, hn::ShiftRight<32>(bits)));
+  const auto fraction = hn::ShiftLeft<12>(hn::BitCast(d_bits, x));
+  return hn::TruncateTo(d_word, hn::ShiftRightSame(fraction, 64 - fraction_bits));
 }
 
 HWY_INLINE double sign_of(std::uint64_t key, std::uint64_t which) {
@@ -41,7 +41,7 @@ HWY_INLINE double sign_of(std::uint64_t key, std::uint64_t which) {
 }
 
 HWY_INLINE V overflowed(const Draw& draw, V y, V right, V error, double largest, V otherwise) {
-  if (!draw.is_extreme) return otherwise;
+  if (!draw.is_extreme()) return otherwise;
   const V most = hn::Abs(y) + (all(reach_in_deviations) * hn::Abs(y - right)) + error;
   return pick(most > all(largest), hn::CopySign(all(infinity), y), otherwise);
 }
@@ -57,8 +57,8 @@ void add_errors(const Draw& draw, const Errors& errors) {
     const V y = hn::LoadU(d, draw.from + i);
     const V right = hn::LoadU(d, draw.right + i);
     const V size = hn::LoadU(d, errors.size + i);
-    const V unit = centred(places(i), draw.key) + centred(leading_bits(right, 32), draw.key >> 32);
-    V error = size * ((own * unit) + pick(right < all(0), hn::Neg(outward), outward) + upward);
+    const V away = (own * centred(leading_bits(right, 32), draw.key >> 32)) + outward;
+    V error = size * ((own * centred(places(i), draw.key)) + pick(right < all(0), hn::Neg(away), away) + upward);
     if (errors.bias != nullptr) error = error + (lean * hn::LoadU(d, errors.bias + i));
     const V moved = pick(size == all(infinity), y, y + error);
     hn::StoreU(overflowed(draw, y, right, size, errors.largest, moved), d, draw.to + i);
@@ -67,19 +67,20 @@ void add_errors(const Draw& draw, const Errors& errors) {
 
 void round_at_random(const Draw& draw, const Grid& grid) {
   const Format& format = grid.format;
-  const double stretch = grid.is_scaled ? 0.5 + (unit_interval(random_bits(draw.key, 3)) / 2) : 1;
+  const bool is_true = draw.member < members_on_true_grid;
+  const double stretch = grid.is_scaled && !is_true ? 0.5 + (unit_interval(random_bits(draw.key, 3)) / 2) : 1;
   const V lean = all(grid.to_nearest ? 0 : 0.5 * sign_of(draw.key, 4));
+  const V chance = all(is_true ? 0 : 1);
   const double largest = grid.is_scaled ? infinity : format.largest;
   for (std::size_t i = 0; i < draw.count; i += width) {
     const V y = hn::LoadU(d, draw.from + i);
     const V right = hn::LoadU(d, draw.right + i);
     const V step = hn::Max(ulp(format, y), ulp(format, y * all(stretch)) * all(1 / stretch));
-    const V shift = centred(leading_bits(right, format.precision - 1), draw.key);
+    const V shift = chance * centred(leading_bits(right, format.precision - 1), draw.key);
     // Two close values may straddle a real boundary that they straddle in no member.
-    const V dither = centred(places(i), draw.key >> 32) * all(1.0 / 3);
-    const V bias = pick(y < all(0), hn::Neg(lean), lean);
-    V x = (hn::Round((y / step) + shift) - shift + dither + bias) * step;
-    x = pick(hn::Abs(y) < step * all(0.25), draw.is_extreme ? all(0) : y, x);
+    const V dither = chance * centred(places(i), draw.key >> 32) * all(1.0 / 3);
+    V x = (hn::Round((hn::Abs(y) / step) + shift) - shift + dither + lean) * hn::CopySign(step, y);
+    x = pick(hn::Abs(y) < step * all(0.25), draw.is_extreme() ? all(0) : y, x);
     x = overflowed(draw, y, right, all(0), largest, x);
     const M stays = (!is_finite(y)) | ((y == right) & (rounded(format, y) == y));
     hn::StoreU(pick(stays, y, x), d, draw.to + i);

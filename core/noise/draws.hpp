@@ -18,8 +18,10 @@ struct Draw {
   double* to;
   std::size_t count;
   std::uint64_t key;  ///< of the step and the member
+  std::size_t member;
+
   /// Half of the members overflow or underflow wherever that is within reach.
-  bool is_extreme;
+  bool is_extreme() const { return member % 2 == 1; }
 };
 
 /// Errors of the sizes `size`, in two parts, and one more with the signs and sizes of `bias`.
@@ -39,6 +41,10 @@ struct Grid {
   bool is_scaled = false;  ///< a kernel may round some multiple of the value instead
   bool to_nearest = true;
 };
+
+/// 16-bit numbers times a factor near 1 mostly round back to where they were, and that is a bias.
+/// Only the format's own grid shows it.
+inline constexpr std::size_t members_on_true_grid = 2;
 
 /// Really rounds, on a grid that is shifted at random, so that close values err alike too.
 void round_at_random(const Draw& draw, const Grid& grid);

@@ -73,7 +73,7 @@ class Ensemble {
     const NoiseSource& source = sources_[slot];
     const auto draw = [&](std::uint64_t use, const auto& apply) {
       Elements y = Elements::numbers(x.size());
-      apply(Draw{numbers_of(source.right), numbers_of(x), numbers_of(y), x.size(), key_of(slot, member, use), member % 2 == 1});
+      apply(Draw{numbers_of(source.right), numbers_of(x), numbers_of(y), x.size(), key_of(slot, member, use), member});
       y.seal();
       x = std::move(y);
     };

@@ -100,7 +100,7 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
     Elements stored = members[m];
     if (format.precision < 24) {
       stored = Elements::numbers(sigma.size());
-      round_at_random({numbers_of(values), numbers_of(members[m]), numbers_of(stored), sigma.size(), random_bits(m, 0), false},
+      round_at_random({numbers_of(values), numbers_of(members[m]), numbers_of(stored), sigma.size(), random_bits(m, 0), m & ~std::size_t{1}},
                       {format, false, rounds_to_nearest});
     }
     std::vector<float>& own = z.emplace_back();
