@@ -1,5 +1,7 @@
 #include "judge/blindness.hpp"
 
+#include "oracle/steps.hpp"
+
 namespace opdiff {
 
 Sizes::Sizes(const Elements& want, DType dtype, const Shape& shape)
@@ -44,12 +46,14 @@ BlindElements::BlindElements(const Ranges& want, const Tensor& got) {
   const Format& format = format_of(want.dtype);
   const Sizes sizes(want.elements, want.dtype, want.shape);
   const std::vector<double> values = got.values();
+  // A row that cancels to nothing, as the first of a causal attention's dq does, is all noise.
+  const double negligible = sharp_share * rms_of(want.elements);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Range range = want.elements[i];
     const double size = sizes.of(i);
     if (!is_too_wide(range, size, format) || is_right(range.value, values[i], format)) continue;
     const bool is_finite = std::abs(range.value) <= format.largest;
-    places_.push_back({i, size, is_finite && !(std::abs(values[i] - range.value) <= size / 2)});
+    places_.push_back({i, size, is_finite && !(std::abs(values[i] - range.value) <= std::max(size / 2, negligible))});
   }
 }
 

@@ -54,17 +54,26 @@ class Examination {
     bool by_intervals = by_intervals_;
     for (const Grade grade : std::span(overview().grades).subspan(1)) {
       Verdict wider = test(grade, Sums::quick, Sums::quick);
-      if (!wider.fault && wider.conclusive()) return wider;
-      // A check that could not have failed does not overrule one that did.
-      if (!wider.fault) break;
+      if (overrules(wider, rejection)) return wider;
+      if (!wider.fault) continue;
       rejection = std::move(wider);
       by_intervals = by_intervals_;
     }
     if (overview().longest_sum == 0) return rejection;
     Verdict last = with_simulated_sums(rejection, by_intervals);
-    if (last.fault || last.conclusive() || last.grade == Grade::strict) return last;
+    if (last.fault || last.grade == Grade::strict || overrules(last, rejection)) return last;
     Verdict strict = with_simulated_sums(test(Grade::strict, Sums::quick, Sums::quick), true);
     return strict.fault ? rejection : strict;
+  }
+
+  /// A check that could not have failed overrules one that did only if the errors are no larger
+  /// than its own noise. The result is then inconclusive.
+  bool overrules(const Verdict& wider, const Verdict& rejection) {
+    if (wider.fault || wider.conclusive()) return !wider.fault;
+    if (!rejection.fault->rejected) return false;
+    const Contract contract = at_grade(contract_, wider.grade);
+    const NoiseTest noise(e_, expected_.ranges(contract, Sums::proven), expected_, contract, Sums::rehearsed, NoiseTest::Swamped::tested);
+    return noise.covers(rejection.fault->rejected->output) && !noise.verdict().fault;
   }
 
   /// Counts the elements that are blind to `want`, and to the noise test if there was one.
@@ -87,6 +96,10 @@ class Examination {
     return *overview_;
   }
 
+  NoiseTest::Swamped swamped() {
+    return overview().has_jumps ? NoiseTest::Swamped::blind_unless_at_jumps : NoiseTest::Swamped::blind;
+  }
+
   bool has_large_products() { return overview().product_terms > (e_.has_failed ? 0 : 2.0 * sampled_terms); }
 
   Verdict test(Grade grade, Sums of_intervals, Sums of_noise) {
@@ -100,7 +113,7 @@ class Examination {
     if (verdict.fault || is_settled(e_, verdict, looseness)) return verdict;
 
     if (overview_of(e_.graph, contract).has_slack) {
-      const NoiseTest noise(e_, want, expected_, contract, of_noise, overview().has_jumps);
+      const NoiseTest noise(e_, want, expected_, contract, of_noise, swamped());
       verdict = noise.verdict();
       verdict.grade = grade;
       if (!verdict.fault) count_blind(want, contract, of_intervals, &noise, verdict);
@@ -127,7 +140,7 @@ class Examination {
       return rejection;
     }
     const Sums sums = has_large_products() ? Sums::quick : Sums::rehearsed;
-    Verdict fuller = NoiseTest(e_, expected_.ranges(contract, sums), expected_, contract, sums, overview().has_jumps).verdict();
+    Verdict fuller = NoiseTest(e_, expected_.ranges(contract, sums), expected_, contract, sums, swamped()).verdict();
     if (!fuller.fault || fuller.outputs[why->output].rejected <= rejection.outputs[why->output].rejected + why->unsure) return rejection;
     fuller.grade = rejection.grade;
     return fuller;

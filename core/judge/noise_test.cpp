@@ -42,7 +42,7 @@ void narrow_indices(const Spread& ranked, const Node& node, std::span<const doub
 }  // namespace
 
 NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, Expectations& expected,
-                     const Contract& contract, Sums sums, bool has_jumps)
+                     const Contract& contract, Sums sums, Swamped rule)
     : evidence_(evidence), basis_(contract.name + ", by the noise test") {
   const std::vector<Spread>& spreads = expected.spreads(contract, sums);
   for (std::size_t o = 0; o < want.size(); ++o) {
@@ -60,9 +60,9 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, 
     std::vector<bool> blind(count);
     double swamped = 0;
     for (std::size_t i = 0; i < count; ++i) {
-      blind[i] = is_swamped(spread, i, sizes);
+      blind[i] = rule != Swamped::tested && is_swamped(spread, i, sizes);
       // What is uncertain only for being at a jump is not blind.
-      if (blind[i] && has_jumps) blind[i] = is_swamped(expected.spreads(contract, sums, Jumps::pinned)[o], i, sizes);
+      if (blind[i] && rule == Swamped::blind_unless_at_jumps) blind[i] = is_swamped(expected.spreads(contract, sums, Jumps::pinned)[o], i, sizes);
       swamped += blind[i] ? 1 : 0;
       blind[i] = blind[i] || !spread.knows(i);
     }
@@ -81,6 +81,11 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, 
     output.blind = std::move(blind);
     output.spread = &spread;
   }
+}
+
+bool NoiseTest::covers(std::size_t output) const {
+  const std::vector<bool>& blind = outputs_[output].blind;
+  return static_cast<double>(std::ranges::count(blind, true)) <= Power::most_blind * static_cast<double>(blind.size());
 }
 
 Verdict NoiseTest::verdict() const {

@@ -10,14 +10,20 @@ namespace opdiff {
 
 class NoiseTest {
  public:
+  /// What becomes of elements whose noise is as large as they are. An output with too many blind
+  /// ones is left to the intervals.
+  enum class Swamped : std::uint8_t { blind, blind_unless_at_jumps, tested };
+
   /// `want` are the outputs' intervals, which have accepted them.
   NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, Expectations& expected,
-            const Contract& contract, Sums sums, bool has_jumps);
+            const Contract& contract, Sums sums, Swamped rule);
 
   /// By both tests. It leaves blind elements uncounted.
   Verdict verdict() const;
   /// Whether this test could not judge an element either.
   bool is_blind(std::size_t output, std::size_t index) const { return outputs_[output].blind[index]; }
+  /// Whether it judges nearly all of an output.
+  bool covers(std::size_t output) const;
 
  private:
   struct Output {

@@ -187,7 +187,7 @@ Elements compute(const Passage& p) {
   if (p.step.centres_on_mean) {
     const Input mean(p, 1);
     for (std::size_t i = 0; i < y.size(); ++i)
-      numbers_of(y)[i] += (random_bits(p.key, i) & 1) != 0 ? mean.off(i) : -mean.off(i);
+      numbers_of(y)[i] += mean.off(i) * std::sqrt(12.0) * (unit_interval(random_bits(p.key, i)) - 0.5);
   }
   return y;
 }

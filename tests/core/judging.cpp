@@ -140,10 +140,9 @@ TEST_CASE("a check that cannot fail is inconclusive") {
   const Tensors in{row(f32, {1, 2}), row(f32, {1e-5, 1e-5})};
   const Graph graph = node_graph("add", in);
   const Contract contract{.absolute_step = 1e-3};
-  const auto ranges = evaluate(graph, in, contract, Sums::quick);
   const Tensors out{in[0]};
-  CHECK(judge({graph, in, out}, ranges, contract).conclusive());
-  CHECK(!judge({graph, in, out, {0}}, ranges, contract).conclusive());
+  CHECK(judge({graph, in, out}, contract).conclusive());
+  CHECK(!judge({graph, in, out, {0}}, contract).conclusive());
 }
 
 TEST_CASE("the statistics of tiles combine to those of the whole") {

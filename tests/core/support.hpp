@@ -39,7 +39,7 @@ inline Numbers right_values(const Ranges& ranges) {
 
 inline Verdict judged(const Graph& graph, const Tensors& in, const Tensors& out,
                       const Contract& contract = {}) {
-  return judge({graph, in, out}, evaluate(graph, in, contract, Sums::quick), contract);
+  return judge({graph, in, out}, contract);
 }
 
 inline bool identical(double a, double b) {

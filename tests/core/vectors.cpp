@@ -4,6 +4,7 @@
 
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
+#include "judge/comparison.hpp"
 #include "sweep/measure.hpp"
 #include "tensor/normal.hpp"
 #include "tests/core/support.hpp"
