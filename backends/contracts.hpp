@@ -7,7 +7,9 @@
 
 namespace opdiff {
 
-inline Contract opencl_contract() { return {.name = "the strict contract", .grade = Grade::strict}; }
+inline Contract opencl_contract() {
+  return {.name = "the strict contract", .grade = Grade::strict};
+}
 
 inline Contract cpu_contract() {
   Contract contract = opencl_contract();

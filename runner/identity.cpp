@@ -36,7 +36,9 @@ std::string assignment_with_digest(const std::string& word) {
   const std::size_t value = word.find('=') + 1;
   // One array of a file may be named after a colon.
   std::error_code missing;
-  const std::size_t end = fs::exists(word.substr(value), missing) ? word.size() : std::clamp(word.rfind(':'), value, word.size());
+  const std::size_t end = fs::exists(word.substr(value), missing)
+                              ? word.size()
+                              : std::clamp(word.rfind(':'), value, word.size());
   return word.substr(0, value) + with_digest(word.substr(value, end - value)) + word.substr(end);
 }
 

@@ -28,7 +28,8 @@ Words output_names(const Submission& submission) {
 std::string first_few(const Words& names) {
   const auto few = std::span(names).first(std::min<std::size_t>(names.size(), 6));
   const std::size_t more = names.size() - few.size();
-  return fmt::format("'{}'{}", fmt::join(few, "', '"), more > 0 ? fmt::format(" and {} more", more) : "");
+  return fmt::format("'{}'{}", fmt::join(few, "', '"),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 std::string scope_of(const Submission& submission) {
@@ -36,8 +37,8 @@ std::string scope_of(const Submission& submission) {
   for (const Claim& claim : submission.claims) {
     for (const Tensor& output : claim.outputs) count += element_count(output.shape());
   }
-  std::string text = fmt::format("Judged: {} ({} element{}).", first_few(output_names(submission)), count,
-                                 count == 1 ? "" : "s");
+  std::string text = fmt::format("Judged: {} ({} element{}).", first_few(output_names(submission)),
+                                 count, count == 1 ? "" : "s");
   if (!submission.left_out.empty())
     text += fmt::format("\nNot given, so not judged: {}.", first_few(submission.left_out));
   return text;
@@ -55,13 +56,16 @@ void print_result(const std::string& id, const Result& result, const Contract& c
   const bool failed = is_failure(result.status);
   fmt::print("{}  {}\n  ", failed ? "FAIL" : to_string(result.status), id);
   if (result.status == Status::pass || result.status == Status::known) {
-    const std::string grade = result.grade == "strict" ? "" : fmt::format(", at the grade '{}'", result.grade);
+    const std::string grade =
+        result.grade == "strict" ? "" : fmt::format(", at the grade '{}'", result.grade);
     fmt::print("Right under {}{}.\n  ", contract.name, grade);
-    if (!result.known.empty()) fmt::print("It needs the known issue '{}'.\n  ", fmt::join(result.known, "', '"));
+    if (!result.known.empty())
+      fmt::print("It needs the known issue '{}'.\n  ", fmt::join(result.known, "', '"));
     fmt::print("{:.3g}% of the elements are blind, and {}.\n  ", 100 * result.blind,
                result.resolution == 0 ? "any error would have failed"
-               : result.resolution < infinity ? fmt::format("a relative error of {:.2g} would have failed", result.resolution)
-               : "no relative error is sure to fail");
+               : result.resolution < infinity
+                   ? fmt::format("a relative error of {:.2g} would have failed", result.resolution)
+                   : "no relative error is sure to fail");
   }
   for (const char letter : result.message) fmt::print("{}{}", letter, letter == '\n' ? "  " : "");
   fmt::print("\n");
@@ -78,7 +82,8 @@ ExitCode judge_command(const Options& options) {
   Report report(options);
 
   Result result = judge_claims(submission.claims, contract, known, report.is_wanted());
-  if (submission.only_intermediates && (result.status == Status::pass || result.status == Status::known)) {
+  if (submission.only_intermediates &&
+      (result.status == Status::pass || result.status == Status::known)) {
     result.status = Status::partial;
     result.message.insert(0, result.message.empty() ? "" : "\n")
         .insert(0, "No output of the graph was given, and no gradient");

@@ -27,7 +27,9 @@ Contract contract_of(const std::string& backend, Pool& pool) {
   if (std::ranges::count(built_in_backends(), backend) == 0)
     return pool.get(backend).describe().contract;
   pool.settings_of({.name = backend});
-  return backend == "cpu" ? cpu_contract() : backend == "onednn" ? onednn_contract() : opencl_contract();
+  return backend == "cpu"      ? cpu_contract()
+         : backend == "onednn" ? onednn_contract()
+                               : opencl_contract();
 }
 
 std::vector<std::string> words_of(const std::string& list) {
@@ -41,8 +43,11 @@ std::vector<std::string> words_of(const std::string& list) {
 void ease_in(const std::string& place, const Easing& easing, Contract& contract) {
   ContractScope fresh = scope_within(contract);
   (all_ops().contains(place) ? fresh.ops : fresh.node_names).push_back(place);
-  auto scope = std::ranges::find_if(contract.scopes, [&](const ContractScope& other) { return other.ops == fresh.ops && other.node_names == fresh.node_names; });
-  if (scope == contract.scopes.end()) scope = contract.scopes.insert(contract.scopes.begin(), fresh);
+  auto scope = std::ranges::find_if(contract.scopes, [&](const ContractScope& other) {
+    return other.ops == fresh.ops && other.node_names == fresh.node_names;
+  });
+  if (scope == contract.scopes.end())
+    scope = contract.scopes.insert(contract.scopes.begin(), fresh);
   easing.change(scope->contract);
   contract.name += fmt::format(", with {} in {}", easing.words, place);
 }

@@ -46,7 +46,8 @@ bool add_twin(Reference& reference, const Subject& subject, Compilation* kept, R
     Result later = run_further(next->trial(), *next, subject, Effort::every_node, kept, result);
     if (later.status != Status::fail) {
       result.known.merge(later.known);
-      if (later.status == Status::known && result.status == Status::pass) result.status = Status::known;
+      if (later.status == Status::known && result.status == Status::pass)
+        result.status = Status::known;
       continue;
     }
     const Trial& before = next == &other ? reference.trial() : twin;

@@ -125,16 +125,21 @@ class LayoutComparison {
   };
 
   static std::vector<Factor> factors_of(const std::string& text) {
-    static const std::regex form(R"((-?\d{1,18})|(size|stride)\((-?\d{1,4})(?:,(-?\d|axis))?\)|groups)");
+    static const std::regex form(
+        R"((-?\d{1,18})|(size|stride)\((-?\d{1,4})(?:,(-?\d|axis))?\)|groups)");
     std::vector<Factor> factors;
     for (std::size_t start = 0; start <= text.size();) {
       const std::size_t end = std::min(text.find_first_of("*/%", start), text.size());
       std::string word = text.substr(start, end - start);
       std::erase(word, ' ');
       std::smatch m;
-      require(word.size() < 64 && std::regex_match(word, m, form) && (m[2] != "stride" || m[4].matched),
-              "'{:.64}' is not a number, groups, size(TENSOR), size(TENSOR,AXIS) or stride(TENSOR,AXIS)", word);
-      factors.push_back(word == "groups" ? Factor{word} : Factor{m[2], std::stoll(m[m[1].matched ? 1 : 3]), m[4]});
+      require(
+          word.size() < 64 && std::regex_match(word, m, form) && (m[2] != "stride" || m[4].matched),
+          "'{:.64}' is not a number, groups, size(TENSOR), size(TENSOR,AXIS) or "
+          "stride(TENSOR,AXIS)",
+          word);
+      factors.push_back(word == "groups" ? Factor{word}
+                                         : Factor{m[2], std::stoll(m[m[1].matched ? 1 : 3]), m[4]});
       if (start > 0) factors.back().operation = text[start - 1];
       start = end + 1;
     }
@@ -146,7 +151,9 @@ class LayoutComparison {
     if (factor.function.empty()) return static_cast<double>(factor.number);
     const Attributes& attributes = program.graph.nodes()[0].attributes;
     if (factor.function == "groups")
-      return attributes.entries().contains("groups") ? static_cast<double>(attributes.integer("groups")) : 1;
+      return attributes.entries().contains("groups")
+                 ? static_cast<double>(attributes.integer("groups"))
+                 : 1;
     const auto within = [](std::int64_t& index, std::int64_t count) {
       index += index < 0 ? count : 0;
       return index >= 0 && index < count;
@@ -166,7 +173,9 @@ class LayoutComparison {
     double result = 1;
     for (const Factor& factor : factors) {
       const double x = value_of(factor, program);
-      result = factor.operation == '*' ? result * x : factor.operation == '/' ? std::trunc(result / x) : std::fmod(result, x);
+      result = factor.operation == '*'   ? result * x
+               : factor.operation == '/' ? std::trunc(result / x)
+                                         : std::fmod(result, x);
     }
     return result;
   }

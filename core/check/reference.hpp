@@ -1,7 +1,7 @@
 #pragma once
 
-#include "judge/judge.hpp"
 #include "check/tiling.hpp"
+#include "judge/judge.hpp"
 
 namespace opdiff {
 
@@ -29,7 +29,8 @@ class Reference {
   bool is_shared = false;
 
   /// Judges one tile of the trial's outputs.
-  Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract, const Issues& issues);
+  Verdict judge(const Evidence& evidence, const Tile& tile, const Contract& contract,
+                const Issues& issues);
 
  private:
   Trial trial_;

@@ -111,7 +111,8 @@ class Router : Attempt {
       nodes = run_nodes_too();
     }
     if (!nodes) return;
-    if (!verdict.conclusive() && vouch(nodes, result.values)) verdict.powers = nodes->verdict.powers;
+    if (!verdict.conclusive() && vouch(nodes, result.values))
+      verdict.powers = nodes->verdict.powers;
     if (nodes->verdict.fault) {
       verdict.fault = nodes->verdict.fault;
     } else if (verdict.fault && nodes->skipped.empty()) {
@@ -134,8 +135,10 @@ class Router : Attempt {
   TileJudge measure_end_to_end() const {
     return [this](const Tile& tile, const auto& inputs, const auto& outputs) {
       const Graph graph = reference.tiling().part(trial.graph, tile);
-      return Verdict{.outputs = compare({graph, inputs, outputs, {}, tile.first, true, false},
-                                        evaluate(graph, inputs, subject.description.contract, Sums::quick), "").outputs};
+      return Verdict{
+          .outputs = compare({graph, inputs, outputs, {}, tile.first, true, false},
+                             evaluate(graph, inputs, subject.description.contract, Sums::quick), "")
+                         .outputs};
     };
   }
 
@@ -153,7 +156,8 @@ class Router : Attempt {
     if (result.values.empty()) return;
     // If each node is right, so are the outputs.
     if (verdict.conclusive() && reference.is_derived() && effort == Effort::every_node) {
-      if (reference.wants_statistics && !is_model()) verdict.outputs = judge_outputs(measure_end_to_end()).outputs;
+      if (reference.wants_statistics && !is_model())
+        verdict.outputs = judge_outputs(measure_end_to_end()).outputs;
       return;
     }
     Verdict whole = judge_outputs(end_to_end({}));

@@ -74,7 +74,8 @@ Graph Tiling::part(const Graph& graph, const Tile& tile) const {
   Values inputs = sources_of(graph);
   for (ValueId id = 0; id < inputs.size(); ++id) {
     if (!splits(inputs[id].shape())) continue;
-    inputs[id] = input_like(graph.inputs()[id], {inputs[id].dtype(), part(inputs[id].shape(), tile)});
+    inputs[id] =
+        input_like(graph.inputs()[id], {inputs[id].dtype(), part(inputs[id].shape(), tile)});
   }
   const Values values = replay(graph, inputs, [&](const Node& node, const Values& operands) {
     if (!node.attributes.entries().contains("shape")) return same_node(node, operands);

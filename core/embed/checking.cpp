@@ -31,7 +31,9 @@ void for_each_trial(const Cases& cases, const std::string& name, const CheckOpti
 }
 
 TrialResult plain_result(const std::string& id, const std::string& backend, const Result& result) {
-  TrialResult plain{id, backend, result.status, result.worst_ratio, result.cause, result.message, result.blind, result.resolution, result.grade};
+  TrialResult plain{id,           backend,        result.status, result.worst_ratio,
+                    result.cause, result.message, result.blind,  result.resolution,
+                    result.grade};
   if (is_failure(result.status) && !result.libraries.empty())
     plain.message += fmt::format("\nran on: {}", fmt::join(result.libraries, ", "));
   return plain;

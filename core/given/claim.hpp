@@ -27,7 +27,8 @@ Claim gradient_claim(const Claim& forward, const std::vector<Tensor>& upstream,
 /// the nearest values that `whole` has, so its bounds are tight at any depth.
 std::vector<Claim> split(const Claim& whole);
 
-/// Calls `visit` for each tile of a claim, for as long as it says true. Gives whether it always did.
+/// Calls `visit` for each tile of a claim, for as long as it says true. Gives whether it always
+/// did.
 bool all_tiles(const Claim& claim, const std::function<bool(Evidence&)>& visit);
 
 /// Throws `Error` for values that cannot be judged, and for a scope that names no node.

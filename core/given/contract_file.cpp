@@ -51,20 +51,28 @@ int bits_at(const JsonPlace& place) {
 /// Changes the fields that `place` has. It may also have the keys `others`.
 void read_fields(const JsonPlace& place, std::vector<std::string> others, Contract& contract) {
   std::ranges::copy(keys_of(flags), std::back_inserter(others));
-  others.insert(others.end(), {"ulps_f32", "ulps_f64", "allowances", "matmul_bits", "truncating_matmul", "absolute_step", "grade", "fp8_accumulator_bits", "rounds_to"});
+  others.insert(others.end(),
+                {"ulps_f32", "ulps_f64", "allowances", "matmul_bits", "truncating_matmul",
+                 "absolute_step", "grade", "fp8_accumulator_bits", "rounds_to"});
   place.allow_keys(others);
-  const auto dtype_at = [](const JsonPlace& name) { return name.checked([&] { return parse_dtype(name.text()); }); };
+  const auto dtype_at = [](const JsonPlace& name) {
+    return name.checked([&] { return parse_dtype(name.text()); });
+  };
   for (const auto& [key, member] : flags) {
     if (place.has(key)) contract.*member = place[key].flag();
   }
   if (place.has("ulps_f32")) read_ulps(place["ulps_f32"], contract.ulps_f32);
   if (place.has("ulps_f64")) read_ulps(place["ulps_f64"], contract.ulps_f64);
-  for (const JsonPlace& entry : place.optional_items("allowances")) read_allowances(entry, contract.allowances);
+  for (const JsonPlace& entry : place.optional_items("allowances"))
+    read_allowances(entry, contract.allowances);
   if (place.has("matmul_bits")) contract.matmul_bits = bits_at(place["matmul_bits"]);
-  if (place.has("fp8_accumulator_bits")) contract.fp8_accumulator_bits = bits_at(place["fp8_accumulator_bits"]);
-  for (const JsonPlace& name : place.optional_items("truncating_matmul")) contract.truncating_matmul.push_back(dtype_at(name));
+  if (place.has("fp8_accumulator_bits"))
+    contract.fp8_accumulator_bits = bits_at(place["fp8_accumulator_bits"]);
+  for (const JsonPlace& name : place.optional_items("truncating_matmul"))
+    contract.truncating_matmul.push_back(dtype_at(name));
   if (place.has("absolute_step")) contract.absolute_step = size_at(place["absolute_step"]);
-  if (place.has("grade")) contract.grade = place["grade"].checked([&] { return parse_grade(place["grade"].text()); });
+  if (place.has("grade"))
+    contract.grade = place["grade"].checked([&] { return parse_grade(place["grade"].text()); });
   if (place.has("rounds_to")) {
     contract.rounds_to = dtype_at(place["rounds_to"]);
     if (!is_float(*contract.rounds_to)) place["rounds_to"].refuse("it must be a float dtype");
@@ -74,8 +82,10 @@ void read_fields(const JsonPlace& place, std::vector<std::string> others, Contra
 ContractScope read_scope(const JsonPlace& place, const Contract& whole) {
   ContractScope scope = scope_within(whole);
   read_fields(place, {"ops", "nodes"}, scope.contract);
-  for (const JsonPlace& op : place.optional_items("ops")) scope.ops.push_back(op.checked([&] { return find_op(op.text()).name; }));
-  for (const JsonPlace& node : place.optional_items("nodes")) scope.node_names.push_back(node.text());
+  for (const JsonPlace& op : place.optional_items("ops"))
+    scope.ops.push_back(op.checked([&] { return find_op(op.text()).name; }));
+  for (const JsonPlace& node : place.optional_items("nodes"))
+    scope.node_names.push_back(node.text());
   if (scope.ops.empty() && scope.node_names.empty()) place.refuse("it needs 'ops' or 'nodes'");
   return scope;
 }
@@ -92,9 +102,11 @@ ContractScope scope_within(const Contract& whole) {
 Contract read_contract(const std::filesystem::path& file) {
   const JsonFile json(file, contract_format);
   const JsonPlace top = json.top();
-  Contract contract{.name = top.has("name") ? top["name"].text() : "the contract in " + file.filename().string()};
+  Contract contract{.name = top.has("name") ? top["name"].text()
+                                            : "the contract in " + file.filename().string()};
   read_fields(top, {"format", "name", "scopes"}, contract);
-  for (const JsonPlace& scope : top.optional_items("scopes")) contract.scopes.push_back(read_scope(scope, contract));
+  for (const JsonPlace& scope : top.optional_items("scopes"))
+    contract.scopes.push_back(read_scope(scope, contract));
   return contract;
 }
 

@@ -53,7 +53,8 @@ bool is_shortened(const Claim& claim, const Contract& before, const Contract& ea
 /// Whether the errors of an output are as large as the contract's own noise, all over it.
 bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased) {
   Encounters met;
-  const Spread spread = simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, Sums::quick, met, Jumps::open)[0];
+  const Spread spread = simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, Sums::quick,
+                                 met, Jumps::open)[0];
   const Format& format = format_of(spread.values.dtype);
   const std::vector<double> got = e.outputs[output].values();
   std::vector<double> z;
@@ -71,7 +72,8 @@ bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased) 
   std::ranges::nth_element(z, z.begin() + (std::ssize(z) / 2));
   // The median of a normal error's size is 0.67 of its RMS. That of a few large ones is far less.
   const double median = z[z.size() / 2];
-  return median > 0.05 && median > 0.45 * std::sqrt(squares / count) && beyond_rounding > 0.25 * count;
+  return median > 0.05 && median > 0.45 * std::sqrt(squares / count) &&
+         beyond_rounding > 0.25 * count;
 }
 
 bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing) {
@@ -80,13 +82,15 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing
   const RejectedOutput& why = *wrong.fault.rejected;
   // These change nothing but special values and subnormals, so what they accept is of their kind.
   if (easing.only_special || eased.flushes_subnormals != before.flushes_subnormals)
-    return (!easing.only_special || wrong.fault.cause == "wrong special value") && holds(wrong.claim, eased);
+    return (!easing.only_special || wrong.fault.cause == "wrong special value") &&
+           holds(wrong.claim, eased);
   if (eased.matmul_bits != before.matmul_bits && is_lone_product(wrong.claim.graph))
     return is_shortened(wrong.claim, before, eased);
 
   const Pattern& pattern = why.pattern;
   const bool truncates = eased.rounds_to_nearest != before.rounds_to_nearest;
-  if (truncates ? pattern.away_from_zero > 0.1 * pattern.count : pattern.explained_by_scale() > 0.9) return false;
+  if (truncates ? pattern.away_from_zero > 0.1 * pattern.count : pattern.explained_by_scale() > 0.9)
+    return false;
   if (!pattern.region(wrong.claim.outputs[why.output].shape()).empty()) return false;
   bool is_alike = false;
   all_tiles(wrong.claim, [&](const Evidence& first) {
@@ -105,7 +109,8 @@ std::string diagnosis(const std::vector<Wrong>& wrong) {
     Contract eased = next.contract;
     for (const Easing* easing : chosen) eased = easing->applied_to(eased);
     if (!chosen.empty() && holds(next.claim, eased)) continue;
-    const auto easing = std::ranges::find_if(easings(), [&](const Easing& e) { return looks_like(next, eased, e); });
+    const auto easing = std::ranges::find_if(
+        easings(), [&](const Easing& e) { return looks_like(next, eased, e); });
     if (easing == easings().end()) {
       rest = fmt::format("\nThat does not explain '{}'.", next.claim.output_names[0]);
       break;

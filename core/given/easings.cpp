@@ -27,7 +27,8 @@ bool multiplies_fp8(const Graph& graph) {
 }
 
 bool convolves(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.name().starts_with("conv2d"); });
+  return std::ranges::any_of(graph.nodes(),
+                             [](const Node& node) { return node.name().starts_with("conv2d"); });
 }
 
 bool never(const Graph&) { return false; }
@@ -87,7 +88,9 @@ std::span<const Easing> easings() {
        has_floats, true},
       {"tf32", "TF32 operands", shorten_operands<11>, multiplies_f32},
       {"winograd", "Winograd's convolution", [](Contract& c) { c.winograd = true; }, convolves},
-      {"fp8-accumulators", "the 14-bit accumulators of fp8 tensor cores", [](Contract& c) { c.fp8_accumulator_bits = std::min(c.fp8_accumulator_bits, 14); }, multiplies_fp8},
+      {"fp8-accumulators", "the 14-bit accumulators of fp8 tensor cores",
+       [](Contract& c) { c.fp8_accumulator_bits = std::min(c.fp8_accumulator_bits, 14); },
+       multiplies_fp8},
       {"tensor-cores", "the truncating accumulators of tensor cores",
        [](Contract& c) {
          truncate(c, DType::f16);
@@ -102,8 +105,10 @@ std::span<const Easing> easings() {
       {"f16-arithmetic", "f16 arithmetic", narrow_all, has<DType::f16>},
       {"bf16-arithmetic", "bf16 arithmetic", narrow_all, has<DType::bf16>},
       {"bf16-operands", "bf16 operands", shorten_operands<8>, multiplies_f32},
-      {"f16-rounding", "operands and results rounded to f16", [](Contract& c) { c.rounds_to = DType::f16; }, never},
-      {"bf16-rounding", "operands and results rounded to bf16", [](Contract& c) { c.rounds_to = DType::bf16; }, never},
+      {"f16-rounding", "operands and results rounded to f16",
+       [](Contract& c) { c.rounds_to = DType::f16; }, never},
+      {"bf16-rounding", "operands and results rounded to bf16",
+       [](Contract& c) { c.rounds_to = DType::bf16; }, never},
       {"strict", "the strict grade", [](Contract& c) { c.grade = Grade::strict; }, never},
   };
   return all;

@@ -11,13 +11,17 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-bool is_named(const std::string& label, const std::string& name) { return label.starts_with("'" + name + "' "); }
+bool is_named(const std::string& label, const std::string& name) {
+  return label.starts_with("'" + name + "' ");
+}
 
 /// With the nodes that its scopes name, as places in this claim's graph.
 Contract contract_for(const Claim& claim, Contract contract) {
   for (ContractScope& scope : contract.scopes) {
     for (std::size_t n = 0; n < claim.node_names.size(); ++n) {
-      const auto names_it = [&](const std::string& name) { return is_named(claim.node_names[n], name); };
+      const auto names_it = [&](const std::string& name) {
+        return is_named(claim.node_names[n], name);
+      };
       if (std::ranges::any_of(scope.node_names, names_it)) scope.nodes.push_back(n);
     }
   }
@@ -28,9 +32,11 @@ void check_scopes(const std::vector<Claim>& claims, const Contract& contract) {
   for (const ContractScope& scope : contract.scopes) {
     for (const std::string& name : scope.node_names) {
       const auto has_it = [&](const Claim& claim) {
-        return std::ranges::any_of(claim.node_names, [&](const std::string& label) { return is_named(label, name); });
+        return std::ranges::any_of(claim.node_names,
+                                   [&](const std::string& label) { return is_named(label, name); });
       };
-      require(std::ranges::any_of(claims, has_it), "the contract names '{}', which is no op, and no node of what is judged", name);
+      require(std::ranges::any_of(claims, has_it),
+              "the contract names '{}', which is no op, and no node of what is judged", name);
     }
   }
 }
@@ -45,7 +51,8 @@ Issues issues_of(const Claim& claim, const std::vector<KnownIssue>& known) {
   return issues_about(known, program_of(place(trial, claim.graph), 0), Elsewhere());
 }
 
-Verdict examine(const Claim& claim, const Contract& contract, const Issues& issues, bool with_statistics) {
+Verdict examine(const Claim& claim, const Contract& contract, const Issues& issues,
+                bool with_statistics) {
   Verdict all;
   all_tiles(claim, [&](Evidence& evidence) {
     evidence.with_statistics = with_statistics;
@@ -85,8 +92,7 @@ void describe_faults(const std::vector<Wrong>& wrong, const Words& names, Result
     result.message += fmt::format("\nAlso wrong: '{}'{}.", fmt::join(others, "', '"),
                                   others.size() + 1 < names.size() ? " and more" : "");
   }
-  if (const std::string lines = diagnosis(wrong); !lines.empty())
-    result.message += "\n" + lines;
+  if (const std::string lines = diagnosis(wrong); !lines.empty()) result.message += "\n" + lines;
 }
 
 }  // namespace
@@ -122,7 +128,8 @@ Result judge_claims(const std::vector<Claim>& claims, const Contract& whole,
     }
     if (std::optional<Fault>& fault = verdict.fault) {
       fault->message.insert(0, place_of_fault(claim, claims.size() == 1));
-      for (HeatMap& map : fault->maps) maps.emplace_back(std::move(map)).output += all.outputs.size();
+      for (HeatMap& map : fault->maps)
+        maps.emplace_back(std::move(map)).output += all.outputs.size();
       for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
         if (verdict.outputs[i].rejected > 0 || (fault->rejected && fault->rejected->output == i))
           wrong_names.push_back(claim.output_names[i]);
@@ -137,7 +144,8 @@ Result judge_claims(const std::vector<Claim>& claims, const Contract& whole,
   Result result;
   conclude(std::move(all), result);
   if (!wrong.empty()) describe_faults(wrong, wrong_names, result);
-  if (result.status == Status::inconclusive) result.message += "\nOther data, or more intermediate values, may make it conclusive.";
+  if (result.status == Status::inconclusive)
+    result.message += "\nOther data, or more intermediate values, may make it conclusive.";
   return result;
 }
 

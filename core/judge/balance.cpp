@@ -59,7 +59,8 @@ std::optional<Fault> check_balances(const Evidence& e, const Contract& contract)
   for (const Node& node : e.graph.nodes()) {
     if (!node.op->balance) continue;
     std::vector<std::size_t> places;
-    for (const ValueId id : node.outputs) places.push_back(std::ranges::find(outputs, id) - outputs.begin());
+    for (const ValueId id : node.outputs)
+      places.push_back(std::ranges::find(outputs, id) - outputs.begin());
     if (std::ranges::count(places, outputs.size()) > 0) continue;
     if (auto fault = imbalance_of(picked(e.outputs, places), e, node, contract)) return fault;
   }

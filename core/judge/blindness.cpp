@@ -6,8 +6,11 @@ namespace opdiff {
 
 Sizes::Sizes(const Elements& want, DType dtype, const Shape& shape)
     : values_(want.planes().value),
-      length_(std::max<std::size_t>(shape.empty() ? 1 : std::min<std::size_t>(shape.back(), want.size()), 1)),
-      floor_(is_float(dtype) ? (4 * format_of(compute_type(dtype)).least_normal) + (2 * format_of(dtype).ulp(0)) : 0) {
+      length_(std::max<std::size_t>(
+          shape.empty() ? 1 : std::min<std::size_t>(shape.back(), want.size()), 1)),
+      floor_(is_float(dtype)
+                 ? (4 * format_of(compute_type(dtype)).least_normal) + (2 * format_of(dtype).ulp(0))
+                 : 0) {
   rms_.reserve((want.size() / length_) + 1);
   for (std::size_t first = 0; first < want.size(); first += length_) {
     const std::span row(values_ + first, std::min(length_, want.size() - first));
@@ -32,14 +35,16 @@ bool is_too_wide(const Range& want, double size, const Format& format) {
   if (format.precision == 0) return want.high - want.low >= size;
   // Overflow is a jump too: near it, an infinity and the largest numbers are all right.
   if (std::abs(want.value) > format.largest / 2)
-    return !(std::min(std::abs(want.low), std::abs(want.high)) > format.largest / 4 && want.low * want.high > 0);
+    return !(std::min(std::abs(want.low), std::abs(want.high)) > format.largest / 4 &&
+             want.low * want.high > 0);
   return !(want.high - want.low <= size);
 }
 
 double resolution_of(const Range& want, const Format& format) {
   const double size = std::abs(want.value);
   if (!(size > 0 && size <= format.largest) || !want.has_numbers()) return infinity;
-  return std::min(std::max(want.radius(), format.ulp(size) / 2) / size, std::numeric_limits<double>::max());
+  return std::min(std::max(want.radius(), format.ulp(size) / 2) / size,
+                  std::numeric_limits<double>::max());
 }
 
 BlindElements::BlindElements(const Ranges& want, const Tensor& got) {
@@ -53,7 +58,9 @@ BlindElements::BlindElements(const Ranges& want, const Tensor& got) {
     const double size = sizes.of(i);
     if (!is_too_wide(range, size, format) || is_right(range.value, values[i], format)) continue;
     const bool is_finite = std::abs(range.value) <= format.largest;
-    places_.push_back({i, size, is_finite && !(std::abs(values[i] - range.value) <= std::max(size / 2, negligible))});
+    places_.push_back(
+        {i, size,
+         is_finite && !(std::abs(values[i] - range.value) <= std::max(size / 2, negligible))});
   }
 }
 

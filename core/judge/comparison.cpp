@@ -68,7 +68,8 @@ void Comparison::add(std::size_t first, const Elements& want) {
 
     double least_size = 0;
     const auto next_loose = [&](std::size_t i) {
-      return next_loose_range(ranges, got.data(), i, count, std::max(looseness_, tight_share(dtype)), least_size);
+      return next_loose_range(ranges, got.data(), i, count,
+                              std::max(looseness_, tight_share(dtype)), least_size);
     };
     for (std::size_t i = next_loose(0); i < count && looseness_ < infinity; i = next_loose(i + 1)) {
       if (!sizes) sizes.emplace(want, dtype, tensor_.shape());
@@ -76,11 +77,13 @@ void Comparison::add(std::size_t first, const Elements& want) {
       const Range range = ranges.get(i);
       if (!(range.low < range.high) || is_right(range.value, got[i], format)) continue;
       const double share = range.radius() / sizes->of(done + i);
-      if (!(share <= tight_share(dtype))) looseness_ = share < infinity ? std::max(looseness_, share) : infinity;
+      if (!(share <= tight_share(dtype)))
+        looseness_ = share < infinity ? std::max(looseness_, share) : infinity;
     }
   }
   statistics_.count += std::ssize(want);
-  if (output_ < evidence_.replaces.size() && evidence_.replaces[output_]) note_untouched(first, want);
+  if (output_ < evidence_.replaces.size() && evidence_.replaces[output_])
+    note_untouched(first, want);
 }
 
 void Comparison::note_untouched(std::size_t first, const Elements& want) {
@@ -91,7 +94,8 @@ void Comparison::note_untouched(std::size_t first, const Elements& want) {
     const auto at = static_cast<std::int64_t>(first + i);
     const double old = replaced.at(at);
     power_.would_show_untouched = !want[i].accepts(old);
-    power_.differs_from_untouched |= !is_right(want[i].value, old, format) && !is_right(want[i].value, tensor_.at(at), format);
+    power_.differs_from_untouched |=
+        !is_right(want[i].value, old, format) && !is_right(want[i].value, tensor_.at(at), format);
   }
 }
 
@@ -125,7 +129,8 @@ void Comparison::conclude(Verdict& verdict) {
   verdict.outputs.push_back(std::move(statistics_));
 }
 
-void reject(const Evidence& e, std::size_t output, const Ranges& want, RejectedOutput why, Verdict& verdict) {
+void reject(const Evidence& e, std::size_t output, const Ranges& want, RejectedOutput why,
+            Verdict& verdict) {
   if (!verdict.fault) {
     why.output = output;
     why.name = name_of_output(e, output);
@@ -135,7 +140,8 @@ void reject(const Evidence& e, std::size_t output, const Ranges& want, RejectedO
     why.pattern = pattern_of(want, e.outputs[output].values(), e.first_row);
     describe(verdict.fault.emplace(Fault{.rejected = std::move(why)}), verdict.outputs[output]);
   }
-  if (e.with_maps) verdict.fault->maps.push_back(heat_map(output, want, e.outputs[output], e.first_row));
+  if (e.with_maps)
+    verdict.fault->maps.push_back(heat_map(output, want, e.outputs[output], e.first_row));
 }
 
 Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
@@ -147,7 +153,9 @@ Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
     if (looseness != nullptr) *looseness = std::max(*looseness, comparison.looseness());
     const bool rejects = comparison.rejects();
     comparison.conclude(verdict);
-    if (rejects) reject(evidence, i, ranges[i], {.basis = basis, .unwritten = comparison.unwritten()}, verdict);
+    if (rejects)
+      reject(evidence, i, ranges[i], {.basis = basis, .unwritten = comparison.unwritten()},
+             verdict);
   }
   return verdict;
 }

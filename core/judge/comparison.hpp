@@ -46,6 +46,7 @@ Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
                 const std::string& basis, double* looseness = nullptr);
 
 /// Makes this output the verdict's fault, if it has none, and adds its heat map.
-void reject(const Evidence& evidence, std::size_t output, const Ranges& want, RejectedOutput why, Verdict& verdict);
+void reject(const Evidence& evidence, std::size_t output, const Ranges& want, RejectedOutput why,
+            Verdict& verdict);
 
 }  // namespace opdiff

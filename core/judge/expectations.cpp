@@ -3,7 +3,8 @@
 namespace opdiff {
 
 template <class T, class Make>
-const std::vector<T>& Expectations::find(std::list<Entry<T>>& entries, const Contract& contract, Sums sums, Jumps jumps, Make make) {
+const std::vector<T>& Expectations::find(std::list<Entry<T>>& entries, const Contract& contract,
+                                         Sums sums, Jumps jumps, Make make) {
   const std::scoped_lock lock(mutex_);
   for (const Entry<T>& e : entries) {
     if (e.sums == sums && e.jumps == jumps && e.met.alike(e.contract, contract)) return e.outputs;
@@ -14,7 +15,9 @@ const std::vector<T>& Expectations::find(std::list<Entry<T>>& entries, const Con
 }
 
 const std::vector<Ranges>& Expectations::ranges(const Contract& contract, Sums sums, Jumps jumps) {
-  return find(ranges_, contract, sums, jumps, [&](Encounters& met) { return evaluate(graph_, inputs_, contract, sums, &met, jumps); });
+  return find(ranges_, contract, sums, jumps, [&](Encounters& met) {
+    return evaluate(graph_, inputs_, contract, sums, &met, jumps);
+  });
 }
 
 const std::vector<Spread>& Expectations::spreads(const Contract& contract, Sums sums, Jumps jumps) {
@@ -33,7 +36,9 @@ const Node* ranked_by(const Graph& graph, std::size_t output) {
     if (node->outputs[0] != id) continue;
     if (node->name() == "argmax" || node->name() == "argmin") return &*node;
     const DType dtype = graph.type(id).dtype;
-    if (node->name() != "reshape" && (node->name() != "cast" || is_float(dtype) || size_of(dtype) < 4)) break;
+    if (node->name() != "reshape" &&
+        (node->name() != "cast" || is_float(dtype) || size_of(dtype) < 4))
+      break;
     id = node->inputs[0];
   }
   return nullptr;

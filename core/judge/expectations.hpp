@@ -14,11 +14,13 @@ namespace opdiff {
 class Expectations {
  public:
   /// `inputs` may leave out the graph's trailing constants.
-  Expectations(const Graph& graph, std::vector<Tensor> inputs) : graph_(graph), inputs_(std::move(inputs)) {}
+  Expectations(const Graph& graph, std::vector<Tensor> inputs)
+      : graph_(graph), inputs_(std::move(inputs)) {}
 
   const std::vector<Ranges>& ranges(const Contract& contract, Sums sums, Jumps jumps = Jumps::open);
   /// One for each output. For an index that `ranked_by` knows, it is that of what is ranked.
-  const std::vector<Spread>& spreads(const Contract& contract, Sums sums, Jumps jumps = Jumps::open);
+  const std::vector<Spread>& spreads(const Contract& contract, Sums sums,
+                                     Jumps jumps = Jumps::open);
 
  private:
   template <class T>
@@ -31,7 +33,8 @@ class Expectations {
   };
 
   template <class T, class Make>
-  const std::vector<T>& find(std::list<Entry<T>>& entries, const Contract& contract, Sums sums, Jumps jumps, Make make);
+  const std::vector<T>& find(std::list<Entry<T>>& entries, const Contract& contract, Sums sums,
+                             Jumps jumps, Make make);
 
   Graph graph_;
   std::vector<Tensor> inputs_;

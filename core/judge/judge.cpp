@@ -72,7 +72,8 @@ class Examination {
     if (wider.fault || wider.conclusive()) return !wider.fault;
     if (!rejection.fault->rejected) return false;
     const Contract contract = at_grade(contract_, wider.grade);
-    const NoiseTest noise(e_, expected_.ranges(contract, Sums::proven), expected_, contract, Sums::rehearsed, NoiseTest::Swamped::tested);
+    const NoiseTest noise(e_, expected_.ranges(contract, Sums::proven), expected_, contract,
+                          Sums::rehearsed, NoiseTest::Swamped::tested);
     return noise.covers(rejection.fault->rejected->output) && !noise.verdict().fault;
   }
 
@@ -81,10 +82,13 @@ class Examination {
                    const NoiseTest* noise, Verdict& verdict) {
     for (std::size_t o = 0; o < want.size(); ++o) {
       BlindElements blind(want[o], e_.outputs[o]);
-      if (noise != nullptr) blind.keep_if([&](std::size_t i, double) { return noise->is_blind(o, i); });
+      if (noise != nullptr)
+        blind.keep_if([&](std::size_t i, double) { return noise->is_blind(o, i); });
       if (!blind.empty() && overview().has_jumps) {
         const Ranges& pinned = expected_.ranges(contract, sums, Jumps::pinned)[o];
-        blind.keep_if([&](std::size_t i, double size) { return is_too_wide(pinned.elements[i], size, format_of(pinned.dtype)); });
+        blind.keep_if([&](std::size_t i, double size) {
+          return is_too_wide(pinned.elements[i], size, format_of(pinned.dtype));
+        });
       }
       blind.count_in(verdict.powers[o]);
     }
@@ -97,10 +101,13 @@ class Examination {
   }
 
   NoiseTest::Swamped swamped() {
-    return overview().has_jumps ? NoiseTest::Swamped::blind_unless_at_jumps : NoiseTest::Swamped::blind;
+    return overview().has_jumps ? NoiseTest::Swamped::blind_unless_at_jumps
+                                : NoiseTest::Swamped::blind;
   }
 
-  bool has_large_products() { return overview().product_terms > (e_.has_failed ? 0 : 2.0 * sampled_terms); }
+  bool has_large_products() {
+    return overview().product_terms > (e_.has_failed ? 0 : 2.0 * sampled_terms);
+  }
 
   Verdict test(Grade grade, Sums of_intervals, Sums of_noise) {
     const Contract contract = at_grade(contract_, grade);
@@ -120,12 +127,15 @@ class Examination {
       return verdict;
     }
 
-    // Wrong outputs would have had their sums simulated, so those bounds say what could have failed.
-    const bool widens = of_intervals == Sums::quick && sums_may_blind(e_, looseness, overview().longest_sum);
+    // Wrong outputs would have had their sums simulated, so those bounds say what could have
+    // failed.
+    const bool widens =
+        of_intervals == Sums::quick && sums_may_blind(e_, looseness, overview().longest_sum);
     const Sums sums = widens ? Sums::proven : of_intervals;
     count_blind(expected_.ranges(contract, sums), contract, sums, nullptr, verdict);
     if (widens && std::ranges::any_of(verdict.powers, &Power::blind)) {
-      const Sums finer = has_large_products() && verdict.conclusive() ? Sums::quick : Sums::rehearsed;
+      const Sums finer =
+          has_large_products() && verdict.conclusive() ? Sums::quick : Sums::rehearsed;
       count_blind(expected_.ranges(contract, finer), contract, finer, nullptr, verdict);
     }
     return verdict;
@@ -140,8 +150,12 @@ class Examination {
       return rejection;
     }
     const Sums sums = has_large_products() ? Sums::quick : Sums::rehearsed;
-    Verdict fuller = NoiseTest(e_, expected_.ranges(contract, sums), expected_, contract, sums, swamped()).verdict();
-    if (!fuller.fault || fuller.outputs[why->output].rejected <= rejection.outputs[why->output].rejected + why->unsure) return rejection;
+    Verdict fuller =
+        NoiseTest(e_, expected_.ranges(contract, sums), expected_, contract, sums, swamped())
+            .verdict();
+    if (!fuller.fault || fuller.outputs[why->output].rejected <=
+                             rejection.outputs[why->output].rejected + why->unsure)
+      return rejection;
     fuller.grade = rejection.grade;
     return fuller;
   }
@@ -152,10 +166,13 @@ class Examination {
     if (!by_intervals) return test(quick.grade, Sums::quick, Sums::rehearsed);
     if (!has_large_products()) return test(quick.grade, Sums::rehearsed, Sums::rehearsed);
     Verdict sure = test(quick.grade, e_.has_failed ? Sums::proven : Sums::sampled, Sums::rehearsed);
-    if (!sure.fault) return e_.has_failed ? sure : test(quick.grade, Sums::rehearsed, Sums::rehearsed);
+    if (!sure.fault)
+      return e_.has_failed ? sure : test(quick.grade, Sums::rehearsed, Sums::rehearsed);
     if (std::optional<RejectedOutput>& why = sure.fault->rejected) {
-      why->unsure = std::max<std::int64_t>(quick.outputs[why->output].rejected - sure.outputs[why->output].rejected, 0);
-      if (quick.fault->rejected && quick.fault->rejected->output == why->output) why->pattern = quick.fault->rejected->pattern;
+      why->unsure = std::max<std::int64_t>(
+          quick.outputs[why->output].rejected - sure.outputs[why->output].rejected, 0);
+      if (quick.fault->rejected && quick.fault->rejected->output == why->output)
+        why->pattern = quick.fault->rejected->pattern;
       sure.fault->maps = std::move(quick.fault->maps);
       describe(*sure.fault, sure.outputs[why->output]);
     }
@@ -169,10 +186,12 @@ class Examination {
   bool by_intervals_ = false;  ///< whether it was they that rejected, in the last test
 };
 
-Verdict judge_with(const Evidence& e, Contract contract, const Issues& issues, Expectations& expected) {
+Verdict judge_with(const Evidence& e, Contract contract, const Issues& issues,
+                   Expectations& expected) {
   contract.name += ", with its known issues";
   for (const KnownIssue* issue : issues)
-    contract.allowances.insert(contract.allowances.end(), issue->allowances.begin(), issue->allowances.end());
+    contract.allowances.insert(contract.allowances.end(), issue->allowances.begin(),
+                               issue->allowances.end());
   Evidence plain = e;
   plain.with_statistics = false;
   return Examination(plain, contract, expected).verdict();
@@ -184,8 +203,8 @@ bool any_within(std::span<const double> values, const Allowance::Interval& inter
 }
 
 /// Notes the issues that widen bounds where one of the inputs, and one of these right values, lie.
-void note_reached(const Issues& issues, const Evidence& e,
-                  const Elements& want, std::set<const KnownIssue*>& looked_at, Verdict& verdict) {
+void note_reached(const Issues& issues, const Evidence& e, const Elements& want,
+                  std::set<const KnownIssue*>& looked_at, Verdict& verdict) {
   if (e.graph.nodes().size() != 1) return;
   const std::vector<ValueId>& operands = e.graph.nodes()[0].inputs;
   for (const KnownIssue* issue : issues) {
@@ -202,7 +221,8 @@ void note_reached(const Issues& issues, const Evidence& e,
 }
 
 /// The verdict of the strict intervals, a part at a time, if that needs no second look.
-std::optional<Verdict> judge_in_parts(const Evidence& e, const Contract& contract, const Issues& issues) {
+std::optional<Verdict> judge_in_parts(const Evidence& e, const Contract& contract,
+                                      const Issues& issues) {
   const auto is_large = [](const Tensor& y) { return element_count(y.shape()) > 1 << 15; };
   const auto balances = [](const Node& node) { return static_cast<bool>(node.op->balance); };
   if (std::ranges::none_of(e.outputs, is_large) || std::ranges::any_of(e.graph.nodes(), balances))
@@ -225,13 +245,16 @@ std::optional<Verdict> judge_in_parts(const Evidence& e, const Contract& contrac
   return is_settled(e, verdict, looseness) ? std::optional(std::move(verdict)) : std::nullopt;
 }
 
-Verdict judge_whole(const Evidence& e, const Contract& contract, const Issues& issues, Expectations& expected) {
+Verdict judge_whole(const Evidence& e, const Contract& contract, const Issues& issues,
+                    Expectations& expected) {
   Verdict verdict = Examination(e, contract, expected).verdict();
   Issues wider = issues;
   std::erase_if(wider, [](const KnownIssue* issue) { return !issue->causes.empty(); });
   if (wider.empty() || e.outputs.empty()) return verdict;
   std::set<const KnownIssue*> looked_at;
-  note_reached(wider, e, expected.ranges(at_grade(contract, Grade::strict), Sums::quick)[0].elements, looked_at, verdict);
+  note_reached(wider, e,
+               expected.ranges(at_grade(contract, Grade::strict), Sums::quick)[0].elements,
+               looked_at, verdict);
   if (!verdict.fault) return verdict;
 
   Verdict excused = judge_with(e, contract, wider, expected);
@@ -258,11 +281,14 @@ bool has_long_integers(const Tensor& tensor) {
 
 }  // namespace
 
-Verdict judge(const Evidence& evidence, const Contract& contract, const Issues& issues, Expectations* kept) {
-  std::optional<Verdict> verdict = kept == nullptr ? judge_in_parts(evidence, contract, issues) : std::nullopt;
+Verdict judge(const Evidence& evidence, const Contract& contract, const Issues& issues,
+              Expectations* kept) {
+  std::optional<Verdict> verdict =
+      kept == nullptr ? judge_in_parts(evidence, contract, issues) : std::nullopt;
   if (!verdict) {
     std::optional<Expectations> own;
-    verdict = judge_whole(evidence, contract, issues, kept != nullptr ? *kept : own.emplace(evidence.graph, evidence.inputs));
+    verdict = judge_whole(evidence, contract, issues,
+                          kept != nullptr ? *kept : own.emplace(evidence.graph, evidence.inputs));
   }
   const bool in_inputs = std::ranges::any_of(evidence.inputs, has_long_integers);
   for (std::size_t i = 0; i < evidence.outputs.size(); ++i)
@@ -291,7 +317,8 @@ Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
   std::vector<Ranges> want = expected.ranges(contract, Sums::quick);
   for (std::size_t output = 0; output < want.size(); ++output) {
     const Format& format = format_of(want[output].dtype);
-    const std::vector<double> centres = leader ? leader->outputs[output].values() : std::vector<double>{};
+    const std::vector<double> centres =
+        leader ? leader->outputs[output].values() : std::vector<double>{};
     std::vector<Range> elements = want[output].elements.unpacked();
     for (std::size_t i = 0; i < elements.size(); ++i) {
       Range& range = elements[i];
@@ -300,19 +327,22 @@ Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
       if (!tolerance && !range.is_finite()) continue;
       const double width = range.low < range.high ? range.high - range.low : 0;
       range = Range::exactly(centre);
-      range.widen(tolerance ? tolerance->absolute + (tolerance->relative * std::abs(centre)) : width);
+      range.widen(tolerance ? tolerance->absolute + (tolerance->relative * std::abs(centre))
+                            : width);
       range.free_sign = true;
     }
     want[output].elements = elements;
   }
-  std::string basis = tolerance ? fmt::format("rtol {:g} and atol {:g}", tolerance->relative, tolerance->absolute)
-                                : "the derived range's width";
+  std::string basis =
+      tolerance ? fmt::format("rtol {:g} and atol {:g}", tolerance->relative, tolerance->absolute)
+                : "the derived range's width";
   if (leader) basis += " around " + leader->name;
   Verdict verdict = compare(evidence, want, basis);
   if (tolerance) {
     for (Power& power : verdict.powers) power.overwrites = false;
   } else if (!verdict.fault) {
-    Examination(evidence, contract, expected).count_blind(want, contract, Sums::quick, nullptr, verdict);
+    Examination(evidence, contract, expected)
+        .count_blind(want, contract, Sums::quick, nullptr, verdict);
   }
   return verdict;
 }

@@ -45,17 +45,24 @@ void describe(Fault& fault, const Statistics& statistics) {
   const RejectedOutput& why = *fault.rejected;
   const Worst& worst = statistics.worst;
   const DType dtype = why.type.dtype;
-  const bool is_unwritten = why.unwritten > 0 && (is_float(dtype) || 2 * why.unwritten > statistics.rejected);
+  const bool is_unwritten =
+      why.unwritten > 0 && (is_float(dtype) || 2 * why.unwritten > statistics.rejected);
   const bool is_named = why.name.starts_with('\'');
   const std::string of = why.name.empty() || is_named ? "" : " of " + why.name;
   std::string& text = fault.message = is_named ? "In " + why.name + ", " : "";
-  fault.cause = statistics.rejected == 0 ? "beyond the bound" : cause_of(worst.got, worst.want, is_unwritten);
+  fault.cause =
+      statistics.rejected == 0 ? "beyond the bound" : cause_of(worst.got, worst.want, is_unwritten);
   if (is_unwritten) {
-    text += fmt::format("{} of {} elements{} were never written, or were computed from what the output held before.", why.unwritten, statistics.count, of);
+    text += fmt::format(
+        "{} of {} elements{} were never written, or were computed from what the output held "
+        "before.",
+        why.unwritten, statistics.count, of);
   } else if (statistics.rejected > 0) {
-    text += fmt::format("{} of {} elements{} are beyond their bound.", statistics.rejected, statistics.count, of);
+    text += fmt::format("{} of {} elements{} are beyond their bound.", statistics.rejected,
+                        statistics.count, of);
   } else {
-    text += fmt::format("{}ach element{} could be honest, but not the whole: {}.", is_named ? 'e' : 'E', of, why.as_a_whole);
+    text += fmt::format("{}ach element{} could be honest, but not the whole: {}.",
+                        is_named ? 'e' : 'E', of, why.as_a_whole);
   }
   text += fmt::format(" The worst, at {}:", list_text(worst.index));
   for (std::size_t i = 0; i < std::min(worst.inputs.size(), why.inputs.size()); ++i) {
@@ -67,20 +74,31 @@ void describe(Fault& fault, const Statistics& statistics) {
   if (!shape.empty()) shape[0] = statistics.count / element_count(sizes_of(shape, 1));
   text += why.pattern.text(shape);
   if (why.unsure > 0)
-    text += fmt::format("\nAnother {} are probably wrong too: to save time, their sums had no rehearsal.", why.unsure);
+    text += fmt::format(
+        "\nAnother {} are probably wrong too: to save time, their sums had no rehearsal.",
+        why.unsure);
 }
 
 std::string doubt_text(const Power& power) {
   const std::string of = power.name.empty() ? "" : " of " + power.name;
   if (power.has_long_integers)
-    return fmt::format("The result{} holds or depends on an i64 of 2^53 or more, which cannot be judged exactly.", of);
+    return fmt::format(
+        "The result{} holds or depends on an i64 of 2^53 or more, which cannot be judged exactly.",
+        of);
   if (power.blind_share() > Power::most_blind) {
-    return fmt::format("{:.0f}% of the elements{} are blind: their bounds are wider than their values, so wrong ones would pass too.", 100 * power.blind_share(), of);
+    return fmt::format(
+        "{:.0f}% of the elements{} are blind: their bounds are wider than their values, so wrong "
+        "ones would pass too.",
+        100 * power.blind_share(), of);
   }
   if (power.astray > 0) {
-    return fmt::format("{} of the elements{} are far from their right values, but their bounds are too wide to reject them.", power.astray, of);
+    return fmt::format(
+        "{} of the elements{} are far from their right values, but their bounds are too wide to "
+        "reject them.",
+        power.astray, of);
   }
-  return fmt::format("The bounds{} would also accept the input that it overwrites, left untouched.", of);
+  return fmt::format("The bounds{} would also accept the input that it overwrites, left untouched.",
+                     of);
 }
 
 Fault imbalance(const Range& residue) {

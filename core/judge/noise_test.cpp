@@ -33,21 +33,24 @@ void narrow_indices(const Spread& ranked, const Node& node, std::span<const doub
       surely = std::max(surely, (sign * ranked.value(i)) - reach);
     });
     const auto may_win = [&](double high) { return high >= surely; };
-    blind[row] = !is_known || std::ranges::count_if(highs, may_win) > std::max<std::int64_t>(length / 2, 2);
-    if (is_known && !(got[row] >= 0 && got[row] < static_cast<double>(length) && may_win(highs[static_cast<std::size_t>(got[row])])))
+    blind[row] =
+        !is_known || std::ranges::count_if(highs, may_win) > std::max<std::int64_t>(length / 2, 2);
+    if (is_known && !(got[row] >= 0 && got[row] < static_cast<double>(length) &&
+                      may_win(highs[static_cast<std::size_t>(got[row])])))
       want[row].low = want[row].high = want[row].value;
   }
 }
 
 }  // namespace
 
-NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, Expectations& expected,
-                     const Contract& contract, Sums sums, Swamped rule)
+NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want,
+                     Expectations& expected, const Contract& contract, Sums sums, Swamped rule)
     : evidence_(evidence), basis_(contract.name + ", by the noise test") {
   const std::vector<Spread>& spreads = expected.spreads(contract, sums);
   for (std::size_t o = 0; o < want.size(); ++o) {
     const std::size_t count = want[o].elements.size();
-    Output& output = outputs_.emplace_back(want[o], evidence.outputs[o].values(), std::vector(count, true));
+    Output& output =
+        outputs_.emplace_back(want[o], evidence.outputs[o].values(), std::vector(count, true));
     std::vector<Range> ranges = want[o].elements.unpacked();
     if (const Node* ranking = ranked_by(evidence.graph, o)) {
       narrow_indices(spreads[o], *ranking, output.got, ranges, output.blind);
@@ -62,7 +65,8 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, 
     for (std::size_t i = 0; i < count; ++i) {
       blind[i] = rule != Swamped::tested && is_swamped(spread, i, sizes);
       // What is uncertain only for being at a jump is not blind.
-      if (blind[i] && rule == Swamped::blind_unless_at_jumps) blind[i] = is_swamped(expected.spreads(contract, sums, Jumps::pinned)[o], i, sizes);
+      if (blind[i] && rule == Swamped::blind_unless_at_jumps)
+        blind[i] = is_swamped(expected.spreads(contract, sums, Jumps::pinned)[o], i, sizes);
       swamped += blind[i] ? 1 : 0;
       blind[i] = blind[i] || !spread.knows(i);
     }
@@ -85,7 +89,8 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want, 
 
 bool NoiseTest::covers(std::size_t output) const {
   const std::vector<bool>& blind = outputs_[output].blind;
-  return static_cast<double>(std::ranges::count(blind, true)) <= Power::most_blind * static_cast<double>(blind.size());
+  return static_cast<double>(std::ranges::count(blind, true)) <=
+         Power::most_blind * static_cast<double>(blind.size());
 }
 
 Verdict NoiseTest::verdict() const {
@@ -102,8 +107,12 @@ Verdict NoiseTest::verdict() const {
     if (size.ratio() <= 1 && scale.ratio() <= 1) continue;
     const std::string why =
         scale.ratio() > size.ratio()
-            ? fmt::format("its scale is off by {:.2g}, where rounding explains {:.2g}", scale.measure, scale.limit)
-            : fmt::format("its errors are {:.3g} times the rounding noise in RMS, where {:.3g} is the limit", size.measure, size.limit);
+            ? fmt::format("its scale is off by {:.2g}, where rounding explains {:.2g}",
+                          scale.measure, scale.limit)
+            : fmt::format(
+                  "its errors are {:.3g} times the rounding noise in RMS, where {:.3g} is the "
+                  "limit",
+                  size.measure, size.limit);
     reject(evidence_, o, want[o], {.basis = basis_, .as_a_whole = why}, verdict);
   }
   return verdict;

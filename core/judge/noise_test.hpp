@@ -21,7 +21,9 @@ class NoiseTest {
   /// By both tests. It leaves blind elements uncounted.
   Verdict verdict() const;
   /// Whether this test could not judge an element either.
-  bool is_blind(std::size_t output, std::size_t index) const { return outputs_[output].blind[index]; }
+  bool is_blind(std::size_t output, std::size_t index) const {
+    return outputs_[output].blind[index];
+  }
   /// Whether it judges nearly all of an output.
   bool covers(std::size_t output) const;
 

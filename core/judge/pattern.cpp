@@ -8,13 +8,18 @@ namespace {
 /// Fewer errors than this have no direction to speak of.
 constexpr double fewest_for_a_trend = 8;
 
-std::string stretch_text(std::int64_t first, std::int64_t last, std::int64_t size, std::int64_t from_back, std::int64_t rank) {
-  const char* noun = rank == 1 ? "element" : from_back == 1 ? "column" : from_back == 2 ? "row" : "place";
+std::string stretch_text(std::int64_t first, std::int64_t last, std::int64_t size,
+                         std::int64_t from_back, std::int64_t rank) {
+  const char* noun = rank == 1        ? "element"
+                     : from_back == 1 ? "column"
+                     : from_back == 2 ? "row"
+                                      : "place";
   const std::string of = from_back > 2 ? fmt::format(" of axis {}", rank - from_back) : "";
   const std::int64_t span = last - first + 1;
   if (last + 1 == size && span == 1) return fmt::format("the last {}{}", noun, of);
   if (span == 1) return fmt::format("{} {}{}", noun, first, of);
-  if (last + 1 == size && 2 * span < size && span < 32) return fmt::format("the last {} {}s{}", span, noun, of);
+  if (last + 1 == size && 2 * span < size && span < 32)
+    return fmt::format("the last {} {}s{}", span, noun, of);
   return fmt::format("{}s {} to {}{}", noun, first, last, of);
 }
 
@@ -46,7 +51,8 @@ std::string Pattern::region(const Shape& shape) const {
   std::vector<std::string> parts;
   const std::int64_t rank = std::ssize(first);
   for (std::int64_t axis = 0; axis < rank && count > 1; ++axis) {
-    const double share = static_cast<double>(last[axis] - first[axis] + 1) / static_cast<double>(shape[axis]);
+    const double share =
+        static_cast<double>(last[axis] - first[axis] + 1) / static_cast<double>(shape[axis]);
     // Errors that come by chance also come in lines, so only a clear gap counts.
     if (share <= 0.9 && std::pow(share, count - 1) < 1e-3)
       parts.push_back(stretch_text(first[axis], last[axis], shape[axis], rank - axis, rank));
@@ -62,9 +68,11 @@ std::string Pattern::text(const Shape& shape) const {
   const double leaning = toward_zero + away_from_zero;
   if (explained_by_scale() > 0.8) {
     const double excess = errors_by_values / values_squared;
-    const int digits = std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(excess)))), 3, 17);
+    const int digits =
+        std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(excess)))), 3, 17);
     lines += 1 + excess == 0 ? "\nThe wrong elements are all zero."
-                             : fmt::format("\nWhere it is wrong, got is {:.{}g} times want.", 1 + excess, digits);
+                             : fmt::format("\nWhere it is wrong, got is {:.{}g} times want.",
+                                           1 + excess, digits);
   } else if (std::abs(lean) > std::max(0.3 * leaning, 4 * std::sqrt(leaning))) {
     lines += fmt::format("\nThe errors are biased {} zero.", lean > 0 ? "toward" : "away from");
   }
@@ -89,7 +97,8 @@ Pattern pattern_of(const Ranges& want, std::span<const double> got, std::int64_t
     if (std::isfinite(got[i] - range.value)) add(all, range.value, got[i] - range.value);
     if (range.accepts(got[i])) continue;
     add(rejected, range.value, got[i] - range.value);
-    for (std::int64_t axis = std::ssize(want.shape), rest = i; axis-- > 0; rest /= want.shape[axis]) {
+    for (std::int64_t axis = std::ssize(want.shape), rest = i; axis-- > 0;
+         rest /= want.shape[axis]) {
       rejected.first[axis] = std::min(rejected.first[axis], rest % want.shape[axis]);
       rejected.last[axis] = std::max(rejected.last[axis], rest % want.shape[axis]);
     }

@@ -19,7 +19,8 @@ Status status_earned(const Verdict& verdict) {
 
 bool Power::is_conclusive() const {
   const bool may_be_untouched = overwrites && differs_from_untouched && !would_show_untouched;
-  return is_excused || (blind_share() <= most_blind && astray == 0 && !may_be_untouched && !has_long_integers);
+  return is_excused ||
+         (blind_share() <= most_blind && astray == 0 && !may_be_untouched && !has_long_integers);
 }
 
 void Power::add_tile(const Power& other) {
@@ -89,7 +90,8 @@ const char* to_string(Grade grade) { return grade_names[static_cast<std::size_t>
 
 Grade parse_grade(std::string_view name) {
   const auto* found = std::ranges::find(grade_names, name);
-  if (found == grade_names.end()) throw unknown_name("grade", name, {grade_names.begin(), grade_names.end()});
+  if (found == grade_names.end())
+    throw unknown_name("grade", name, {grade_names.begin(), grade_names.end()});
   return static_cast<Grade>(found - grade_names.begin());
 }
 

@@ -47,7 +47,9 @@ struct Power {
   bool has_long_integers = false;  ///< an i64 of 2^53 or more, which an f64 does not hold
   bool is_excused = false;         ///< a known issue has widened its bounds
 
-  double blind_share() const { return count > 0 ? static_cast<double>(blind) / static_cast<double>(count) : 0; }
+  double blind_share() const {
+    return count > 0 ? static_cast<double>(blind) / static_cast<double>(count) : 0;
+  }
   bool is_conclusive() const;
   void add_tile(const Power& other);
 };

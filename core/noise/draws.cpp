@@ -30,7 +30,8 @@ HWY_INLINE V centred(Word x, std::uint64_t key) {
 
 HWY_INLINE Word places(std::size_t first) { return hn::Iota(d_word, 0) + word(first); }
 
-/// This many bits of the fraction. Values that differ only in sign or by a power of two round alike.
+/// This many bits of the fraction. Values that differ only in sign or by a power of two round
+/// alike.
 HWY_INLINE Word leading_bits(V x, int fraction_bits) {
   const auto fraction = hn::ShiftLeft<12>(hn::BitCast(d_bits, x));
   return hn::TruncateTo(d_word, hn::ShiftRightSame(fraction, 64 - fraction_bits));
@@ -58,7 +59,8 @@ void add_errors(const Draw& draw, const Errors& errors) {
     const V right = hn::LoadU(d, draw.right + i);
     const V size = hn::LoadU(d, errors.size + i);
     const V away = (own * centred(leading_bits(right, 32), draw.key >> 32)) + outward;
-    V error = size * ((own * centred(places(i), draw.key)) + pick(right < all(0), hn::Neg(away), away) + upward);
+    V error = size * ((own * centred(places(i), draw.key)) +
+                      pick(right < all(0), hn::Neg(away), away) + upward);
     if (errors.bias != nullptr) error = error + (lean * hn::LoadU(d, errors.bias + i));
     const V moved = pick(size == all(infinity), y, y + error);
     hn::StoreU(overflowed(draw, y, right, size, errors.largest, moved), d, draw.to + i);
@@ -68,7 +70,8 @@ void add_errors(const Draw& draw, const Errors& errors) {
 void round_at_random(const Draw& draw, const Grid& grid) {
   const Format& format = grid.format;
   const bool is_true = draw.member < members_on_true_grid;
-  const double stretch = grid.is_scaled && !is_true ? 0.5 + (unit_interval(random_bits(draw.key, 3)) / 2) : 1;
+  const double stretch =
+      grid.is_scaled && !is_true ? 0.5 + (unit_interval(random_bits(draw.key, 3)) / 2) : 1;
   const V lean = all(grid.to_nearest ? 0 : 0.5 * sign_of(draw.key, 4));
   const V chance = all(is_true ? 0 : 1);
   const double largest = grid.is_scaled ? infinity : format.largest;

@@ -43,7 +43,8 @@ class Input {
 template <class Function>
 Elements each_result(const Passage& p, Function function) {
   Elements y = Elements::numbers(p.result.elements.size());
-  for (std::size_t i = 0; i < y.size(); ++i) numbers_of(y)[i] = function(i, numbers_of(p.result)[i]);
+  for (std::size_t i = 0; i < y.size(); ++i)
+    numbers_of(y)[i] = function(i, numbers_of(p.result)[i]);
   return y;
 }
 
@@ -51,11 +52,13 @@ Elements each_result(const Passage& p, Function function) {
 class Hedge {
  public:
   /// Where jumps are pinned, operands that deviate by no more than `sharp` take none.
-  Hedge(const Passage& p, double sharp) : key_(p.key), sharp_(p.step.setting.jumps == Jumps::pinned ? sharp : 0) {}
+  Hedge(const Passage& p, double sharp)
+      : key_(p.key), sharp_(p.step.setting.jumps == Jumps::pinned ? sharp : 0) {}
   /// For a jump between numbers of the operands' own size.
   explicit Hedge(const Passage& p) : Hedge(p, 0) {
     if (p.step.setting.jumps != Jumps::pinned) return;
-    for (const Ranges* x : p.right.first(p.step.kind == Plan::Step::Kind::winner ? 1 : p.right.size()))
+    for (const Ranges* x :
+         p.right.first(p.step.kind == Plan::Step::Kind::winner ? 1 : p.right.size()))
       sharp_ = std::max(sharp_, sharp_share * rms_of(x->elements));
   }
 
@@ -68,7 +71,9 @@ class Hedge {
   }
 
   /// One sign for all elements in half of the members, since equal values jump together.
-  double sign(std::size_t i) const { return (random_bits(key_, (key_ & 1) != 0 ? 0 : i) & 1) != 0 ? 1 : -1; }
+  double sign(std::size_t i) const {
+    return (random_bits(key_, (key_ & 1) != 0 ? 0 : i) & 1) != 0 ? 1 : -1;
+  }
 
   double operator()(std::size_t i, double gap, double off) const {
     const double part = size(gap, off);
@@ -104,9 +109,11 @@ Elements convert(const Passage& p) {
   if (p.result.dtype == DType::boolean) {
     const Input x(p, 0);
     const Hedge hedge(p);
-    return each_result(p, [&](std::size_t i, double y) { return y + hedge(i, std::abs(x.right(i)), x.off(i)); });
+    return each_result(
+        p, [&](std::size_t i, double y) { return y + hedge(i, std::abs(x.right(i)), x.off(i)); });
   }
-  return is_float(p.result.dtype) || !is_float(p.own[0]->dtype) ? p.own[0]->elements : make_whole(p, 0);
+  return is_float(p.result.dtype) || !is_float(p.own[0]->dtype) ? p.own[0]->elements
+                                                                : make_whole(p, 0);
 }
 
 Elements take_remainder(const Passage& p) {
@@ -125,7 +132,8 @@ Elements take_remainder(const Passage& p) {
 /// Near its kink, deviations pass at the steeper slope.
 Elements take_magnitude(const Passage& p) {
   const Input x(p, 0);
-  return each_result(p, [&](std::size_t i, double y) { return y + (x.right(i) < 0 ? -x.off(i) : x.off(i)); });
+  return each_result(
+      p, [&](std::size_t i, double y) { return y + (x.right(i) < 0 ? -x.off(i) : x.off(i)); });
 }
 
 Elements take_extreme(const Passage& p, bool larger) {
@@ -139,7 +147,9 @@ Elements take_extreme(const Passage& p, bool larger) {
     if (std::isnan(first + second)) return not_a_number;
     const double steeper = std::abs(first) > std::abs(second) ? first : second;
     if (std::abs(a.right(i) - b.right(i)) <= reach_in_deviations * std::abs(steeper))
-      return std::isinf(steeper) ? (larger ? std::max(a.own(i), b.own(i)) : std::min(a.own(i), b.own(i))) : y + steeper;
+      return std::isinf(steeper)
+                 ? (larger ? std::max(a.own(i), b.own(i)) : std::min(a.own(i), b.own(i)))
+                 : y + steeper;
     return y == a.right(i) ? a.own(i) : b.own(i);
   });
 }
@@ -150,7 +160,9 @@ Elements choose(const Passage& p) {
   const Input no(p, 2);
   return each_result(p, [&](std::size_t i, double) {
     const double share = condition.own(i);
-    return share == 1 ? yes.own(i) : share == 0 ? no.own(i) : no.own(i) + (share * deviation(yes.own(i), no.own(i)));
+    return share == 1   ? yes.own(i)
+           : share == 0 ? no.own(i)
+                        : no.own(i) + (share * deviation(yes.own(i), no.own(i)));
   });
 }
 
@@ -180,14 +192,16 @@ Elements compute(const Passage& p) {
     const double pole = name == "log1p" ? -1 : 0;
     for (std::size_t i = 0; i < y.size(); ++i) {
       const double off = std::abs(x.off(i));
-      if (off > 0 && std::abs(x.right(i) - pole) <= deviations_to_a_pole * off) numbers_of(y)[i] = not_a_number;
+      if (off > 0 && std::abs(x.right(i) - pole) <= deviations_to_a_pole * off)
+        numbers_of(y)[i] = not_a_number;
     }
   }
   // A running mean, as in Welford's method, is another for each element.
   if (p.step.centres_on_mean) {
     const Input mean(p, 1);
     for (std::size_t i = 0; i < y.size(); ++i)
-      numbers_of(y)[i] += mean.off(i) * std::sqrt(12.0) * (unit_interval(random_bits(p.key, i)) - 0.5);
+      numbers_of(y)[i] +=
+          mean.off(i) * std::sqrt(12.0) * (unit_interval(random_bits(p.key, i)) - 0.5);
   }
   return y;
 }
@@ -199,7 +213,8 @@ struct Rows {
         right(p.right[0]->elements.viewed(view)),
         own(p.own[0]->elements.viewed(view)) {
     const Attributes& a = p.step.node->attributes;
-    for (const std::int64_t axis : a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")})
+    for (const std::int64_t axis :
+         a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")})
       length *= p.own[0]->shape[axis];
   }
 
@@ -212,7 +227,9 @@ struct Rows {
     return (row * length) + (best - terms.begin());
   }
 
-  double gap(std::size_t i, std::size_t j) const { return std::abs(deviation(numbers_of(right)[i], numbers_of(right)[j])); }
+  double gap(std::size_t i, std::size_t j) const {
+    return std::abs(deviation(numbers_of(right)[i], numbers_of(right)[j]));
+  }
 
   Layout view;
   Elements right;
@@ -260,7 +277,8 @@ Elements mark_winners(const Passage& p) {
     double total = 0;
     std::size_t last = best;
     for (std::size_t i = row * rows.length; i < (row + 1) * rows.length; ++i) {
-      const double part = i == best ? 0 : hedge.size(rows.gap(i, best), rows.off(i) - rows.off(best));
+      const double part =
+          i == best ? 0 : hedge.size(rows.gap(i, best), rows.off(i) - rows.off(best));
       if (part == 0) continue;
       total += moves[last = i] = part * sign;
       sign = -sign;
@@ -273,7 +291,9 @@ Elements mark_winners(const Passage& p) {
   }
   Elements y = Elements::numbers(moves.size());
   std::size_t next = 0;
-  for_each_position(rows.view, [&](std::int64_t i) { numbers_of(y)[i] = numbers_of(p.result)[i] + moves[next++]; });
+  for_each_position(rows.view, [&](std::int64_t i) {
+    numbers_of(y)[i] = numbers_of(p.result)[i] + moves[next++];
+  });
   return y;
 }
 
@@ -298,7 +318,9 @@ Elements scatter(const Passage& p) {
   Elements y = each_result(p, [&](std::size_t i, double) { return numbers_of(*p.own[0])[i]; });
   const double* updates = numbers_of(*p.own[2]);
   for (std::size_t row = 0; row * inner < p.own[2]->elements.size(); ++row) {
-    const std::int64_t place = indices.off(row % count) == 0 ? place_of(Range::exactly(indices.own(row % count)), size) : -1;
+    const std::int64_t place = indices.off(row % count) == 0
+                                   ? place_of(Range::exactly(indices.own(row % count)), size)
+                                   : -1;
     if (place < 0) return each_result(p, [](std::size_t, double) { return not_a_number; });
     double* to = numbers_of(y) + (((row / count * size) + place) * inner);
     for (std::size_t j = 0; j < inner; ++j) to[j] += updates[(row * inner) + j];
@@ -313,7 +335,9 @@ Elements move(const Passage& p) {
     const Passage of_indices{p.step, p.right, p.own, *p.own[1], p.key};
     const Input x(of_indices, 1);
     indices = {p.own[1]->dtype, p.own[1]->shape,
-               each_result(of_indices, [&](std::size_t i, double) { return x.off(i) == 0 ? x.own(i) : not_a_number; })};
+               each_result(of_indices, [&](std::size_t i, double) {
+                 return x.off(i) == 0 ? x.own(i) : not_a_number;
+               })};
     operands[1] = &indices;
   }
   Ranges y{p.result.dtype, p.result.shape};
@@ -347,7 +371,10 @@ const std::map<std::string_view, MemberRule> member_rules{
     {"max", [](const Passage& p) { return find_extreme(p, true); }},
     {"cumsum", scan},
     {"scatter_add", scatter},
-    {"matmul", [](const Passage& p) { return matrix_products(*p.own[0], *p.own[1], Product::Terms::as_they_are).elements; }},
+    {"matmul",
+     [](const Passage& p) {
+       return matrix_products(*p.own[0], *p.own[1], Product::Terms::as_they_are).elements;
+     }},
 };
 
 }  // namespace
@@ -360,7 +387,9 @@ Elements pass_through(const Passage& p) {
   if (node.name() == "div" && !is_float(p.result.dtype)) {
     const Input a(p, 0);
     const Input b(p, 1);
-    return each_result(p, [&](std::size_t i, double y) { return a.off(i) == 0 && b.off(i) == 0 ? y : not_a_number; });
+    return each_result(p, [&](std::size_t i, double y) {
+      return a.off(i) == 0 && b.off(i) == 0 ? y : not_a_number;
+    });
   }
   const auto rule = member_rules.find(node.name());
   return rule == member_rules.end() ? compute(p) : rule->second(p);

@@ -27,9 +27,9 @@ Elements values_of(const Elements& x) {
 
 /// Numbers as the rules take them. They compute in f32 where the tensor is narrower.
 Ranges as_points(const Ranges& x, bool widens) {
-  return {widens ? compute_type(x.dtype) : x.dtype, x.shape,
-          points_of(DType::f64, reinterpret_cast<const std::byte*>(numbers_of(x)),
-                    x.elements.size())};
+  return {
+      widens ? compute_type(x.dtype) : x.dtype, x.shape,
+      points_of(DType::f64, reinterpret_cast<const std::byte*>(numbers_of(x)), x.elements.size())};
 }
 
 /// Empty if all are points.
@@ -85,7 +85,8 @@ void add_drift(Operands x, const Format& format, NoiseSource& source) {
     if (!is_small) {
       const std::size_t tried = std::min(n, sample);
       simulate_drift(a, b, n, tried, format, drift.data());
-      if (std::equal(size, size + tried, drift.begin(), [](double s, double x) { return x < 2 * s; }))
+      if (std::equal(size, size + tried, drift.begin(),
+                     [](double s, double x) { return x < 2 * s; }))
         continue;
     }
     simulate_drift(a, b, n, n, format, drift.data());
@@ -107,9 +108,10 @@ NoiseSource source_of_product(const Step& step, Operands x, DType dtype) {
   const double chance = 3 / deviations_of_a_bound *
                         std::sqrt(1 + (few ? std::min(k, usual_narrow_sums) : k)) *
                         std::max(u, step.setting.truncation);
-  const double truncation = k * std::max(step.setting.truncation, contract.rounds_to_nearest ? 0 : 4 * u);
-  const bool shortens = dtype == DType::f32 && step.setting.f32_means == DType::f32 &&
-                        contract.matmul_bits < 24;
+  const double truncation =
+      k * std::max(step.setting.truncation, contract.rounds_to_nearest ? 0 : 4 * u);
+  const bool shortens =
+      dtype == DType::f32 && step.setting.f32_means == DType::f32 && contract.matmul_bits < 24;
   const double operand_step = shortens ? std::ldexp(2.0, -contract.matmul_bits) : 0;
   const double underflow = k * format_of(compute_type(dtype)).least_normal;
 
@@ -120,13 +122,15 @@ NoiseSource source_of_product(const Step& step, Operands x, DType dtype) {
     const double v = numbers_of(source.right)[i];
     double& size = numbers_of(source.size)[i];
     const double norm = std::sqrt(size);
-    size = (chance * (std::abs(v) + norm)) + (((0.05 * truncation) + (0.45 * operand_step)) * norm) +
-           (norm > 0 ? underflow : 0) + (contract.absolute_step / 2);
+    size = (chance * (std::abs(v) + norm)) +
+           (((0.05 * truncation) + (0.45 * operand_step)) * norm) + (norm > 0 ? underflow : 0) +
+           (contract.absolute_step / 2);
     if (!(std::sqrt(k) * norm < format.largest) || (norm == 0 && v != 0)) size = not_a_number;
     if (source.bias.empty()) continue;
     // Terms of one sign all lose by truncation in the same direction.
     const double alike = norm > 0 ? std::min(1.0, 1.6 * std::abs(v) / (std::sqrt(k) * norm)) : 0;
-    numbers_of(source.bias)[i] = v * ((truncation * (0.04 + (0.16 * alike))) + (0.72 * operand_step));
+    numbers_of(source.bias)[i] =
+        v * ((truncation * (0.04 + (0.16 * alike))) + (0.72 * operand_step));
   }
   if (drifts) add_drift(x, format, source);
   return source;
@@ -136,7 +140,8 @@ NoiseSource source_of_product(const Step& step, Operands x, DType dtype) {
 void weigh(const Step& step, DType dtype, NoiseSource& source) {
   const Contract& contract = *step.setting.contract;
   const bool is_primitive = step.kind == Step::Kind::primitive;
-  const auto terms = static_cast<double>(is_primitive ? terms_of(*step.graph, *step.node) : step.terms);
+  const auto terms =
+      static_cast<double>(is_primitive ? terms_of(*step.graph, *step.node) : step.terms);
   if (step.kind == Step::Kind::allowance) {
     source.own = source.shared = 0.7;
     return;
@@ -144,9 +149,11 @@ void weigh(const Step& step, DType dtype, NoiseSource& source) {
   if (terms > 0) {
     const bool is_quick = step.setting.sums == Sums::quick;
     const bool few = is_quick && Summation(step.setting, dtype).arithmetic().format.precision < 24;
-    source.own = std::sqrt(few ? std::min(1.0, usual_narrow_sums / terms) : 1) / deviations_of_a_bound;
+    source.own =
+        std::sqrt(few ? std::min(1.0, usual_narrow_sums / terms) : 1) / deviations_of_a_bound;
     // Neighbours in a scan share their errors.
-    if (!is_quick || step.node->name() == "cumsum" || !contract.rounds_to_nearest) source.shared = source.own;
+    if (!is_quick || step.node->name() == "cumsum" || !contract.rounds_to_nearest)
+      source.shared = source.own;
   } else if (contract.ulps_f32.contains(step.node->name()) || step.node->name() == "prod" ||
              !contract.rounds_to_nearest) {
     source.own = source.shared = 0.5;
@@ -181,12 +188,14 @@ NoiseSource source_of_interval(Step step, Operands right, bool are_exact, const 
   if (converts && !are_exact && is_float(type.dtype)) {
     result.elements = points[0].elements;
     const Format& f32 = format_of(DType::f32);
-    if (points[0].dtype != DType::f32 && type.dtype != DType::f64) widen_by(points[0], f32.unit_roundoff, f32.least_normal, result);
+    if (points[0].dtype != DType::f32 && type.dtype != DType::f64)
+      widen_by(points[0], f32.unit_roundoff, f32.least_normal, result);
   } else {
     take_step(step, operands, result);
   }
 
-  NoiseSource source{{type.dtype, type.shape, is_primitive ? values_of(result.elements) : right.back()->elements}};
+  NoiseSource source{
+      {type.dtype, type.shape, is_primitive ? values_of(result.elements) : right.back()->elements}};
   // `either` has a rule of its own for the members.
   if (!is_primitive || step.node->name() != "either") source.size = radii_of(result.elements);
   if (step.centres && is_primitive && is_float(type.dtype)) add_centring(*right[0], source);

@@ -35,7 +35,8 @@ double freedom_of(const std::vector<std::vector<float>>& z, double count) {
   for (std::size_t m = 0; m < z.size(); ++m) {
     for (std::size_t other = 0; other <= m; ++other) {
       std::array<double, 4> sums{};
-      for (std::size_t i = 0; i < z[m].size(); ++i) sums[i % 4] += static_cast<double>(z[m][i]) * z[other][i];
+      for (std::size_t i = 0; i < z[m].size(); ++i)
+        sums[i % 4] += static_cast<double>(z[m][i]) * z[other][i];
       const double product = (sums[0] + sums[1] + sums[2] + sums[3]) / count;
       (other == m ? squares : pairs) += product * product;
       if (other == m) total += product;
@@ -71,7 +72,8 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
   for (std::size_t i = 0; i < sigma.size(); ++i) {
     const double v = value(i);
     double largest = 0;
-    for (const Elements& member : members) largest = std::max(largest, std::abs(numbers_of(member)[i] - v));
+    for (const Elements& member : members)
+      largest = std::max(largest, std::abs(numbers_of(member)[i] - v));
     const double unit = largest > 0 ? 1 / std::max(largest, 0x1p-1000) : 1;
     double squares = 0;
     for (const Elements& member : members) {
@@ -80,14 +82,17 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
     }
     sigma[i] = std::sqrt(squares / static_cast<double>(members.size())) / unit;
     const double reach = (sigmas * sigma[i]) + flushed;
-    const double last = is_whole ? 0 : format.ulp(std::abs(v) + reach) * (rounds_to_nearest ? 0.5 : 1);
+    const double last =
+        is_whole ? 0 : format.ulp(std::abs(v) + reach) * (rounds_to_nearest ? 0.5 : 1);
     radius[i] = reach + last;
     const double furthest = std::abs(v) + (is_whole ? 0 : radius[i]);
     if (std::isnan(radius[i]) || !(furthest <= format.largest)) radius[i] = infinity;
     if (is_whole || !knows(i) || v == 0) continue;
     const double rounding = format.ulp(v) * (rounds_to_nearest ? 0.5 : 1) / std::sqrt(3.0);
     const double most = std::max({sigma[i], rounding, flushed});
-    weight[i] = 1 / (most * std::sqrt(((sigma[i] / most) * (sigma[i] / most)) + ((rounding / most) * (rounding / most)) + ((flushed / most) * (flushed / most))));
+    weight[i] = 1 / (most * std::sqrt(((sigma[i] / most) * (sigma[i] / most)) +
+                                      ((rounding / most) * (rounding / most)) +
+                                      ((flushed / most) * (flushed / most))));
     signal += (v * weight[i]) * (v * weight[i]);
     ++count;
   }
@@ -100,19 +105,22 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
     Elements stored = members[m];
     if (format.precision < 24) {
       stored = Elements::numbers(sigma.size());
-      round_at_random({numbers_of(values), numbers_of(members[m]), numbers_of(stored), sigma.size(), random_bits(m, 0), m & ~std::size_t{1}},
+      round_at_random({numbers_of(values), numbers_of(members[m]), numbers_of(stored), sigma.size(),
+                       random_bits(m, 0), m & ~std::size_t{1}},
                       {format, false, rounds_to_nearest});
     }
     std::vector<float>& own = z.emplace_back();
     for (std::size_t i = 0; i < sigma.size(); ++i) {
-      if (weight[i] > 0) own.push_back(static_cast<float>((numbers_of(stored)[i] - value(i)) * weight[i]));
+      if (weight[i] > 0)
+        own.push_back(static_cast<float>((numbers_of(stored)[i] - value(i)) * weight[i]));
     }
     const double scale = error_of_scale({numbers_of(stored), sigma.size()}).measure;
     scales += scale * scale;
   }
   const double once = sigmas_for(1);
   rms_limit = margin * std::sqrt(1 + (once * once / std::sqrt(freedom_of(z, count))));
-  const double chance = std::max(std::sqrt(scales / static_cast<double>(members.size())), 1 / std::sqrt(signal));
+  const double chance =
+      std::max(std::sqrt(scales / static_cast<double>(members.size())), 1 / std::sqrt(signal));
   scale_limit = (margin * once * chance) + (0.1 * std::sqrt(count / signal));
 }
 

@@ -17,8 +17,7 @@ Arithmetic::Arithmetic(const Setting& setting, DType dtype, bool narrow)
       stored(format_of(dtype)),
       flushes(contract().flushes_subnormals && !is_integer()),
       slack(setting.in_definition ? 2 : 1),
-      stores_as_is(format.precision >= 24 && dtype == computed_in &&
-                   setting.keeps_sign_of_zero()) {
+      stores_as_is(format.precision >= 24 && dtype == computed_in && setting.keeps_sign_of_zero()) {
   const double directed = contract().rounds_to_nearest ? 1 : 2;
   // The oracle computes in f64: it rounds once for the value and once for each end of the range.
   // Its functions are good to 1 ULP of f64 for f64 itself, and to 4 for narrower types.

@@ -223,8 +223,8 @@ void map_values(std::string_view name, const Strip& strip, bool binary) {
   const Strip::Operand b = strip.in[binary ? 1 : 0];
   double* out = strip.out.value;
   for (std::size_t i = 0; i < strip.count; i += width) {
-    const V y = f(hn::LoadU(d, a.planes.value + (i & a.mask)),
-                  hn::LoadU(d, b.planes.value + (i & b.mask)));
+    const V y =
+        f(hn::LoadU(d, a.planes.value + (i & a.mask)), hn::LoadU(d, b.planes.value + (i & b.mask)));
     hn::StoreU(y, d, out + i);
   }
 }

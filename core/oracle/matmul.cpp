@@ -75,7 +75,7 @@ struct Factor {
   Numbers whole;  ///< by line, 0 or 1
   std::vector<std::uint8_t> tame;
   std::vector<std::uint8_t> lost;  ///< by line: some range in it has no bound
-  Numbers radius;  ///< empty if all are 0
+  Numbers radius;                  ///< empty if all are 0
   bool moderate = false;
 };
 

@@ -61,7 +61,8 @@ Strip::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
 Elements by_strips(std::span<const Ranges* const> operands, const Shape& shape,
                    const std::function<void(const Strip&)>& make, Elements::Form form) {
   const std::size_t count = element_count(shape);
-  Elements result = form == Elements::Form::points ? Elements::numbers(count) : Elements(count, form);
+  Elements result =
+      form == Elements::Form::points ? Elements::numbers(count) : Elements(count, form);
   if (result.empty()) return result;
   std::array<OneVector, 3> rooms;
   Strip strip{.out = result.planes(), .count = result.size()};

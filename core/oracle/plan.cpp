@@ -23,14 +23,14 @@ bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; 
 
 /// What is known of a slot from the steps that made it.
 struct Origin {
-  DType exact_in = DType::f32;  ///< its values are those of this dtype, whatever holds them now
-  bool is_number = false;       ///< it has one value
-  bool is_statistic = false;    ///< it is made of reductions and numbers alone
-  bool is_mean = false;         ///< it is a sum, perhaps scaled
-  bool is_fp8 = false;          ///< it is fp8, perhaps scaled
-  bool is_product = false;      ///< it is a matrix product in f32, perhaps scaled or with a bias
-  std::int64_t terms = 0;       ///< the same in any dtype: how long that product is
-  double truncation = 0;        ///< of that product
+  DType exact_in = DType::f32;   ///< its values are those of this dtype, whatever holds them now
+  bool is_number = false;        ///< it has one value
+  bool is_statistic = false;     ///< it is made of reductions and numbers alone
+  bool is_mean = false;          ///< it is a sum, perhaps scaled
+  bool is_fp8 = false;           ///< it is fp8, perhaps scaled
+  bool is_product = false;       ///< it is a matrix product in f32, perhaps scaled or with a bias
+  std::int64_t terms = 0;        ///< the same in any dtype: how long that product is
+  double truncation = 0;         ///< of that product
   std::size_t maker = SIZE_MAX;  ///< its step
   ValueId narrowed = 0;          ///< the slot of its copy in 16 bits, once there is one
 };
@@ -247,8 +247,8 @@ class Planner {
     if (node.op->kind == Op::Kind::movement || name == "either" || name == "cast")
       return add_move(step, inputs, type, inputs[0]);
     if (name == "select") {
-      const bool first = origins_[inputs[2]].is_number || (!origins_[inputs[1]].is_number &&
-                                                           !is_half(origins_[inputs[1]].exact_in));
+      const bool first = origins_[inputs[2]].is_number ||
+                         (!origins_[inputs[1]].is_number && !is_half(origins_[inputs[1]].exact_in));
       return add_move(step, inputs, type, inputs[first ? 1 : 2]);
     }
 

@@ -148,9 +148,9 @@ void snap_to_grid(Ranges& x, const Contract& contract) {
 }
 
 bool is_jump(const Step& step) {
-  static const std::set<std::string_view> jumps{
-      "equal", "not_equal", "less",  "less_equal",   "greater", "greater_equal",
-      "floor", "ceil",      "round", "truncate_mod", "either"};
+  static const std::set<std::string_view> jumps{"equal",   "not_equal",     "less",  "less_equal",
+                                                "greater", "greater_equal", "floor", "ceil",
+                                                "round",   "truncate_mod",  "either"};
   const Node& node = *step.node;
   return step.kind == Step::Kind::primitive &&
          (jumps.contains(node.name()) ||

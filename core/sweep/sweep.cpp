@@ -141,7 +141,9 @@ class Judge {
     const Format& format = format_of(block.dtype);
     Power& power = findings.power;
     power.resolution = std::min(power.resolution, resolution_of(block.want.get(first), format));
-    const auto is_free = [&](std::size_t i) { return block.want.low[i] == -infinity && block.want.high[i] == infinity; };
+    const auto is_free = [&](std::size_t i) {
+      return block.want.low[i] == -infinity && block.want.high[i] == infinity;
+    };
     if (!is_free(first) && !is_free(end - 1)) return;
     for (std::size_t i = first; i < end; ++i) {
       const double value = block.want.value[i];

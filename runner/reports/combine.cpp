@@ -166,7 +166,9 @@ void add_sweep(Json& whole, const Json& part) {
     combine(whole, part, {"max_ulp", "max_ulp_input", "max_ulp_at"},
             [](Json& a, const Json& b) { a = b; });
   }
-  const auto blind_values = [](const Json& x) { return std::round(number_at(x, "blind") * number_at(x, "values")); };
+  const auto blind_values = [](const Json& x) {
+    return std::round(number_at(x, "blind") * number_at(x, "values"));
+  };
   const double blind = blind_values(whole) + blind_values(part);
   combine(whole, part, {"values", "rejected", "excused"}, sum);
   if (part.contains("blind")) whole["blind"] = blind / std::max(number_at(whole, "values"), 1.0);

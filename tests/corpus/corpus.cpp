@@ -5,7 +5,8 @@ namespace opdiff::corpus {
 std::vector<Tensor> Problem::input_tensors() const {
   std::vector<Tensor> tensors;
   for (ValueId id = 0; id < graph.inputs().size(); ++id)
-    tensors.push_back(id < inputs.size() ? tensor_of(inputs[id], graph.type(id)) : *graph.inputs()[id].constant);
+    tensors.push_back(id < inputs.size() ? tensor_of(inputs[id], graph.type(id))
+                                         : *graph.inputs()[id].constant);
   return tensors;
 }
 

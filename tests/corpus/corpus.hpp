@@ -36,7 +36,8 @@ Problem transformer(const Setup& setup, int blocks, int width);
 
 /// What the blocks are made of. `to` rounds each step's result.
 Matrix eager_attention(const Matrix& q, const Matrix& k, const Matrix& v, Rounding to);
-Matrix flash_attention(const Matrix& q, const Matrix& k, const Matrix& v, Rounding to, float scale_error = 1, int peek = 0);
+Matrix flash_attention(const Matrix& q, const Matrix& k, const Matrix& v, Rounding to,
+                       float scale_error = 1, int peek = 0);
 Matrix two_pass_layer_norm(const Matrix& x, const Matrix& gamma, const Matrix& beta);
 
 /// The dtype of a sum that is too narrow: the tensor's own, or f16 beside f32.

@@ -8,7 +8,8 @@ namespace opdiff::corpus {
 
 Matrix truncated(Matrix x, DType dtype) {
   const Format& format = format_of(dtype);
-  return each(std::move(x), [&](double y) { return std::trunc(y / format.ulp(y)) * format.ulp(y); });
+  return each(std::move(x),
+              [&](double y) { return std::trunc(y / format.ulp(y)) * format.ulp(y); });
 }
 
 Matrix transposed(const Matrix& x) {

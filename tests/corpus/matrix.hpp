@@ -12,12 +12,17 @@ namespace opdiff::corpus {
 using enum DType;
 
 struct Matrix {
-  Matrix(int rows, int columns) : rows(rows), columns(columns), elements(static_cast<std::size_t>(rows) * columns) {}
+  Matrix(int rows, int columns)
+      : rows(rows), columns(columns), elements(static_cast<std::size_t>(rows) * columns) {}
 
   float& operator()(int i, int j) { return row(i)[j]; }
   float operator()(int i, int j) const { return row(i)[j]; }
-  std::span<float> row(int i) { return std::span(elements).subspan(static_cast<std::size_t>(i) * columns, columns); }
-  std::span<const float> row(int i) const { return std::span(elements).subspan(static_cast<std::size_t>(i) * columns, columns); }
+  std::span<float> row(int i) {
+    return std::span(elements).subspan(static_cast<std::size_t>(i) * columns, columns);
+  }
+  std::span<const float> row(int i) const {
+    return std::span(elements).subspan(static_cast<std::size_t>(i) * columns, columns);
+  }
 
   int rows;
   int columns;
@@ -42,8 +47,12 @@ Matrix each(Matrix x, Function function) {
 
 /// Rounds to nearest in a dtype.
 struct Rounding {
-  float operator()(float x) const { return dtype == f32 ? x : static_cast<float>(format_of(dtype).round(x)); }
-  Matrix operator()(Matrix x) const { return each(std::move(x), [this](float y) { return (*this)(y); }); }
+  float operator()(float x) const {
+    return dtype == f32 ? x : static_cast<float>(format_of(dtype).round(x));
+  }
+  Matrix operator()(Matrix x) const {
+    return each(std::move(x), [this](float y) { return (*this)(y); });
+  }
 
   DType dtype = f32;
 };

@@ -16,7 +16,19 @@ float rectified(float x) { return std::max(x, 0.0F); }
 constexpr int tokens = 40;
 constexpr int head_width = 32;
 /// A block's inputs: two norms, the queries, keys, values and output, and the MLP.
-enum Weight : std::uint8_t { gamma1, beta1, gamma2, beta2, to_q, to_k, to_v, to_out, up, down, weights_per_block };
+enum Weight : std::uint8_t {
+  gamma1,
+  beta1,
+  gamma2,
+  beta2,
+  to_q,
+  to_k,
+  to_v,
+  to_out,
+  up,
+  down,
+  weights_per_block
+};
 
 Value block_of(const Value& x, std::span<const Value> w) {
   const Value normed = layer_norm(x, w[gamma1], w[beta1])[0];
@@ -39,24 +51,34 @@ struct Block {
   float share_of_residual = 1;
 
   Matrix operator()(const Matrix& x, std::span<const Matrix> w) const {
-    const auto linear = [&](const Matrix& y, Weight which) { return results(product(operands(y), w[which])); };
+    const auto linear = [&](const Matrix& y, Weight which) {
+      return results(product(operands(y), w[which]));
+    };
     const Matrix normed = two_pass_layer_norm(x, w[gamma1], w[beta1]);
-    const std::array qkv{operands(linear(normed, to_q)), operands(linear(normed, to_k)), operands(linear(normed, to_v))};
+    const std::array qkv{operands(linear(normed, to_q)), operands(linear(normed, to_k)),
+                         operands(linear(normed, to_v))};
     std::vector<Matrix> heads;
     for (int h = 0; h * head_width < x.columns; ++h) {
-      const auto part = [&](std::size_t i) { return columns_of(qkv[i], h * head_width, head_width); };
+      const auto part = [&](std::size_t i) {
+        return columns_of(qkv[i], h * head_width, head_width);
+      };
       heads.push_back(results.dtype != f32 ? eager_attention(part(0), part(1), part(2), results)
-                                           : flash_attention(part(0), part(1), part(2), operands, scale_error, peek));
+                                           : flash_attention(part(0), part(1), part(2), operands,
+                                                             scale_error, peek));
     }
-    const Matrix mixed = tabulate(x.rows, x.columns, [&](int i, int j) { return j / head_width == zero_head ? 0 : heads[j / head_width](i, j % head_width); });
+    const Matrix mixed = tabulate(x.rows, x.columns, [&](int i, int j) {
+      return j / head_width == zero_head ? 0 : heads[j / head_width](i, j % head_width);
+    });
     const Matrix middle = results(plus(times(x, share_of_residual), linear(mixed, to_out)));
-    const Matrix inner = each(linear(two_pass_layer_norm(middle, w[gamma2], w[beta2]), up), activation);
+    const Matrix inner =
+        each(linear(two_pass_layer_norm(middle, w[gamma2], w[beta2]), up), activation);
     return operands(plus(middle, times(linear(inner, down), share_of_mlp)));
   }
 };
 
 Matrix layer_weights(const Setup& setup, const std::string& name, int rows, int columns) {
-  return setup.with(Data::normal).matrix(name, rows, columns, 1 / std::sqrt(static_cast<float>(rows)));
+  return setup.with(Data::normal)
+      .matrix(name, rows, columns, 1 / std::sqrt(static_cast<float>(rows)));
 }
 
 }  // namespace
@@ -73,7 +95,8 @@ Problem transformer(const Setup& setup, int blocks, int width) {
       const int columns = w == up ? 4 * width : width;
       const float centre = w == gamma1 || w == gamma2 ? 1 : 0;
       const Matrix values = layer_weights(setup, name, rows, columns);
-      inputs.push_back(rows > 1 ? values : to(each(values, [=](float v) { return centre + (v / 8); })));
+      inputs.push_back(rows > 1 ? values
+                                : to(each(values, [=](float v) { return centre + (v / 8); })));
       in.push_back(input(name, setup.dtype, rows > 1 ? Shape{rows, columns} : Shape{columns}));
     }
     y = block_of(y, std::span(in).last(weights_per_block));
@@ -85,16 +108,19 @@ Problem transformer(const Setup& setup, int blocks, int width) {
   const auto run = [&](const Block& middle, const Block& others) {
     Matrix x = inputs[0];
     for (int b = 0; b < blocks; ++b)
-      x = (b == blocks / 2 ? middle : others)(x, std::span(inputs).subspan(1 + (b * weights_per_block), weights_per_block));
+      x = (b == blocks / 2 ? middle : others)(
+          x, std::span(inputs).subspan(1 + (b * weights_per_block), weights_per_block));
     return std::vector{x};
   };
   p.honest = {{"eager", run({to, to}, {to, to})}, {"fused", run(fused, fused)}};
-  p.faulty = {{"no MLP", run({.operands = to, .share_of_mlp = 0}, fused)},
-              {"no residual", run({.operands = to, .share_of_residual = 0}, fused)},
-              {"ReLU for GELU", run({.operands = to, .activation = rectified}, fused)},
-              {"one head is zero", run({.operands = to, .zero_head = 1}, fused)},
-              {"the mask is off by one", run({.operands = to, .peek = 1}, fused)},
-              {"attention is not scaled", run({.operands = to, .scale_error = std::sqrt(static_cast<float>(head_width))}, fused)}};
+  p.faulty = {
+      {"no MLP", run({.operands = to, .share_of_mlp = 0}, fused)},
+      {"no residual", run({.operands = to, .share_of_residual = 0}, fused)},
+      {"ReLU for GELU", run({.operands = to, .activation = rectified}, fused)},
+      {"one head is zero", run({.operands = to, .zero_head = 1}, fused)},
+      {"the mask is off by one", run({.operands = to, .peek = 1}, fused)},
+      {"attention is not scaled",
+       run({.operands = to, .scale_error = std::sqrt(static_cast<float>(head_width))}, fused)}};
   return p;
 }
 
@@ -102,23 +128,28 @@ Problem gated_units(const Setup& setup) {
   const int rows = setup.is_large ? 8192 : 32;
   const int width = 128;
   const int inner = setup.is_large ? 64 : 344;
-  const Values in{input("x", setup.dtype, {rows, width}), input("gate", setup.dtype, {width, inner}),
-                  input("up", setup.dtype, {width, inner}), input("down", setup.dtype, {inner, width})};
-  Problem p{"SwiGLU", Graph(in, {matmul(call("silu", {matmul(in[0], in[1])}) * matmul(in[0], in[2]), in[3])}),
+  const Values in{
+      input("x", setup.dtype, {rows, width}), input("gate", setup.dtype, {width, inner}),
+      input("up", setup.dtype, {width, inner}), input("down", setup.dtype, {inner, width})};
+  Problem p{"SwiGLU",
+            Graph(in, {matmul(call("silu", {matmul(in[0], in[1])}) * matmul(in[0], in[2]), in[3])}),
             {setup.matrix("x", rows, width), layer_weights(setup, "gate", width, inner),
              layer_weights(setup, "up", width, inner), layer_weights(setup, "down", inner, width)}};
   const Matrix gates = product(p.inputs[0], p.inputs[1]);
   const Matrix ups = product(p.inputs[0], p.inputs[2]);
   const Rounding to{setup.dtype};
   const auto run = [&](const auto& unit) {
-    return std::vector{product(to(tabulate(rows, inner, [&](int i, int j) { return unit(gates(i, j), ups(i, j)); })), p.inputs[3])};
+    return std::vector{product(
+        to(tabulate(rows, inner, [&](int i, int j) { return unit(gates(i, j), ups(i, j)); })),
+        p.inputs[3])};
   };
   p.honest = {{"eager", run([&](float g, float u) { return to(exact_silu(to(g))) * to(u); })},
               {"fused", run([](float g, float u) { return exact_silu(g) * u; })}};
-  p.faulty = {{"the halves are swapped", run([](float g, float u) { return exact_silu(u) * g; })},
-              {"GELU for SiLU", run([](float g, float u) { return exact_gelu(g) * u; })},
-              {"fp8 in between", run([](float g, float u) { return Rounding{e4m3}(exact_silu(g) * u); })},
-              {"the output is 2% off", {times(p.honest[1].outputs[0], 1.02F)}}};
+  p.faulty = {
+      {"the halves are swapped", run([](float g, float u) { return exact_silu(u) * g; })},
+      {"GELU for SiLU", run([](float g, float u) { return exact_gelu(g) * u; })},
+      {"fp8 in between", run([](float g, float u) { return Rounding{e4m3}(exact_silu(g) * u); })},
+      {"the output is 2% off", {times(p.honest[1].outputs[0], 1.02F)}}};
   return p;
 }
 

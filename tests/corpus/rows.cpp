@@ -56,7 +56,10 @@ struct Softmax {
       }
       // One form takes off the whole logsumexp at once, and so rounds at the size of the logits.
       const float logsumexp = top + std::log(total);
-      for (float& y : x.row(i)) y = !gives_logs ? weight(y, top) / total : uses_exp2 ? y - logsumexp : y - top - std::log(total);
+      for (float& y : x.row(i))
+        y = !gives_logs ? weight(y, top) / total
+            : uses_exp2 ? y - logsumexp
+                        : y - top - std::log(total);
     }
     return x;
   }
@@ -66,9 +69,15 @@ Problem softmax_problem(const Setup& setup, bool gives_logs) {
   const int rows = setup.is_large ? 256 : 12;
   const int width = 4000;
   const Value x = input("x", setup.dtype, {rows, width});
-  Problem p{gives_logs ? "log_softmax" : "softmax", Graph({x}, {gives_logs ? log_softmax(x, 1) : softmax(x, 1)}), {setup.matrix("x", rows, width, 2)}};
-  const auto run = [&](const Softmax& kernel) { return std::vector{kernel(p.inputs[0], gives_logs)}; };
-  p.honest = {{"three passes", run({})}, {"online", run({.tile = 128})}, {"online, with exp2", run({.tile = 128, .uses_exp2 = true})}};
+  Problem p{gives_logs ? "log_softmax" : "softmax",
+            Graph({x}, {gives_logs ? log_softmax(x, 1) : softmax(x, 1)}),
+            {setup.matrix("x", rows, width, 2)}};
+  const auto run = [&](const Softmax& kernel) {
+    return std::vector{kernel(p.inputs[0], gives_logs)};
+  };
+  p.honest = {{"three passes", run({})},
+              {"online", run({.tile = 128})},
+              {"online, with exp2", run({.tile = 128, .uses_exp2 = true})}};
   p.faulty = {{"the sum is not rescaled", run({.tile = 128, .rescales = false})},
               {"the tail is dropped", run({.dropped = width % 256})},
               {"a 16-bit sum", run({.sums = too_narrow(setup.dtype)})},
@@ -83,7 +92,9 @@ Problem scans(const Setup& setup) {
   const int rows = setup.is_large ? 64 : 6;
   const int length = setup.is_large ? 16384 : 4000;
   const Value x = input("x", setup.dtype, {rows, length});
-  Problem p{"cumsum", Graph({x}, {call("cumsum", {x}, {{"axis", 1}})}), {setup.matrix("x", rows, length)}};
+  Problem p{"cumsum",
+            Graph({x}, {call("cumsum", {x}, {{"axis", 1}})}),
+            {setup.matrix("x", rows, length)}};
   const auto run = [&](const Scan& scan) { return std::vector{scan(p.inputs[0])}; };
   p.honest = {{"in order", run({})}, {"in blocks", run({256})}, {"as one tree", run({length})}};
   p.faulty = {{"a 16-bit running sum", run({.carries = too_narrow(setup.dtype)})},

@@ -44,25 +44,33 @@ class Scorer {
  public:
   void add(const Problem& problem, const Setup& setup) {
     constexpr std::array kinds{"normal", "constant", "sorted", "outlier"};
-    const std::string place = fmt::format("{}{}, {}, {} data, seed {}", setup.is_large ? "large " : "", problem.name,
-                                          to_string(setup.dtype), kinds[static_cast<std::size_t>(setup.data)], setup.seed);
+    const std::string place = fmt::format(
+        "{}{}, {}, {} data, seed {}", setup.is_large ? "large " : "", problem.name,
+        to_string(setup.dtype), kinds[static_cast<std::size_t>(setup.data)], setup.seed);
     const std::vector<Tensor> inputs = problem.input_tensors();
     Expectations expected(problem.graph, inputs);
     const std::vector<Ranges>& want = expected.ranges({.grade = Grade::strict}, Sums::quick);
     const auto misses_of = [&](const Answer& answer) {
       std::vector<Miss> misses;
-      for (const Tensor& y : problem.tensors_of(answer)) misses.emplace_back(y, want[misses.size()]);
+      for (const Tensor& y : problem.tensors_of(answer))
+        misses.emplace_back(y, want[misses.size()]);
       return misses;
     };
     const std::vector<Miss> naive = misses_of(problem.honest[0]);
     const auto count = [&](const Answer& answer, const std::vector<Miss>& misses, Score& score) {
       Result result;
-      conclude(judge({problem.graph, inputs, problem.tensors_of(answer)}, {}, {}, &expected), result);
+      conclude(judge({problem.graph, inputs, problem.tensors_of(answer)}, {}, {}, &expected),
+               result);
       ++score.answers;
       score.inconclusive += result.status == Status::inconclusive ? 1 : 0;
       score.rejected[0] += result.status == Status::fail ? 1 : 0;
       score.rejected[1] += std::ranges::all_of(misses, &Miss::is_close) ? 0 : 1;
-      score.rejected[2] += std::ranges::equal(misses, naive, [](const Miss& a, const Miss& b) { return a.largest <= 2 * b.largest; }) ? 0 : 1;
+      score.rejected[2] += std::ranges::equal(misses, naive,
+                                              [](const Miss& a, const Miss& b) {
+                                                return a.largest <= 2 * b.largest;
+                                              })
+                               ? 0
+                               : 1;
       return result;
     };
 
@@ -76,23 +84,29 @@ class Scorer {
       const Result result = count(answer, misses, honest_);
       INFO(place << ": " << answer.kernel << "\n" << result.message);
       CHECK(result.status != Status::fail);
-      if (result.status == Status::inconclusive) fmt::print("inconclusive: {}: {}: {}\n", place, answer.kernel, result.message);
+      if (result.status == Status::inconclusive)
+        fmt::print("inconclusive: {}: {}: {}\n", place, answer.kernel, result.message);
     }
     // A fault that leaves these outputs about as accurate as an honest kernel's is none here.
-    const auto is_harmless = [](const Miss& a, const Miss& b) { return a.largest <= 1.5 * b.largest && a.norm <= 1.5 * b.norm; };
+    const auto is_harmless = [](const Miss& a, const Miss& b) {
+      return a.largest <= 1.5 * b.largest && a.norm <= 1.5 * b.norm;
+    };
     for (const Answer& answer : problem.faulty) {
       const std::vector<Miss> misses = misses_of(answer);
       if (std::ranges::equal(misses, worst, is_harmless)) continue;
       const Result result = count(answer, misses, faulty_);
       if (result.status != Status::fail)
-        fmt::print("missed: {}: {} ({}, grade {}, {:.2f} of its bound)\n", place, answer.kernel, to_string(result.status), result.grade, result.worst_ratio);
+        fmt::print("missed: {}: {} ({}, grade {}, {:.2f} of its bound)\n", place, answer.kernel,
+                   to_string(result.status), result.grade, result.worst_ratio);
     }
   }
 
   void report() const {
-    fmt::print("{} honest results, of which {} are inconclusive, and {} faulty ones\n", honest_.answers, honest_.inconclusive, faulty_.answers);
+    fmt::print("{} honest results, of which {} are inconclusive, and {} faulty ones\n",
+               honest_.answers, honest_.inconclusive, faulty_.answers);
     for (std::size_t r = 0; r < Score::rules.size(); ++r) {
-      fmt::print("{:>22}: {} false alarms, and {:.1f}% of the faults caught\n", Score::rules[r], honest_.rejected[r], 100.0 * faulty_.rejected[r] / faulty_.answers);
+      fmt::print("{:>22}: {} false alarms, and {:.1f}% of the faults caught\n", Score::rules[r],
+                 honest_.rejected[r], 100.0 * faulty_.rejected[r] / faulty_.answers);
     }
     CHECK(faulty_.rejected[0] >= 0.97 * faulty_.answers);
     CHECK(honest_.inconclusive <= 0.02 * honest_.answers);
@@ -104,8 +118,9 @@ class Scorer {
 };
 
 void add_problems(std::uint64_t seed, bool is_large, Scorer& scorer) {
-  std::vector makers{attention_forward, attention_backward, layer_norms, rms_norms, linear_layers,
-                     weight_only_products, scans, softmaxes, log_softmaxes, gated_units};
+  std::vector makers{attention_forward, attention_backward,   layer_norms, rms_norms,
+                     linear_layers,     weight_only_products, scans,       softmaxes,
+                     log_softmaxes,     gated_units};
   if (!is_large) makers.push_back([](const Setup& setup) { return transformer(setup, 1, 128); });
   for (std::size_t m = 0; m < makers.size(); ++m) {
     std::size_t turn = m;
@@ -120,15 +135,18 @@ void add_problems(std::uint64_t seed, bool is_large, Scorer& scorer) {
   }
 }
 
-TEST_CASE("a sample of the corpus raises no false alarm, and 97% of its faults are caught", "[sample]") {
+TEST_CASE("a sample of the corpus raises no false alarm, and 97% of its faults are caught",
+          "[sample]") {
   Scorer scorer;
   add_problems(Catch::getSeed(), false, scorer);
   scorer.report();
 }
 
-TEST_CASE("the whole corpus raises no false alarm, and 97% of its faults are caught", "[.][whole]") {
+TEST_CASE("the whole corpus raises no false alarm, and 97% of its faults are caught",
+          "[.][whole]") {
   Scorer scorer;
-  for (std::uint64_t seed = 0; seed < 5; ++seed) add_problems(Catch::getSeed() + seed, false, scorer);
+  for (std::uint64_t seed = 0; seed < 5; ++seed)
+    add_problems(Catch::getSeed() + seed, false, scorer);
   add_problems(Catch::getSeed(), true, scorer);
   scorer.report();
 }

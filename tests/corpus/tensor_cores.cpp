@@ -10,7 +10,8 @@ double power_of(double x, const Format& format) {
 
 }  // namespace
 
-float TensorCore::dot(std::span<const float> a, std::span<const float> b, float start, DType dtype) const {
+float TensorCore::dot(std::span<const float> a, std::span<const float> b, float start,
+                      DType dtype) const {
   const Format& operands = format_of(dtype);
   const Format& sums = format_of(f32);
   const double last_kept = std::ldexp(1.0, -fraction_bits);
@@ -23,7 +24,8 @@ float TensorCore::dot(std::span<const float> a, std::span<const float> b, float 
     if (largest == 0) continue;
     const double step = largest * last_kept;
     double steps = std::trunc(sum / step);
-    for (std::size_t k = first; k < last; ++k) steps += std::trunc(static_cast<double>(a[k]) * b[k] / step);
+    for (std::size_t k = first; k < last; ++k)
+      steps += std::trunc(static_cast<double>(a[k]) * b[k] / step);
     sum = steps * step;
     const double grid = std::max(sums.ulp(sum), power_of(sum, sums) * last_kept);
     sum = std::trunc(sum / grid) * grid;
@@ -31,9 +33,11 @@ float TensorCore::dot(std::span<const float> a, std::span<const float> b, float 
   return static_cast<float>(sum);
 }
 
-Matrix TensorCore::accumulate(const Matrix& start, const Matrix& a, const Matrix& b, DType dtype) const {
+Matrix TensorCore::accumulate(const Matrix& start, const Matrix& a, const Matrix& b,
+                              DType dtype) const {
   const Matrix columns = transposed(b);
-  return tabulate(a.rows, b.columns, [&](int i, int j) { return dot(a.row(i), columns.row(j), start(i, j), dtype); });
+  return tabulate(a.rows, b.columns,
+                  [&](int i, int j) { return dot(a.row(i), columns.row(j), start(i, j), dtype); });
 }
 
 }  // namespace opdiff::corpus
