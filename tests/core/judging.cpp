@@ -252,6 +252,25 @@ TEST_CASE("a known issue gives `known`, and the other elements are still judged"
   CHECK(issues_for(versioned, "other", {.version = "1.2"}).empty());
 }
 
+TEST_CASE("a known issue may hold for some sizes and strides alone") {
+  const auto known = entry_with(R"x("ops": ["neg"], "fails": ["beyond the bound"],
+      "where": ["size(0) % 4 == 3 or size(-1,0) > 100", "stride(0,-1) == 1"])x");
+  const auto off = [](double y, std::int64_t) { return y + 1; };
+  CHECK(run(negation({7}), off, {}, known).status == Status::known);
+  CHECK(run(negation({104}), off, {}, known).status == Status::known);
+  CHECK(run(negation({8}), off, {}, known).status == Status::fail);
+  const KnownCalls calls = run(negation({7}), honest, {}, known).known_calls["n"];
+  CHECK((calls.matched == 1 && calls.needed == 0));
+}
+
+TEST_CASE("a pattern that would not end is stopped, and its entry is named") {
+  const auto use = [] {
+    return run(negation({7}), honest, {},
+               entry_with(R"x("ops": ["neg"], "ulps": 9, "call": "(.*)*(.*)*never")x"));
+  };
+  CHECK_THROWS_WITH(use(), ContainsSubstring("the known issue 'n' needs too many steps"));
+}
+
 TEST_CASE("a bad known-issue file is refused, with the place and the cause") {
   for (const auto& [fields, message] :
        {std::pair{R"("ops": ["ne"], "ulps": 1)", "issues[0].ops[0]: unknown op 'ne'"},
@@ -266,6 +285,12 @@ TEST_CASE("a bad known-issue file is refused, with the place and the cause") {
         {R"("ops": ["neg"], "ulps": 1, "call": "[")", "issues[0].call: "},
         {R"("ops": ["neg"])", "issues[0]: it needs either 'fails'"},
         {R"("ops": ["neg"], "anything": true)", "issues[0]: it would excuse every result"},
+        {R"("ops": ["neg"], "call": ".", "anything": true)", "it would excuse every result"},
+        {R"("ops": ["neg"], "call": "by mock", "fails": ["error"])", "would excuse every result"},
+        {R"("ops": ["neg"], "input": [-1e30, 1e30], "anything": true)", "excuse every result"},
+        {R"("ops": ["neg"], "absolute": 1e9)", "it would excuse every result"},
+        {R"x("ops": ["neg"], "ulps": 1, "where": ["size(0)"])x", "compares nothing"},
+        {R"("ops": ["neg"], "ulps": 1, "where": ["sise(0) > 1"])", "'sise(0)' is not a number"},
         {R"("ops": ["neg"], "fails": ["crush"])", "issues[0].fails[0]: unknown cause 'crush'"}}) {
     CHECK_THROWS_WITH(entry_with(fields),
                       ContainsSubstring(".known.json: ") && ContainsSubstring(message));

@@ -17,4 +17,21 @@ std::vector<Tensor> Problem::tensors_of(const Answer& answer) const {
   return tensors;
 }
 
+Claim Problem::claim(const Answer& answer) const {
+  Claim made{graph, input_tensors(), tensors_of(answer)};
+  for (std::size_t i = 0; i < made.outputs.size(); ++i)
+    made.output_names.push_back("y" + std::to_string(i));
+  for (std::size_t n = 0; n < graph.nodes().size(); ++n)
+    made.node_names.push_back("'n" + std::to_string(n) + "' (" + graph.nodes()[n].name() + ")");
+  return made;
+}
+
+Result Problem::result(const Answer& answer, const Contract& contract) const {
+  return judge_claims({claim(answer)}, contract, {}, false);
+}
+
+Contract eased(std::string_view name) {
+  return std::ranges::find(easings(), name, &Easing::name)->applied_to({});
+}
+
 }  // namespace opdiff::corpus

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "given/contracts.hpp"
 #include "matrix.hpp"
 
 namespace opdiff::corpus {
@@ -20,7 +21,13 @@ struct Problem {
 
   std::vector<Tensor> input_tensors() const;
   std::vector<Tensor> tensors_of(const Answer& answer) const;
+  Claim claim(const Answer& answer) const;
+  /// What `runner judge` would say.
+  Result result(const Answer& answer, const Contract& contract = {}) const;
 };
+
+/// The default contract, with what `--contract NAME` allows.
+Contract eased(std::string_view name);
 
 Problem attention_forward(const Setup& setup);
 Problem attention_backward(const Setup& setup);
@@ -39,6 +46,13 @@ Matrix eager_attention(const Matrix& q, const Matrix& k, const Matrix& v, Roundi
 Matrix flash_attention(const Matrix& q, const Matrix& k, const Matrix& v, Rounding to,
                        float scale_error = 1, int peek = 0);
 Matrix two_pass_layer_norm(const Matrix& x, const Matrix& gamma, const Matrix& beta);
+
+/// The sum is stored after each `step` terms.
+Matrix narrow_product(const Matrix& a, const Matrix& b, Rounding sums, int step);
+/// `sums` rounds each part, and each sum of parts.
+Matrix split_k(const Matrix& a, const Matrix& b, int parts, Rounding sums = {});
+/// The problem of `a` times `b`, with no answers.
+Problem lone_product(const Matrix& a, const Matrix& b, DType operands, DType result);
 
 /// The dtype of a sum that is too narrow: the tensor's own, or f16 beside f32.
 inline Rounding too_narrow(DType dtype) { return {dtype == f32 ? f16 : dtype}; }

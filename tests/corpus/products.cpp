@@ -4,24 +4,28 @@
 #include "tensor_cores.hpp"
 
 namespace opdiff::corpus {
-namespace {
 
-/// The sum is stored after each `step` terms.
 Matrix narrow_product(const Matrix& a, const Matrix& b, Rounding sums, int step) {
   Matrix y(a.rows, b.columns);
   for (int k = 0; k < a.columns; k += step) y = sums(accumulate(std::move(y), a, b, k, k + step));
   return y;
 }
 
-Matrix split_k(const Matrix& a, const Matrix& b, int parts) {
+Matrix split_k(const Matrix& a, const Matrix& b, int parts, Rounding sums) {
   Matrix y(a.rows, b.columns);
   for (int s = 0; s < parts; ++s)
-    y = plus(y, accumulate({a.rows, b.columns}, a, b, a.columns * s / parts,
-                           a.columns * (s + 1) / parts));
+    y = sums(plus(y, sums(accumulate({a.rows, b.columns}, a, b, a.columns * s / parts,
+                                     a.columns * (s + 1) / parts))));
   return y;
 }
 
-}  // namespace
+Problem lone_product(const Matrix& a, const Matrix& b, DType operands, DType result) {
+  const Values in{input("a", operands, {a.rows, a.columns}),
+                  input("b", operands, {b.rows, b.columns})};
+  const Value y = operands == result ? matmul(in[0], in[1])
+                                     : matmul(cast(in[0], result), cast(in[1], result));
+  return {"product", Graph(in, {y}), {a, b}};
+}
 
 Problem linear_layers(const Setup& setup) {
   const int m = setup.is_large ? 1024 : 24;

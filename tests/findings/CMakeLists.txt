@@ -14,6 +14,12 @@ foreach(isa ALL AVX512_CORE AVX2)
     ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} SKIP_RETURN_CODE 4)
 endforeach()
 
+foreach(isa AVX SSE41)
+  add_test(NAME findings.${isa} COMMAND findings "exp_without_fma*")
+  set_tests_properties(findings.${isa} PROPERTIES
+    ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} SKIP_RETURN_CODE 4)
+endforeach()
+
 add_test(NAME findings.listed COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:findings>
          -DKNOWN=${PROJECT_SOURCE_DIR}/backends/onednn/known.json
          -DPAGE=${PROJECT_SOURCE_DIR}/docs/findings.md -P ${CMAKE_CURRENT_SOURCE_DIR}/listed.cmake)
@@ -34,4 +40,5 @@ if(TARGET opdiff_onednn AND version MATCHES "^3\\.13\\.")
   opdiff_finds(exp_early_underflow "exp/f32/*/wide/*" "beyond their bound")
   opdiff_finds(max_pool_of_minus_infinity "max_pool/f32/*/masked/*" "got +-3\\.40282347e\\+38")
   opdiff_finds(int8_saturation "gemm/u8/*/int8*" "beyond their bound" ONEDNN_MAX_CPU_ISA=AVX2)
+  opdiff_finds(exp_without_fma "softmax/f16/7x255/wide/dense" "beyond" ONEDNN_MAX_CPU_ISA=SSE41)
 endif()

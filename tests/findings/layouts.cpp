@@ -18,6 +18,16 @@ Floats plus_ten(const Dims& dims, const Dims& strides, std::size_t count) {
                 Tensor(dims, strides, marks(count)));
 }
 
+/// Picks `y` everywhere. The condition and the result have the layout of `x`.
+Floats second_of(Tensor<> x, Tensor<> y) {
+  Tensor condition(x.desc.get_dims(), x.desc.get_strides(), std::vector<std::int8_t>(x.data.size()),
+                   Type::s8);
+  Tensor z(x.desc.get_dims(), x.desc.get_strides(), marks(x.data.size()));
+  run(dnnl::binary::primitive_desc(cpu(), binary_select, x.desc, y.desc, condition.desc, z.desc),
+      {{DNNL_ARG_SRC_0, *x}, {DNNL_ARG_SRC_1, *y}, {DNNL_ARG_SRC_2, *condition}, {DNNL_ARG_DST, *z}});
+  return z.data;
+}
+
 Floats matmul(Tensor<> a, Tensor<> b, Tensor<> c) {
   run(dnnl::matmul::primitive_desc(cpu(), a.desc, b.desc, c.desc),
       {{DNNL_ARG_SRC, *a}, {DNNL_ARG_WEIGHTS, *b}, {DNNL_ARG_DST, *c}});
@@ -46,6 +56,18 @@ TEST_CASE("binary_unit_strides") {
   const Tensor zeros({2, 2, 1, 4}, {8, 4, 4, 1}, Floats(16));
   const Tensor y({2, 2, 1, 4}, {8, 4, 8, 1}, counting(16));
   CHECK(binary(binary_add, zeros, y, zeros) != counting(16));
+}
+
+TEST_CASE("select_unwritten") {
+  known_in(3, 13);
+  CHECK(second_of({{2, 2, 1, 5}, {10, 5, 10, 1}, Floats(20)}, {{1, 1, 1, 1}, {1, 1, 1, 1}, {10}}) !=
+        Floats(20, 10));
+}
+
+TEST_CASE("select_unit_strides") {
+  known_in(3, 13);
+  CHECK(second_of({{2, 2, 1, 6}, {12, 6, 6, 1}, Floats(24)},
+                  {{2, 2, 1, 6}, {12, 6, 12, 1}, counting(24)}) != counting(24));
 }
 
 TEST_CASE("binary_byte_output_order") {

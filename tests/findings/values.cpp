@@ -45,9 +45,9 @@ void only_on(dnnl::cpu_isa isa) {
   if (dnnl::get_effective_cpu_isa() != isa) SKIP("the fault is on another instruction set");
 }
 
-std::int32_t largest_int8_product() {
+std::int32_t largest_int8_product(Type type) {
   known_in(3, 13);
-  Tensor<std::uint8_t> a({1, 4}, {4, 1}, {255, 255, 255, 255}, Type::u8);
+  Tensor a({1, 4}, {4, 1}, std::vector<std::uint8_t>(4, type == Type::u8 ? 255 : 127), type);
   Tensor<std::int8_t> b({4, 1}, {1, 1}, {127, 127, 127, 127}, Type::s8);
   Tensor<std::int32_t> c({1, 1}, {1, 1}, {0}, Type::s32);
   run(dnnl::matmul::primitive_desc(cpu(), a.desc, b.desc, c.desc),
@@ -112,6 +112,18 @@ TEST_CASE("silu_early_underflow") {
 TEST_CASE("exp_of_large") {
   const float got = eltwise(eltwise_exp, 82.3445435F);
   CHECK(ulps(got, 5.778043914e35) > 4);
+}
+
+TEST_CASE("exp_without_fma") {
+  only_on(dnnl::cpu_isa::sse41);
+  const float got = eltwise(eltwise_exp, 80, 0, "jit:");
+  CHECK(ulps(got, 5.540622384e34) > 10);
+}
+
+TEST_CASE("exp_without_fma_avx") {
+  only_on(dnnl::cpu_isa::avx);
+  const float got = eltwise(eltwise_exp, 80, 0, "jit:");
+  CHECK(ulps(got, 5.540622384e34) > 10);
 }
 
 TEST_CASE("elu_near_zero") {
@@ -188,14 +200,26 @@ TEST_CASE("max_pool_of_minus_infinity") {
 
 TEST_CASE("int8_saturation") {
   only_on(dnnl::cpu_isa::avx2);
-  const auto got = largest_int8_product();
+  const auto got = largest_int8_product(Type::u8);
   CHECK(got != 129540);
 }
 
 TEST_CASE("int8_saturation_avx512") {
   only_on(dnnl::cpu_isa::avx512_core);
-  const auto got = largest_int8_product();
+  const auto got = largest_int8_product(Type::u8);
   CHECK(got != 129540);
+}
+
+TEST_CASE("int8_saturation_signed") {
+  only_on(dnnl::cpu_isa::avx2);
+  const auto got = largest_int8_product(Type::s8);
+  CHECK(got != 64516);
+}
+
+TEST_CASE("int8_saturation_signed_avx512") {
+  only_on(dnnl::cpu_isa::avx512_core);
+  const auto got = largest_int8_product(Type::s8);
+  CHECK(got != 64516);
 }
 
 TEST_CASE("reorder_negative_zero") {

@@ -69,7 +69,7 @@ class Bench : public Scratch {
           R"({"op": "matmul", "inputs": ["a", "b"], "outputs": "h"},
              {"op": "relu", "inputs": "h", "outputs": "y"})",
           outputs);
-    inputs = "--input a=a.npy --input b.npy";
+    inputs = "--input a=a.npy --input b.npy --allow-partial";
   }
 
   int judge(const std::string& rest = "--output y=y.npy") {
@@ -173,9 +173,9 @@ TEST_CASE("among 1000 terms of one sign, TF32 and a dropped term fail, and are t
              product(mapped(a, truncated_to_tf32), mapped(b, truncated_to_tf32), 1000));
   CHECK(bench.judge("--output h=right.npy") == 0);
   CHECK(bench.judge("--output h=short.npy") == 1);
-  CHECK((!bench.says("It is consistent") || bench.says("the cause may be another")));
+  CHECK(!bench.says("It is consistent"));
   CHECK(bench.judge("--output h=tf32.npy") == 1);
-  CHECK((bench.says("It is consistent with TF32 operands") && !bench.says("may be another")));
+  CHECK(bench.says("It is consistent with TF32 operands"));
 
   bench.write("c.json", "\xef\xbb\xbf{\"format\": 1,\r\n \"matmul_bits\": 11}\r\n");
   for (const std::string contract : {"tf32", "c.json", "cpu,tf32", "cuda --set cuda.tf32=on"})
@@ -290,6 +290,8 @@ TEST_CASE("a check that could not have failed exits 3") {
   bench.unary("sum");
   bench.save("x", {1, 3}, {1e8, 0.5, -1e8});
   bench.save("y", {1}, {0.5});
+  CHECK(bench.judge() == 0);
+  bench.save("y", {1}, {0});
   CHECK(bench.judge("--output y.npy --json r.json") == 3);
   CHECK(bench.count("external", "inconclusive") == 1);
   // Only the rehearsal's bound holds zero here, and zero would have had a rehearsal.
@@ -298,6 +300,55 @@ TEST_CASE("a check that could not have failed exits 3") {
   x.push_back(0.5);
   bench.save("x", {1, 1001}, x);
   CHECK(bench.judge() == 3);
+}
+
+TEST_CASE("a pass says its grade, its blind share and its resolution") {
+  Bench bench;
+  bench.graph(R"({"name": "a", "shape": [8, 64], "dtype": "bf16"},
+                 {"name": "b", "shape": [64, 8], "dtype": "bf16"},
+                 {"name": "c", "shape": [8], "dtype": "bf16"})",
+              R"({"op": "gemm", "inputs": ["a", "b", "c"], "outputs": "y"})");
+  bench.inputs = "--input a.npy --input b.npy --input c.npy";
+  const auto narrow = [](float v) { return static_cast<float>(format_of(DType::bf16).round(v)); };
+  const Floats a = mapped(filled(Fill::normal, 512), narrow);
+  const Floats b = mapped(filled(Fill::normal, 512, 2), narrow);
+  bench.save("a", {8, 64}, a);
+  bench.save("b", {64, 8}, b);
+  bench.save("c", {8}, Floats(8, -5));
+  bench.save("y", {8, 8}, mapped(product(a, b, 64), [&](float v) { return narrow(narrow(v) - 5); }));
+  CHECK(bench.judge("--output y.npy --json r.json") == 0);
+  CHECK((bench.says("at the grade 'products'") && bench.says("0% of the elements are blind")));
+  const nlohmann::json result = bench.report()["results"][0];
+  CHECK((result["grade"] == "products" && result["blind"] == 0));
+  CHECK((result["resolution"] > 0 && result["resolution"] < 0.01));
+  bench.write("c.json", R"({"format": 1, "grade": "operands"})");
+  for (const std::string contract : {"strict", "cpu", "opencl", "c.json", "strict@gemm"})
+    CHECK(bench.judge("--output y.npy --contract " + contract) == 1);
+}
+
+TEST_CASE("a contract may speak of one op or one node, and a known issue counts") {
+  Bench bench;
+  bench.graph(R"({"name": "x", "shape": [256]})",
+              R"({"op": "tanh", "inputs": "x", "outputs": "h"},
+                 {"op": "exp", "inputs": "h", "outputs": "y"})");
+  const auto half = [](float v) { return static_cast<float>(format_of(DType::f16).round(v)); };
+  const Floats x = filled(Fill::normal, 256);
+  bench.save("x", {256}, x);
+  bench.save("y", {256}, mapped(x, [&](float v) { return std::exp(half(std::tanh(half(v)))); }));
+  bench.write("c.json", R"({"format": 1, "scopes": [{"nodes": ["h"], "rounds_to": "f16"}]})");
+  CHECK(bench.judge() == 1);
+  for (const std::string contract : {"f16-rounding@tanh", "f16-rounding@h", "c.json"})
+    CHECK(bench.judge("--output y.npy --contract " + contract) == 0);
+  CHECK(bench.judge("--output y.npy --contract f16-rounding@sin") == 1);
+  CHECK(bench.judge("--output y.npy --contract f16-rounding@nowhere") == 2);
+
+  bench.write("k.json", R"({"format": 1, "backend": "mine", "issues": [
+      {"name": "table", "reason": "It reads a table.", "ops": ["tanh"], "absolute": 6e-4}]})");
+  CHECK(bench.judge("--output y.npy --known k.json --json r.json") == 0);
+  CHECK(bench.count("external", "known") == 1);
+  bench.save("y", {256}, mapped(x, [&](float v) { return 1.01F * std::exp(std::tanh(v)); }));
+  CHECK(bench.judge("--output y.npy --known k.json") == 1);
+  CHECK(bench.judge("--output y.npy --contract f16-rounding@h") == 1);
 }
 
 TEST_CASE("no bits of an output are taken for the poison of a run") {
