@@ -27,7 +27,8 @@ class Overwriter : public Backend {
   Compiled compile(const Program& program) override {
     Compiled compiled = inner_.compile(program);
     if (std::holds_alternative<Declined>(compiled)) return compiled;
-    return std::make_unique<Overwritten>(inner_, program.outputs[0], std::move(std::get<0>(compiled)));
+    return std::make_unique<Overwritten>(inner_, program.outputs[0],
+                                         std::move(std::get<0>(compiled)));
   }
 
  private:
@@ -71,7 +72,8 @@ TEST_CASE("no entry excuses a dense call that oneDNN gets right") {
   for (const Graph& graph :
        {call_of("mul", {{2, 8, 1, 64}, {2, 8, 1, 64}}), call_of("add", {{2, 8, 1, 64}, {64}}),
         call_of("add", {{4, 1, 9}, {1, 1, 9}}), call_of("softmax", {{5, 1}}),
-        call_of("conv2d_grad_data", {{1, 4, 3, 3}, {4, 2, 3, 3}}, {{"groups", 2}, {"image", Shape{5, 5}}})}) {
+        call_of("conv2d_grad_data", {{1, 4, 3, 3}, {4, 2, 3, 3}},
+                {{"groups", 2}, {"image", Shape{5, 5}}})}) {
     CAPTURE(graph.nodes()[0].name());
     const Trial trial = plain_trial("dense", graph, Fill::normal);
     CHECK(check(trial, Subject(*onednn, known)).status == Status::pass);

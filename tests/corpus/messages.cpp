@@ -19,8 +19,8 @@ TEST_CASE("a failure says where the errors lie, and which way they go") {
   const Problem p = lone_product(setup.matrix("a", 512, 64), setup.matrix("b", 64, 512), f32, f32);
   const Matrix right = product(p.inputs[0], p.inputs[1]);
   const auto message = [&](const std::function<float(int, int, float)>& spoil) {
-    const Result result =
-        p.result({"", {tabulate(512, 512, [&](int i, int j) { return spoil(i, j, right(i, j)); })}});
+    const Result result = p.result(
+        {"", {tabulate(512, 512, [&](int i, int j) { return spoil(i, j, right(i, j)); })}});
     CHECK(result.status == Status::fail);
     CHECK_THAT(result.message, !ContainsSubstring("--contract"));
     CHECK(result.message.size() < 600);

@@ -23,8 +23,9 @@ Matrix sandwiched(const Matrix& by, const Matrix& x) {
 /// F(4x4, 3x3), with the transforms of Lavin and Gray. A row of `x` is a channel's plane, and a
 /// row of `w` has the nine weights of one pair of channels.
 Matrix winograd_convolution(const Matrix& x, const Matrix& w, int side, int channels_used) {
-  const Matrix of_data = matrix_of(6, {4, 0, -5, 0,  1, 0, 0, -4, -4, 1,  1, 0, 0, 4, -4, -1, 1, 0,
-                                       0, -2, -1, 2, 1, 0, 0, 2,  -1, -2, 1, 0, 0, 4, 0,  -5, 0, 1});
+  const Matrix of_data =
+      matrix_of(6, {4, 0,  -5, 0, 1, 0, 0, -4, -4, 1,  1, 0, 0, 4, -4, -1, 1, 0,
+                    0, -2, -1, 2, 1, 0, 0, 2,  -1, -2, 1, 0, 0, 4, 0,  -5, 0, 1});
   const Matrix of_weights =
       times(matrix_of(3, {6, 0, 0, -4, -4, -4, -4, 4, -4, 1, 2, 4, 1, -2, 4, 0, 0, 24}), 1.0F / 24);
   const Matrix of_sums =
@@ -40,12 +41,14 @@ Matrix winograd_convolution(const Matrix& x, const Matrix& w, int side, int chan
         const Matrix d = sandwiched(of_data, tabulate(6, 6, [&](int i, int j) {
                                       return x(c, ((top + i) * side) + left + j);
                                     }));
-        const Matrix g = sandwiched(
-            of_weights, tabulate(3, 3, [&](int i, int j) { return w((o * x.rows) + c, (3 * i) + j); }));
+        const Matrix g = sandwiched(of_weights, tabulate(3, 3, [&](int i, int j) {
+                                      return w((o * x.rows) + c, (3 * i) + j);
+                                    }));
         sums = tabulate(6, 6, [&](int i, int j) { return sums(i, j) + (d(i, j) * g(i, j)); });
       }
       const Matrix patch = sandwiched(of_sums, sums);
-      for (int i = 0; i < 16; ++i) y(o, ((top + (i / 4)) * out) + left + (i % 4)) = patch.elements[i];
+      for (int i = 0; i < 16; ++i)
+        y(o, ((top + (i / 4)) * out) + left + (i % 4)) = patch.elements[i];
     }
   }
   return y;
@@ -68,7 +71,8 @@ TEST_CASE("Winograd's convolution passes under its contract, where a fault still
   const Answer whole = with(channels);
   CHECK(p.result(whole, eased("winograd")).status == Status::pass);
   CHECK(p.result(with(channels - 1), eased("winograd")).status == Status::fail);
-  CHECK(p.result({"", {times(whole.outputs[0], 1.001F)}}, eased("winograd")).status == Status::fail);
+  CHECK(p.result({"", {times(whole.outputs[0], 1.001F)}}, eased("winograd")).status ==
+        Status::fail);
   if (data == Data::normal && channels == 3) CHECK(p.result(whole).status == Status::fail);
 }
 

@@ -22,8 +22,8 @@ Matrix split_k(const Matrix& a, const Matrix& b, int parts, Rounding sums) {
 Problem lone_product(const Matrix& a, const Matrix& b, DType operands, DType result) {
   const Values in{input("a", operands, {a.rows, a.columns}),
                   input("b", operands, {b.rows, b.columns})};
-  const Value y = operands == result ? matmul(in[0], in[1])
-                                     : matmul(cast(in[0], result), cast(in[1], result));
+  const Value y =
+      operands == result ? matmul(in[0], in[1]) : matmul(cast(in[0], result), cast(in[1], result));
   return {"product", Graph(in, {y}), {a, b}};
 }
 

@@ -24,7 +24,10 @@ Floats second_of(Tensor<> x, Tensor<> y) {
                    Type::s8);
   Tensor z(x.desc.get_dims(), x.desc.get_strides(), marks(x.data.size()));
   run(dnnl::binary::primitive_desc(cpu(), binary_select, x.desc, y.desc, condition.desc, z.desc),
-      {{DNNL_ARG_SRC_0, *x}, {DNNL_ARG_SRC_1, *y}, {DNNL_ARG_SRC_2, *condition}, {DNNL_ARG_DST, *z}});
+      {{DNNL_ARG_SRC_0, *x},
+       {DNNL_ARG_SRC_1, *y},
+       {DNNL_ARG_SRC_2, *condition},
+       {DNNL_ARG_DST, *z}});
   return z.data;
 }
 

@@ -315,7 +315,8 @@ TEST_CASE("a pass says its grade, its blind share and its resolution") {
   bench.save("a", {8, 64}, a);
   bench.save("b", {64, 8}, b);
   bench.save("c", {8}, Floats(8, -5));
-  bench.save("y", {8, 8}, mapped(product(a, b, 64), [&](float v) { return narrow(narrow(v) - 5); }));
+  bench.save("y", {8, 8},
+             mapped(product(a, b, 64), [&](float v) { return narrow(narrow(v) - 5); }));
   CHECK(bench.judge("--output y.npy --json r.json") == 0);
   CHECK((bench.says("at the grade 'products'") && bench.says("0% of the elements are blind")));
   const nlohmann::json result = bench.report()["results"][0];
