@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <sys/resource.h>
 
+#include "opdiff/prepared.hpp"
 #include "tensor/text.hpp"
 #include "tests/onnx/support.hpp"
 
@@ -139,6 +140,39 @@ TEST_CASE("all-MiniLM-L6-v2 gets through in 4 GiB", "[minilm]") {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
   CHECK(usage.ru_maxrss < (4 << 20));
+}
+
+TEST_CASE("all-MiniLM-L6-v2 is judged from its final output", "[minilm]") {
+  need(minilm, "./run tests slow");
+  const Trial trial =
+      trial_of(OnnxModel(minilm), {.sizes = {{"batch_size", 1}, {"sequence_length", 32}}});
+  Meddler meddler;
+  std::vector<float> right;
+  meddler.spoil = [&](const Graph& graph, std::span<float> y) {
+    if (graph.nodes().size() > 100) right.assign(y.begin(), y.end());
+  };
+  REQUIRE(check(trial, Subject(meddler)).status == Status::pass);
+
+  std::vector<Tensor> inputs;
+  for (ValueId id = 0; id < trial.graph.inputs().size(); ++id) {
+    if (!trial.graph.inputs()[id].constant) inputs.push_back(input_of(trial, id));
+  }
+  const PreparedTrial prepared(trial.graph, {inputs.begin(), inputs.end()});
+  const auto status_times = [&](float factor) {
+    std::vector<float> y = right;
+    for (float& x : y) x *= factor;
+    return prepared.judge({y}).status;
+  };
+  CHECK(status_times(1) == Status::pass);
+  CHECK(status_times(1.0001F) == Status::fail);
+  CHECK(status_times(1e30F) == Status::fail);
+
+  // As a broken graph optimiser would: each node is right alone.
+  meddler.spoil = [](const Graph& graph, std::span<float> y) {
+    if (graph.nodes().size() > 100) y[100] += 0.001F;
+  };
+  CHECK_THAT(check(trial, Subject(meddler)).message,
+             ContainsSubstring("the fault is in running them together"));
 }
 
 TEST_CASE("a small fault in one matmul of all-MiniLM-L6-v2 is traced to it", "[minilm]") {

@@ -188,6 +188,26 @@ TEST_CASE_METHOD(Scratch, "a chain longer than oneDNN can fuse is run in parts")
   CHECK(report()["results"][0]["status"] == "pass");
 }
 
+/// An entry that excuses whole calls must cover few that oneDNN gets right.
+void expect_narrow_entries(const nlohmann::json& backend) {
+  const auto known = nlohmann::json::parse(std::ifstream(SOURCE "/backends/onednn/known.json"),
+                                           nullptr, true, true);
+  int matched = 0;
+  for (const auto& issue : known["issues"]) {
+    const std::string name = issue["name"];
+    const bool is_whole =
+        issue.contains("fails") ||
+        (issue.contains("anything") && !issue.contains("input") && !issue.contains("result"));
+    if (!is_whole || !backend["known_calls"].contains(name)) continue;
+    const auto& calls = backend["known_calls"][name];
+    CAPTURE(name);
+    // A wrong kernel is right by chance on some data.
+    CHECK(calls["needed"].get<int>() + 1 >= calls["matched"].get<int>() * 9 / 10);
+    matched += calls["matched"].get<int>();
+  }
+  CHECK(matched > 100);
+}
+
 TEST_CASE_METHOD(Scratch, "the default level passes on every backend that is here", "[catalogue]") {
   REQUIRE(run("runner --json r.json") == 0);
   const auto json = report();
@@ -218,7 +238,10 @@ TEST_CASE_METHOD(Scratch, "the default level passes on every backend that is her
     CHECK(counts["inplace inplace"] >= 48);
     if (name == "opencl" || name == "cuda")
       CHECK(std::min(counts["device grad"], counts["device view"]) >= 100);
-    if (name == "onednn") continue;
+    if (name == "onednn") {
+      expect_narrow_entries(backend);
+      continue;
+    }
     for (const std::string& op : names) {
       CAPTURE(op);
       CHECK(counts[op] > 0);

@@ -51,6 +51,7 @@ Specimens memory_faults();
 Specimens concurrency_faults();
 Specimens value_faults();
 Specimens gradient_faults();
+Specimens fused_faults();
 /// Here the switch picks between two kernels that are both right.
 Specimens valid_subgradients();
 
