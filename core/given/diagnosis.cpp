@@ -72,8 +72,8 @@ bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased) 
   std::ranges::nth_element(z, z.begin() + (std::ssize(z) / 2));
   // The median of a normal error's size is 0.67 of its RMS. That of a few large ones is far less.
   const double median = z[z.size() / 2];
-  return median > 0.05 && median > 0.45 * std::sqrt(squares / count) &&
-         beyond_rounding > 0.25 * count;
+  const double rms = std::sqrt(squares / count);
+  return median > 0.05 && rms < 2 && median > 0.45 * rms && beyond_rounding > 0.25 * count;
 }
 
 bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing) {

@@ -34,7 +34,8 @@ double scale_of(const Value& q, const Attributes& a) {
 
 /// scale q k^T + mask. A bool mask keeps the places that are true; a float one is added.
 Value attention_scores(const Values& in, const Attributes& a) {
-  Value scores = matmul(in[0], swap_last(in[1])) * scale_of(in[0], a);
+  Value scores = matmul(in[0], swap_last(in[1]));  // first, since it checks the ranks
+  scores = scores * scale_of(in[0], a);
   if (in.size() > 3) {
     const Value mask = broadcast(in[3], scores.shape());
     scores = is_float(mask.dtype()) ? scores + mask : select(mask, scores, -infinity);

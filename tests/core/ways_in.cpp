@@ -90,8 +90,8 @@ TEST_CASE("a gradient's zeros and NaNs are free on every way in") {
   const Claim claim =
       gradient_claim({Graph({x}, {relu(x)}), {at}, {}, {"y"}}, {row(f32, {-3, 5, 7})}, {"x"});
   const Tensors in{claim.inputs[0], claim.inputs[1]};
-  for (const Numbers& dx : {Numbers{0, 5, 0}, {-0.0, 5, 7}, {0, 5, not_a_number}})
-    CHECK(agreed_status(claim.graph, in, dx) == Status::pass);
+  CHECK(agreed_status(claim.graph, in, {-0.0, 5, 0}) == Status::pass);
+  CHECK(agreed_status(claim.graph, in, {0, 5, 7}) == Status::inconclusive);
   CHECK(agreed_status(claim.graph, in, {-3, 5, 0}) == Status::fail);
 }
 

@@ -89,7 +89,9 @@ TEST_CASE("split-K with 16-bit partial sums passes under the contract for such s
   const Result unasked = p.result(split);
   CHECK(unasked.status == Status::fail);
   const Matrix three_quarters = accumulate({16, 32}, p.inputs[0], p.inputs[1], 0, k / 4 * 3);
-  CHECK(p.result({"", {three_quarters}}, contract).status == Status::fail);
+  // Thousands of roundings to bf16, one after another, could really lose that much.
+  CHECK(p.result({"", {three_quarters}}, contract).status ==
+        (dtype == f16 ? Status::fail : Status::inconclusive));
 }
 
 }  // namespace

@@ -120,7 +120,10 @@ TEST_CASE("the verdicts and their words are the runner's") {
       [](const TensorView& x, const TensorView& y) {
         std::fill_n(y.data<float>(), y.count(), -*x.data<float>());
       });
-  const CheckResult result = Kernel(stuck).shapes({{{1027}}}).check({.filter = id});
+  const CheckResult result = Kernel(stuck)
+                                 .shapes({{{1027}}})
+                                 .contract({.name = "the strict contract", .grade = Grade::strict})
+                                 .check({.filter = id});
   REQUIRE(result.count(Status::fail) == 1);
   TrialResult failure = result.trials[0];
   failure.backend = "faulty";
@@ -147,7 +150,7 @@ TEST_CASE("what is not a plug-in of this version is refused") {
       {"runner --plugin absent.so", "absent.so"},
       {"runner --plugin " CORE, "not an opdiff plug-in"},
       {"ODD=null runner --plugin " ODD, "not an opdiff plug-in"},
-      {"ODD=newer runner --plugin " ODD, "interface version 3"},
+      {"ODD=newer runner --plugin " ODD, "interface version 4"},
       {"ODD=twice runner --plugin " ODD, "already an op 'axpy'"},
       {"ODD=no_shapes runner --plugin " ODD, "has no shapes"},
       {"ODD=same_ids runner --plugin " ODD, "needs a label"}};

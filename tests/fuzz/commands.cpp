@@ -155,7 +155,7 @@ TEST_CASE("a planted fault comes down to a few small bugs") {
 
 TEST_CASE("a failure that needs earlier calls is never called fixed") {
   Scratch s;
-  REQUIRE(s.run("runner fuzz --graphs 60 --jobs 1" + flawed("stale")) == 1);
+  REQUIRE(s.run("runner fuzz --graphs 200 --jobs 1" + flawed("stale")) == 1);
   CHECK_THAT(s.output, ContainsSubstring("needs earlier calls"));
   CHECK(s.run("runner replay " + saved_results(s).at(0)["replay"].get<std::string>() + plugin) ==
         3);
@@ -218,7 +218,7 @@ TEST_CASE("replay says that a fault is gone only where it could have shown") {
   CHECK(expect("", "--set flawed.fault=none", 0));
   CHECK_FALSE(expect(R"(s/"known": \[/&"b"/)", "--known known.json", 3));
   CHECK_FALSE(expect(R"(s/"isa": "/&avx512/)", "--set flawed.fault=none", 3));
-  CHECK_FALSE(expect("", "--atol 1e9", 3));
+  CHECK_FALSE(expect("", "--atol 1e9", 0));
   CHECK_FALSE(expect("", "--set flawed.fault=none --rtol 1e-3", 0));
 }
 

@@ -201,13 +201,15 @@ TEST_CASE("merge keeps each result's instruction set, and adds up the rest") {
   const auto write_shard = [&](int shard, const char* isa, const char* weights) {
     const Json backend{
         {"name", "b"}, {"isa", isa}, {"known_calls", {{"k", {{"matched", 3}, {"needed", shard}}}}}};
-    s.write(fmt::format("{}.json", shard),
-            report_of({result("x", "pass", {{"blind", shard / 100.0}, {"resolution", 1.0 / shard}}),
-                       result(isa, "pass")},
-                      {{"command", "sweep"},
-                       {"shard", {shard, 2}},
-                       {"backends", {backend}},
-                       {"weights", {{"m.onnx@1", weights}}}}));
+    s.write(
+        fmt::format("{}.json", shard),
+        report_of({result("x", "pass",
+                          {{"blind", shard / 100.0}, {"values", 100}, {"resolution", 1.0 / shard}}),
+                   result(isa, "pass")},
+                  {{"command", "sweep"},
+                   {"shard", {shard, 2}},
+                   {"backends", {backend}},
+                   {"weights", {{"m.onnx@1", weights}}}}));
   };
   write_shard(1, "avx2", "a");
   write_shard(2, "sse41", "a");
@@ -216,8 +218,8 @@ TEST_CASE("merge keeps each result's instruction set, and adds up the rest") {
   const Json merged = s.report();
   CHECK(merged["backends"][0]["known_calls"]["k"] == Json{{"matched", 6}, {"needed", 3}});
   CHECK(merged["results"][0]["isa"] == "avx2 | sse41");
-  CHECK(merged["results"][0]["blind"] == 0.02);
-  CHECK(merged["results"][0]["resolution"] == 1);
+  CHECK(merged["results"][0]["blind"] == 0.015);
+  CHECK(merged["results"][0]["resolution"] == 0.5);
   CHECK(merged["results"][1]["isa"] == "avx2");
   CHECK(merged["results"][2]["isa"] == "sse41");
 

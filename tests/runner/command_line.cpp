@@ -110,8 +110,8 @@ TEST_CASE_METHOD(
     Scratch, "a tolerance or a reference backend replaces the verdict, and the report says so") {
   CHECK(run(faulty + "--backends faulty --rtol 1e-3") == 1);
   CHECK(report()["verdict"] == "rtol 0.001 and atol 0");
-  CHECK(run(faulty + "--backends faulty --atol 100") == 3);
-  CHECK(count("faulty", "inconclusive") == 3);
+  CHECK(run(faulty + "--backends faulty --atol 100") == 0);
+  CHECK(count("faulty", "pass") == 3);
   CHECK(run(faulty + "--backends cpu --reference faulty") == 1);
   CHECK(count("cpu", "fail") == 1);
   CHECK_THAT(output, ContainsSubstring("They rest on the outputs of faulty"));

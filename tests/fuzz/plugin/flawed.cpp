@@ -63,7 +63,11 @@ class Flawed : public HostBackend {
       : inner_(pool_.get("cpu")),
         fault_(std::getenv("FLAWED_FIXED") != nullptr ? "none" : options.settings.at("fault")) {}
 
-  Description describe() const override { return inner_.describe(); }
+  Description describe() const override {
+    Description description = inner_.describe();
+    description.contract = {.flushes_subnormals = false};
+    return description;
+  }
 
   Compiled compile(const Program& given) override {
     Program program = given;
@@ -95,7 +99,7 @@ class Flawed : public HostBackend {
          graph.type(0) == graph.type(first.outputs[0]) && first.attributes.entries().empty()) ||
         (fault_ == "two" && (has("exp", 1) || has("sum", 2))) ||
         (fault_ == "own" && has("twice_sin", 1)) ||
-        (fault_ == "stale" && ++programs_ > 300 && has("add", 1))) {
+        (fault_ == "stale" && ++programs_ > 2000 && has("add", 1))) {
       return std::make_unique<Spoiler>(std::move(*executable), given);
     }
     return compiled;
