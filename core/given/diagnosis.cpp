@@ -51,10 +51,10 @@ bool is_shortened(const Claim& claim, const Contract& before, const Contract& ea
 }
 
 /// Whether the errors of an output are as large as the contract's own noise, all over it.
-bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased) {
+bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased, Sums sums) {
   Encounters met;
-  const Spread spread = simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, Sums::quick,
-                                 met, Jumps::open)[0];
+  const Spread spread =
+      simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, sums, met, Jumps::open)[0];
   const Format& format = format_of(spread.values.dtype);
   const std::vector<double> got = e.outputs[output].values();
   std::vector<double> z;
@@ -73,7 +73,9 @@ bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased) 
   // The median of a normal error's size is 0.67 of its RMS. That of a few large ones is far less.
   const double median = z[z.size() / 2];
   const double rms = std::sqrt(squares / count);
-  return median > 0.05 && rms < 2 && median > 0.45 * rms && beyond_rounding > 0.25 * count;
+  // A rehearsal takes each sum's worst order, so only its own drift comes near that noise.
+  const double least = sums == Sums::quick ? 0.05 : 0.3;
+  return median > least && rms < 2 && median > 0.45 * rms && beyond_rounding > 0.25 * count;
 }
 
 bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing) {
@@ -91,10 +93,13 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing
   const bool truncates = eased.rounds_to_nearest != before.rounds_to_nearest;
   if (truncates ? pattern.away_from_zero > 0.1 * pattern.count : pattern.explained_by_scale() > 0.9)
     return false;
+  const bool narrows_sums = eased.narrow_sums != before.narrow_sums;
+  if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.claim.outputs[why.output].shape()).empty()) return false;
   bool is_alike = false;
   all_tiles(wrong.claim, [&](const Evidence& first) {
-    is_alike = has_noise_of(first, why.output, eased);
+    is_alike = has_noise_of(first, why.output, eased, Sums::quick) ||
+               (narrows_sums && has_noise_of(first, why.output, eased, Sums::rehearsed));
     return false;
   });
   return is_alike && holds(wrong.claim, eased);

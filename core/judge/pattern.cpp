@@ -47,6 +47,11 @@ double Pattern::explained_by_scale() const {
   return count >= fewest_for_a_trend && std::isfinite(share) ? share : 0;
 }
 
+bool Pattern::is_biased() const {
+  const double leaning = toward_zero + away_from_zero;
+  return std::abs(toward_zero - away_from_zero) > std::max(0.3 * leaning, 4 * std::sqrt(leaning));
+}
+
 std::string Pattern::region(const Shape& shape) const {
   std::vector<std::string> parts;
   const std::int64_t rank = std::ssize(first);
@@ -64,8 +69,6 @@ std::string Pattern::text(const Shape& shape) const {
   std::string lines;
   if (const std::string where = region(shape); !where.empty())
     lines += fmt::format("\nThe errors touch only {}.", where);
-  const double lean = toward_zero - away_from_zero;
-  const double leaning = toward_zero + away_from_zero;
   if (explained_by_scale() > 0.8) {
     const double excess = errors_by_values / values_squared;
     const int digits =
@@ -73,8 +76,9 @@ std::string Pattern::text(const Shape& shape) const {
     lines += 1 + excess == 0 ? "\nThe wrong elements are all zero."
                              : fmt::format("\nWhere it is wrong, got is {:.{}g} times want.",
                                            1 + excess, digits);
-  } else if (std::abs(lean) > std::max(0.3 * leaning, 4 * std::sqrt(leaning))) {
-    lines += fmt::format("\nThe errors are biased {} zero.", lean > 0 ? "toward" : "away from");
+  } else if (is_biased()) {
+    lines += fmt::format("\nThe errors are biased {} zero.",
+                         toward_zero > away_from_zero ? "toward" : "away from");
   }
   return lines;
 }

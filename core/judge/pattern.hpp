@@ -23,6 +23,8 @@ struct Pattern {
 
   /// The share of the errors' energy that one factor on the right values explains.
   double explained_by_scale() const;
+  /// Whether more of them err toward zero, or away from it, than chance explains.
+  bool is_biased() const;
   /// Such as "rows 64 to 127", where that is no chance. Empty if they may be anywhere.
   std::string region(const Shape& shape) const;
   /// Lines that each start with a line break, or nothing.

@@ -122,6 +122,22 @@ void simulate_drift(std::span<const double> a, const double* b, std::size_t stri
   }
 }
 
+void simulate_truncation(std::span<const double> a, const double* b, std::size_t stride,
+                         std::size_t count, double step, double* lost) {
+  for (std::size_t first = 0; first < count; first += width) {
+    V sum = all(0);
+    V cut = all(0);
+    for (std::size_t k = 0; k < a.size(); ++k) {
+      const V term = all(a[k]) * hn::LoadU(d, b + (k * stride) + first);
+      sum = sum + term;
+      const V grid = hn::Max(binade(sum) * all(step), all(0x1p-1000));
+      const V rest = term - (hn::Trunc(term / grid) * grid);
+      cut = cut + pick(is_finite(rest), rest, all(0));
+    }
+    hn::StoreN(hn::Abs(cut), d, lost + first, count - first);
+  }
+}
+
 }  // namespace opdiff::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -131,6 +147,7 @@ namespace opdiff {
 HWY_EXPORT(add_errors);
 HWY_EXPORT(round_at_random);
 HWY_EXPORT(simulate_drift);
+HWY_EXPORT(simulate_truncation);
 
 void add_errors(const Draw& draw, const Errors& errors) {
   HWY_DYNAMIC_DISPATCH(add_errors)(draw, errors);
@@ -143,6 +160,11 @@ void round_at_random(const Draw& draw, const Grid& grid) {
 void simulate_drift(std::span<const double> a, const double* b, std::size_t stride,
                     std::size_t count, const Format& format, double* drift) {
   HWY_DYNAMIC_DISPATCH(simulate_drift)(a, b, stride, count, format, drift);
+}
+
+void simulate_truncation(std::span<const double> a, const double* b, std::size_t stride,
+                         std::size_t count, double step, double* lost) {
+  HWY_DYNAMIC_DISPATCH(simulate_truncation)(a, b, stride, count, step, lost);
 }
 
 }  // namespace opdiff

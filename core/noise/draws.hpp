@@ -54,4 +54,9 @@ void round_at_random(const Draw& draw, const Grid& grid);
 void simulate_drift(std::span<const double> a, const double* b, std::size_t stride,
                     std::size_t count, const Format& format, double* drift);
 
+/// For the same dot products: what they lose if each term is cut off at `step` times the running
+/// sum's power of two.
+void simulate_truncation(std::span<const double> a, const double* b, std::size_t stride,
+                         std::size_t count, double step, double* lost);
+
 }  // namespace opdiff

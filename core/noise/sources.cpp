@@ -62,8 +62,9 @@ bool keeps_its_dtype_exactly(const Step& step) {
 }
 
 /// The drift of real sums, for the rows whose first sums drift more than chance explains. Only
-/// rows and columns that both have a pattern do that.
-void add_drift(Operands x, const Format& format, NoiseSource& source) {
+/// rows and columns that both have a pattern do that. An accumulator that truncates also loses more
+/// than its usual bias where small terms of one sign follow a large one.
+void add_drift(Operands x, const Format& format, double truncation, NoiseSource& source) {
   constexpr std::size_t sample = 16;
   const Shape& shape = source.right.shape;
   const Shape batch = sizes_of(shape, 0, std::ssize(shape) - 2);
@@ -82,8 +83,20 @@ void add_drift(Operands x, const Format& format, NoiseSource& source) {
     const double* b = numbers_of(*x[1]) + (rights.position(row / m) * k * n);
     double* size = numbers_of(source.size) + (row * n);
     double* bias = numbers_of(source.bias) + (row * n);
+    const std::size_t tried = std::min(n, sample);
+    // The whole loss is then two deviations.
+    const auto simulate_loss = [&](std::size_t count) {
+      simulate_truncation(a, b, n, count, 2 * truncation, drift.data());
+      bool is_larger = false;
+      for (std::size_t j = 0; j < count; ++j) {
+        if (!(drift[j] / 2 > std::max(std::abs(bias[j]), size[j]))) continue;
+        bias[j] = std::copysign(drift[j] / 2, bias[j]);
+        is_larger = true;
+      }
+      return is_larger;
+    };
+    if (truncation > 0 && (is_small || simulate_loss(tried))) simulate_loss(n);
     if (!is_small) {
-      const std::size_t tried = std::min(n, sample);
       simulate_drift(a, b, n, tried, format, drift.data());
       if (std::equal(size, size + tried, drift.begin(),
                      [](double s, double x) { return x < 2 * s; }))
@@ -132,7 +145,7 @@ NoiseSource source_of_product(const Step& step, Operands x, DType dtype) {
     numbers_of(source.bias)[i] =
         v * ((truncation * (0.04 + (0.16 * alike))) + (0.72 * operand_step));
   }
-  if (drifts) add_drift(x, format, source);
+  if (drifts) add_drift(x, format, step.setting.truncation, source);
   return source;
 }
 

@@ -133,7 +133,9 @@ TEST_CASE("runs may differ only where the contract says so") {
 TEST_CASE("a check that cannot fail is inconclusive") {
   const Contract coarse{.absolute_step = 1};
   CHECK(run(negation({9}, Fill::tiny), honest).status == Status::pass);
-  CHECK(run(negation({9}, Fill::tiny), honest, coarse).status == Status::inconclusive);
+  const auto on_grid = [](double y, auto) { return std::round(y); };
+  CHECK(run(negation({9}, Fill::tiny), on_grid, coarse).status == Status::inconclusive);
+  CHECK(run(negation({9}, Fill::tiny), honest, coarse).status == Status::pass);
   CHECK(run(negation({9}, Fill::wide), honest, coarse).status == Status::pass);
   CHECK(run(negation({9}, Fill::zeros), honest, coarse).status == Status::pass);
 

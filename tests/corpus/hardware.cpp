@@ -45,6 +45,22 @@ TEST_CASE("16-bit tensor cores pass, and a 16-bit accumulator or a dropped tile 
   }
 }
 
+TEST_CASE("tensor cores pass where small terms of one sign follow a large one") {
+  const int k = GENERATE(1024, 16384);
+  const float large = GENERATE(0x1p6F, 0x1p9F, 0x1p12F);
+  CAPTURE(k, large);
+  Problem p = long_product(bf16, f32, k, true);
+  Matrix& a = p.inputs[0];
+  Matrix& b = p.inputs[1];
+  for (int i = 0; i < a.rows; ++i) a(i, 0) = large;
+  for (int j = 0; j < b.columns; ++j) b(0, j) = large;
+  const Matrix zeros(a.rows, b.columns);
+  for (const TensorCore& core : {v100, a100, h100})
+    CHECK(status_of(p, core.accumulate(zeros, a, b, bf16), {}) == Status::pass);
+  // After 2^24 a V100 loses every term, as a 16-bit accumulator does.
+  if (large < 0x1p12F) CHECK(status_of(p, narrow_product(a, b, {bf16}, 16), {}) == Status::fail);
+}
+
 TEST_CASE("TF32 passes under its contract alone, and a dropped tile fails there too") {
   const int k = GENERATE(256, 4096, 16384);
   const bool is_positive = GENERATE(false, true);
