@@ -96,10 +96,11 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing
   const bool narrows_sums = eased.narrow_sums != before.narrow_sums;
   if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.claim.outputs[why.output].shape()).empty()) return false;
+  const bool may_drift = narrows_sums && wrong.claim.graph.nodes().size() == 1;
   bool is_alike = false;
   all_tiles(wrong.claim, [&](const Evidence& first) {
     is_alike = has_noise_of(first, why.output, eased, Sums::quick) ||
-               (narrows_sums && has_noise_of(first, why.output, eased, Sums::rehearsed));
+               (may_drift && has_noise_of(first, why.output, eased, Sums::rehearsed));
     return false;
   });
   return is_alike && holds(wrong.claim, eased);
