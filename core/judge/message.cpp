@@ -66,6 +66,7 @@ void describe(Fault& fault, const Statistics& statistics) {
   }
   text += fmt::format(" The worst, at {}:", list_text(worst.index));
   for (std::size_t i = 0; i < std::min(worst.inputs.size(), why.inputs.size()); ++i) {
+    if (why.inputs[i].first == "constant") continue;  // a number in a formula
     text += fmt::format("\n  input  {}", number_text(worst.inputs[i], why.inputs[i].second));
     if (worst.inputs.size() > 1) text += fmt::format("   ({})", why.inputs[i].first);
   }

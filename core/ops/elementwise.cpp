@@ -56,7 +56,9 @@ Op extremum_grad(const char* name, const char* wins) {
     Shape shared = sizes_of(v[3].shape(), v[3].rank() - rank);
     const Shape other = sizes_of(v[4].shape(), v[4].rank() - rank);
     for (std::int64_t i = 0; i < rank; ++i) shared[i] = shared[i] == other[i] ? shared[i] : 1;
-    return sum_to(v[3], shared) + sum_to(v[4], shared) - sum_to(v[2], shared);
+    // A NaN is no tie, and libraries give its gradient to one operand, to both or to neither.
+    const Value dz = select(equal(v[0], v[0]), select(equal(v[1], v[1]), v[2], v[1]), v[0]);
+    return sum_to(v[3], shared) + sum_to(v[4], shared) - sum_to(dz, shared);
   };
   return op;
 }

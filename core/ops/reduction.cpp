@@ -24,12 +24,13 @@ Op reduction(const char* name, ReductionRule rule, decltype(Op::define) define =
   return op;
 }
 
-/// The product of the others, with no division by a zero.
+/// The product of the others, with no division by a zero. A zero times a product that is not finite
+/// is NaN, which leaves the gradient free.
 Value prod_gradient(const Value& x, const Value& dy, const Shape& axes) {
   const Value zero = cast(equal(x, 0), x.dtype());
   const Value factors = x + zero;
   const Value product = call("prod", {factors}, {{"axes", axes}, {"keep_dims", 1}});
-  return select(sum(zero, axes, keep_dims) - zero > 0.5, 0, dy * product / factors);
+  return select(sum(zero, axes, keep_dims) - zero > 0.5, product * 0 * dy, dy * product / factors);
 }
 
 /// The gradient of `max` or `min`: the tied elements share `dy` in any way.

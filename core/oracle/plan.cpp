@@ -103,7 +103,11 @@ class Planner {
     }
     outer.setting.before_rounding = std::ranges::any_of(graph.nodes(), rounds_to_integers);
     const bool has_halves = outer.is_top && whole_.grade >= Grade::operands;
-    const std::vector<DType> halves = has_halves ? halves_of(graph) : std::vector<DType>{};
+    // A derived gradient spells out the f32 steps of a definition, which stand for 16-bit ones.
+    const bool spells_out = outer.is_top && (whole_.narrow_arithmetic || whole_.narrow_sums) &&
+                            std::ranges::any_of(graph.inputs(), &Graph::Input::is_upstream);
+    const std::vector<DType> halves =
+        has_halves || spells_out ? halves_of(graph) : std::vector<DType>{};
     std::vector<bool> is_gradient(graph.types().size());
     for (ValueId id = 0; id < graph.inputs().size(); ++id)
       is_gradient[id] = graph.inputs()[id].is_upstream;
@@ -113,6 +117,7 @@ class Planner {
       const Node& node = graph.nodes()[n];
       Context context = outer;
       if (has_halves) context.half = halves[n];
+      if (spells_out) context.setting.f32_means = halves[n];
       inputs.clear();
       for (const ValueId id : node.inputs) {
         inputs.push_back(ids[id]);
