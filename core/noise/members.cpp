@@ -272,6 +272,11 @@ Elements mark_winners(const Passage& p) {
   const Hedge hedge(p);
   std::vector<double> moves(rows.own.size());
   for (std::size_t row = 0; row * rows.length < moves.size(); ++row) {
+    const std::span terms(numbers_of(rows.own) + (row * rows.length), rows.length);
+    if (std::ranges::any_of(terms, [](double x) { return std::isnan(x); })) {
+      std::fill_n(&moves[row * rows.length], rows.length, not_a_number);
+      continue;
+    }
     const std::size_t best = rows.winner(row, p.step.node->name() == "max");
     double sign = hedge.sign(row);
     double total = 0;

@@ -42,11 +42,12 @@ Op binary(const char* name, Type (*infer)(const Types&, const Attributes&),
   return op;
 }
 
-/// x^0 does not change with x, nor 0^y with y, though the formulas give NaN there. At an infinity
-/// or a negative x, the slope along y is a convention, and a NaN leaves it free.
+/// x^0 does not change with x, nor 0^y with y, though the formulas give NaN there. At 0^0 and at an
+/// infinite or negative x, the slope along y is a convention, and a NaN leaves it free.
 Values pow_gradient(const Value& x, const Value& y, const Value& z, const Value& dz) {
+  const Value is_flat = equal(minimum(abs(z), abs(x) + abs(y)), 0);
   return {select(equal(y, 0), 0, dz * y * pow(x, y - 1)),
-          select(equal(z, 0), sqrt(x) * 0 * y * dz, dz * z * log(x))};
+          select(is_flat, sqrt(x) * (0 / y) * dz, dz * z * log(x))};
 }
 
 const Ops binary_ops{

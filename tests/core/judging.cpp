@@ -53,6 +53,32 @@ TEST_CASE("each field of the contract has its effect") {
              ContainsSubstring("a vendor's table"));
 }
 
+TEST_CASE("a gradient is free only where it is a convention") {
+  // The last of `in` is the upstream gradient, and `out` has the result and each gradient.
+  const auto fails = [](const char* op, const Tensors& in, const Tensors& out) {
+    const Graph graph = node_graph(op, {in.begin(), in.end() - 1});
+    const std::vector<ValueId> wanted =
+        in.size() == 2 ? std::vector<ValueId>{0} : std::vector<ValueId>{0, 1};
+    return judged(with_gradients(graph, wanted), in, out).fault.has_value();
+  };
+  const auto of = [](double x) { return row(f32, {x}); };
+  const auto scalar = [](double x) { return Tensor(f32, {}, Numbers{x}); };
+  constexpr double nan = not_a_number;
+  for (const double chosen : {0.0, nan}) {
+    CHECK(!fails("pow", {of(0), of(0), of(1)}, {of(1), of(0), of(chosen)}));
+    CHECK(!fails("pow", {of(infinity), of(-2), of(1)}, {of(0), of(0), of(chosen)}));
+    CHECK(!fails("prod", {row(f32, {0, 0, infinity}), scalar(1)},
+                 {scalar(nan), row(f32, Numbers(3, chosen))}));
+    CHECK(!fails("max", {row(f32, {1, nan, 2}), scalar(1)},
+                 {scalar(nan), row(f32, Numbers(3, chosen))}));
+  }
+  CHECK(!fails("maximum", {of(nan), of(2), of(1)}, {of(nan), of(1), of(1)}));
+
+  CHECK(fails("pow", {of(0), of(2), of(1)}, {of(0), of(0), of(nan)}));
+  CHECK(fails("prod", {row(f32, {0, 0, 3}), scalar(1)}, {scalar(0), row(f32, Numbers(3, nan))}));
+  CHECK(fails("maximum", {of(infinity), of(infinity), of(1)}, {of(infinity), of(1), of(1)}));
+}
+
 TEST_CASE("an allowance may carry a result into overflow, of either sign") {
   for (const double sign : {1, -1}) {
     CHECK(decides({.allowances = {{.op = "neg", .absolute = 40}}}, "neg",

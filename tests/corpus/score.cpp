@@ -90,8 +90,10 @@ class Scorer {
     for (const Answer& answer : problem.honest) {
       const Result result = count(answer, misses_of(answer), honest_);
       INFO(place << ": " << answer.kernel << "\n" << result.message);
+      // Beside an outlier, so may a single element be.
+      const bool has_stray = setup.data == Data::outliers && result.blind < 1e-3;
       CHECK((result.status == Status::pass ||
-             (result.status == Status::inconclusive && is_all_noise)));
+             (result.status == Status::inconclusive && (is_all_noise || has_stray))));
     }
     // A fault that leaves these outputs about as accurate as an honest kernel's is none here.
     const auto is_harmless = [](const Miss& a, const Miss& b) {

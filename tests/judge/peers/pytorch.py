@@ -111,12 +111,15 @@ def verdict_of(runner: Path, folder: Path, run: str, findings: list[Any]) -> str
     done = judge("default")
     if done.returncode in (0, 3):
         return "pass" if done.returncode == 0 else "inconclusive"
-    for finding in findings if done.returncode == 1 else []:
-        if (
-            re.fullmatch(finding["runs"], run)
-            and re.search(finding.get("says", ""), done.stdout)
-            and ("contract" not in finding or judge(finding["contract"]).returncode in (0, 3))
-        ):
+    ours = [f for f in findings if done.returncode == 1 and re.fullmatch(f["runs"], run)]
+    told = done.stdout
+    for finding in (f for f in ours if "contract" in f):
+        eased = judge(finding["contract"])
+        if eased.returncode in (0, 3):
+            return str(finding["name"])
+        told += eased.stdout
+    for finding in ours:
+        if "says" in finding and re.search(finding["says"], told):
             return str(finding["name"])
     print(run, done.stdout, done.stderr, flush=True)
     return "ALARM"
