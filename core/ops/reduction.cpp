@@ -51,7 +51,10 @@ Op reduced_extremum_grad(const char* name, const char* forward) {
           .balance =
               [](const Values& v, const Attributes& a) {
                 if (element_count(v[0].shape()) == 0) return Value{};
-                return sum(v[2], a.integers("axes"), keep_dims) - v[1];
+                // A row with a NaN has no ties, and its gradient may go anywhere or nowhere.
+                const Value top = max(v[0], a.integers("axes"), keep_dims);
+                return sum(v[2], a.integers("axes"), keep_dims) -
+                       select(equal(top, top), v[1], top);
               }};
 }
 
