@@ -60,7 +60,7 @@ std::optional<fs::path> blob_of(const fs::path& model, const fs::path& location)
     return std::nullopt;
   }
   std::error_code absent;
-  const fs::path blob = fs::canonical(model.parent_path() / location, absent);
+  fs::path blob = fs::canonical(model.parent_path() / location, absent);
   const fs::path blobs = fs::canonical(model).parent_path();
   if (blobs.filename() != "blobs" || blob.parent_path() != blobs) return std::nullopt;
   return blob;

@@ -31,8 +31,11 @@ Sorted sorted(const Arrays& arrays, const char* kind, const Names& values, const
     } else if (name == stem + gradient_suffix && has(others, stem)) {
       result.gradients[stem] = array;
     } else {
-      throw Error(fmt::format("{}: {}{}", array.source, unknown_name(kind, name, values).what(),
-                              has(others, name) ? ". Are --input and --output swapped?" : ""));
+      throw Error(fmt::format(
+          "{}: {}{}", array.source, unknown_name(kind, name, values).what(),
+          has(others, name)
+              ? ". Are --input and --output swapped? NAME=FILE takes one member of an archive"
+              : ""));
     }
   }
   return result;

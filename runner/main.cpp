@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 
 #include "backend/pool.hpp"
@@ -37,6 +40,10 @@ ExitCode run_command(const std::vector<std::string>& arguments, std::optional<Op
 int main(int argc, char** argv) {
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  // A file that took the place of a closed stream would get what is printed.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
   std::optional<opdiff::Options> options;
   const int code = opdiff::run_command({argv + 1, argv + argc}, options);
   if (opdiff::interruption() != 0) return 128 + opdiff::interruption();

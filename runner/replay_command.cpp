@@ -114,6 +114,13 @@ std::string last_line(const Result& result, const BackendInfo& info, const Optio
                                               : "It fails, now in another way";
   }
   const Options then{.tolerance = notes.tolerance, .reference = notes.reference};
+  const std::set<std::string> now(options.settings.begin(), options.settings.end());
+  std::set<std::string> saved;
+  for (const std::string& setting : notes.settings) {
+    if (is_setting_of(setting, info.name) || is_setting_of(setting, options.reference))
+      saved.insert(setting);
+  }
+  if (now != saved) return "It passes, but with other settings than those that it failed with";
   return verdict_note(options) == verdict_note(then) && info.contract == notes.backend.contract
              ? "The fault is gone"
              : "It passes, but by another standard than the one that it failed";

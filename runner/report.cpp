@@ -41,6 +41,8 @@ void check_spares_others(const std::string& option, const fs::path& path, const 
         other == option || !is_plain_file(path) ||
             fs::weakly_canonical(fs::absolute(file)) != fs::weakly_canonical(fs::absolute(path)),
         "--{} and --{} are both {}", option, other, file);
+    require(path != file + ".journal", "--{} is {}, where --{} keeps its journal", option,
+            path.string(), other);
   }
 }
 

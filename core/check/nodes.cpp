@@ -79,8 +79,8 @@ std::string first_wrong(const Attempt& attempt, std::size_t index) {
 std::optional<Nodes> run_nodes(Attempt& attempt) {
   const Graph& graph = attempt.placed.graph;
   // Without a verdict on each node, a partial run would judge only the oracle's own values.
-  const bool may_skip = attempt.trial.may_be_partial && attempt.reference.is_derived() &&
-                        attempt.effort == Effort::every_node;
+  const bool judges_each = attempt.reference.is_derived() && attempt.effort == Effort::every_node;
+  const bool may_skip = attempt.trial.may_be_partial && judges_each;
   Nodes nodes;
   std::optional<std::vector<Step>> steps = compile_nodes(attempt, may_skip, nodes.skipped);
   if (!steps) return std::nullopt;
@@ -113,7 +113,7 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
     }
     // It was left out, or a known issue has spoilt its outputs.
     if (execution.outputs.empty()) {
-      if (!may_skip) return nodes;
+      if (!judges_each) return nodes;
       execution.outputs =
           right_outputs(step.program.graph, step.inputs, attempt.reference.tiling());
     }

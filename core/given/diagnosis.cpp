@@ -3,6 +3,8 @@
 
 #include <fmt/ranges.h>
 
+#include <numeric>
+
 #include "given/contracts.hpp"
 
 namespace opdiff {
@@ -50,38 +52,69 @@ bool is_shortened(const Claim& claim, const Contract& before, const Contract& ea
   });
 }
 
+/// Whether one offset for each column, as of a forgotten bias, or one factor for each row, as of a
+/// dropped tail, explains much of these errors. `signs` are those of the right values.
+bool has_structure(std::span<const double> z, std::span<const double> signs, std::size_t length) {
+  const std::size_t rows = z.size() / length;
+  std::vector<double> offsets(length);
+  std::vector<double> factors(rows);
+  double energy = 0;
+  for (std::size_t i = 0; i < z.size(); ++i) {
+    offsets[i % length] += z[i];
+    factors[i / length] += z[i] * signs[i];
+    energy += z[i] * z[i];
+  }
+  const auto explains = [&](const std::vector<double>& sums, std::size_t terms) {
+    const double squares = std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0);
+    // Chance alone explains one part in `terms`.
+    return squares > energy * (2 + (0.25 * static_cast<double>(terms)));
+  };
+  return explains(offsets, rows) || explains(factors, length);
+}
+
 /// Whether the errors of an output are as large as the contract's own noise, all over it.
-bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased, Sums sums) {
+bool has_noise_of(const Evidence& e, std::size_t output, const Contract& eased, bool is_of_sums) {
   Encounters met;
-  const Spread spread =
-      simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, sums, met, Jumps::open)[0];
+  const Spread spread = simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, eased, Sums::quick,
+                                 met, Jumps::open)[0];
   const Format& format = format_of(spread.values.dtype);
   const std::vector<double> got = e.outputs[output].values();
-  std::vector<double> z;
+  std::vector<double> z(got.size());
+  std::vector<double> signs(got.size());
+  std::vector<double> sizes;
   double squares = 0;
   double beyond_rounding = 0;
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (spread.weight[i] == 0) continue;
-    const double error = std::abs(got[i] - spread.value(i));
-    z.push_back(error * spread.weight[i]);
-    squares += z.back() * z.back();
-    beyond_rounding += error > format.ulp(spread.value(i)) / 2 ? 1 : 0;
+    const double error = got[i] - spread.value(i);
+    z[i] = error * spread.weight[i];
+    signs[i] = std::copysign(1.0, spread.value(i));
+    sizes.push_back(std::abs(z[i]));
+    squares += z[i] * z[i];
+    beyond_rounding += std::abs(error) > format.ulp(spread.value(i)) / 2 ? 1 : 0;
   }
-  if (z.empty()) return false;
-  const auto count = static_cast<double>(z.size());
-  std::ranges::nth_element(z, z.begin() + (std::ssize(z) / 2));
+  if (sizes.empty()) return false;
+  const Shape& shape = spread.values.shape;
+  if (is_of_sums && !shape.empty() && has_structure(z, signs, shape.back())) return false;
+  const auto count = static_cast<double>(sizes.size());
+  std::ranges::nth_element(sizes, sizes.begin() + (std::ssize(sizes) / 2));
   // The median of a normal error's size is 0.67 of its RMS. That of a few large ones is far less.
-  const double median = z[z.size() / 2];
+  const double median = sizes[sizes.size() / 2];
   const double rms = std::sqrt(squares / count);
-  // A rehearsal takes each sum's worst order, so only its own drift comes near that noise.
-  const double least = sums == Sums::quick ? 0.05 : 0.3;
-  return median > least && rms < 2 && median > 0.45 * rms && beyond_rounding > 0.25 * count;
+  return median > 0.05 && rms < 2 && median > 0.45 * rms && beyond_rounding > 0.25 * count;
+}
+
+bool has_nan(const Claim& claim) {
+  return std::ranges::any_of(claim.inputs, [](const Tensor& x) {
+    return std::ranges::any_of(x.values(), [](double value) { return std::isnan(value); });
+  });
 }
 
 bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing) {
   const Contract eased = easing.applied_to(before);
   if (eased == before || !easing.concerns(wrong.claim.graph) || !wrong.fault.rejected) return false;
   const RejectedOutput& why = *wrong.fault.rejected;
+  if (eased.propagates_nan != before.propagates_nan && !has_nan(wrong.claim)) return false;
   // These change nothing but special values and subnormals, so what they accept is of their kind.
   if (easing.only_special || eased.flushes_subnormals != before.flushes_subnormals)
     return (!easing.only_special || wrong.fault.cause == "wrong special value") &&
@@ -96,11 +129,9 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Easing& easing
   const bool narrows_sums = eased.narrow_sums != before.narrow_sums;
   if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.claim.outputs[why.output].shape()).empty()) return false;
-  const bool may_drift = narrows_sums && wrong.claim.graph.nodes().size() == 1;
   bool is_alike = false;
   all_tiles(wrong.claim, [&](const Evidence& first) {
-    is_alike = has_noise_of(first, why.output, eased, Sums::quick) ||
-               (may_drift && has_noise_of(first, why.output, eased, Sums::rehearsed));
+    is_alike = has_noise_of(first, why.output, eased, narrows_sums);
     return false;
   });
   return is_alike && holds(wrong.claim, eased);

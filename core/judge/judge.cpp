@@ -71,10 +71,18 @@ class Examination {
   bool overrules(const Verdict& wider, const Verdict& rejection) {
     if (wider.fault || wider.conclusive()) return !wider.fault;
     if (!rejection.fault->rejected) return false;
-    const Contract contract = at_grade(contract_, wider.grade);
-    const NoiseTest noise(e_, expected_.ranges(contract, Sums::proven), expected_, contract,
-                          Sums::rehearsed, NoiseTest::Swamped::tested);
-    return noise.covers(rejection.fault->rejected->output) && !noise.verdict().fault;
+    const auto noise_at = [&](Grade grade) {
+      const Contract contract = at_grade(contract_, grade);
+      return NoiseTest(e_, expected_.ranges(contract, Sums::proven), expected_, contract,
+                       Sums::rehearsed, NoiseTest::Swamped::tested);
+    };
+    const NoiseTest noise = noise_at(wider.grade);
+    const std::size_t output = rejection.fault->rejected->output;
+    double unknown = noise.blind_share(output);
+    // What a NaN hides from the stricter grade too has no part in its rejection.
+    if (unknown > Power::most_blind && unknown < 1)
+      unknown -= noise_at(rejection.grade).blind_share(output);
+    return unknown <= Power::most_blind && !noise.verdict().fault;
   }
 
   /// Counts the elements that are blind to `want`, and to the noise test if there was one.

@@ -87,10 +87,10 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want,
   }
 }
 
-bool NoiseTest::covers(std::size_t output) const {
+double NoiseTest::blind_share(std::size_t output) const {
   const std::vector<bool>& blind = outputs_[output].blind;
-  return static_cast<double>(std::ranges::count(blind, true)) <=
-         Power::most_blind * static_cast<double>(blind.size());
+  return static_cast<double>(std::ranges::count(blind, true)) /
+         std::max(static_cast<double>(blind.size()), 1.0);
 }
 
 Verdict NoiseTest::verdict() const {

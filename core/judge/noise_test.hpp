@@ -24,8 +24,8 @@ class NoiseTest {
   bool is_blind(std::size_t output, std::size_t index) const {
     return outputs_[output].blind[index];
   }
-  /// Whether it judges nearly all of an output.
-  bool covers(std::size_t output) const;
+  /// Of the elements of an output, the share that it does not judge.
+  double blind_share(std::size_t output) const;
 
  private:
   struct Output {

@@ -182,12 +182,18 @@ Elements take_either(const Passage& p) {
   });
 }
 
+/// Whether the exponents of a `pow` are whole and not negative, as that of a square is.
+bool is_polynomial(const Passage& p) {
+  return std::ranges::all_of(std::span(numbers_of(*p.own[1]), p.own[1]->elements.size()),
+                             [](double y) { return y >= 0 && y == std::floor(y); });
+}
+
 Elements compute(const Passage& p) {
   const std::string& name = p.step.node->name();
   Elements y = function_values(name, p.own, p.result.shape);
   const bool divides = name == "div";
   if (divides || name == "reciprocal" || name == "sqrt" || name == "rsqrt" || name == "log" ||
-      name == "log1p" || name == "pow") {
+      name == "log1p" || (name == "pow" && !is_polynomial(p))) {
     const Input x(p, divides ? 1 : 0);
     const double pole = name == "log1p" ? -1 : 0;
     for (std::size_t i = 0; i < y.size(); ++i) {

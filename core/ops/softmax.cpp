@@ -53,13 +53,16 @@ Values attention(const Values& in, const Attributes& a) {
 
 /// As FlashAttention has it: the weights come from the scores again, and each row's sum of weights
 /// times their gradients from the stored output. That rounds more than the textbook form does.
+/// A query that sees no key adds nothing. Its NaN would spread to all of dk and dv.
 Values attention_gradient(const Backward& b) {
   const auto widened = [](const Value& x) { return cast(x, compute_type(x.dtype())); };
   Values in;
   for (const Value& x : b.inputs) in.push_back(widened(x));
   const Value dy = widened(b.dy());
-  const Value weights = exp(log_softmax(attention_scores(in, b.attributes), -1));
-  const Value average = sum(dy * widened(b.y()), {-1}, keep_dims);
+  const Value scores = attention_scores(in, b.attributes);
+  const Value sees_nothing = equal(max(scores, {-1}, keep_dims), -infinity);
+  const Value weights = select(sees_nothing, 0, exp(log_softmax(scores, -1)));
+  const Value average = select(sees_nothing, 0, sum(dy * widened(b.y()), {-1}, keep_dims));
   const Value ds = weights * (matmul(dy, swap_last(in[2])) - average);
   const Value scaled = ds * scale_of(in[0], b.attributes);
   return {matmul(scaled, in[1]), matmul(swap_last(scaled), in[0]), matmul(swap_last(weights), dy),

@@ -28,6 +28,7 @@ struct Digest {
   double swept_beyond = 0;
   double values = 0;
   std::set<std::string> skipped;  ///< nodes
+  std::set<std::string> outputs;  ///< those that have names, as in `judge`
 
   bool judged() const { return is_judged(status); }
   /// A sweep's shard, or one that was cut short, may have the id of the whole.
@@ -42,6 +43,7 @@ Digest digest_of(const Json& result) {
     digest.why =
         fmt::format("{}", fmt::join(result.value("known", std::vector<std::string>{}), ", "));
   for (const Json& output : field(result, "outputs")) {
+    if (output.contains("name")) digest.outputs.insert(text_at(output, "name"));
     if (number_at(output, "count") >= elements_for_a_median)
       digest.median_ulp = std::max(digest.median_ulp, number_at(field(output, "ulp"), "median"));
   }
@@ -113,6 +115,12 @@ std::optional<Finding> compare(const Digest* before, const Digest* now, bool sam
     return Finding{unjudged, fmt::format("inputs swept {} -> {}", before->values, now->values)};
   if (!is_failure(now->status) && !std::ranges::includes(before->skipped, now->skipped))
     return Finding{unjudged, now->why};
+  for (const std::string& name : before->outputs) {
+    if (now->judged() && !is_failure(now->status) && !now->outputs.empty() &&
+        !now->outputs.contains(name)) {
+      return Finding{unjudged, fmt::format("'{}' was left out", name)};
+    }
+  }
   if (before->status == Status::partial && now->status != Status::partial)
     return Finding{added, now->why};
   if (before->status != now->status) {
@@ -135,7 +143,7 @@ void print_differences_of_runs(const Json& before, const Json& now) {
     if (a.contains(key) && b.contains(key) && a[key] != b[key])
       fmt::print("{}{}: {} -> {}\n", printable(what), key, shown(a), shown(b));
   };
-  for (const char* key : {"version", "command", "seed", "level", "verdict", "shard"})
+  for (const char* key : {"version", "command", "seed", "level", "verdict", "shard", "weights"})
     note(key == std::string_view("version") ? "opdiff " : "", before, now, key);
   for (const Json& a : field(before, "backends")) {
     for (const Json& b : field(now, "backends")) {

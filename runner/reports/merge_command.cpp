@@ -2,6 +2,7 @@
 
 #include "backend/pool.hpp"
 #include "runner/commands.hpp"
+#include "runner/output_file.hpp"
 #include "runner/report.hpp"
 #include "runner/reports/combine.hpp"
 #include "runner/reports/outcome.hpp"
@@ -220,6 +221,32 @@ void join_results(std::vector<Part>& parts) {
   }
 }
 
+/// A forgotten name, as in `--json *.json`, makes the output of a report that was meant to be
+/// joined. One that an earlier merge wrote is of another run, or shares results with the parts.
+void check_not_a_part(const std::string& file, const std::vector<Part>& parts) {
+  std::error_code absent;
+  if (!is_plain_file(file) || !std::filesystem::exists(file, absent) ||
+      std::filesystem::is_empty(file, absent)) {
+    return;
+  }
+  const Part target = read_part(file);
+  try {
+    check_fit(parts.front(), target);
+  } catch (const Error&) {
+    return;
+  }
+  std::set<std::pair<std::string_view, std::string_view>> held;
+  for (const Held& result : target.results) held.emplace(result.id, result.backend);
+  const auto shares = [&](const Part& part) {
+    return std::ranges::any_of(part.results,
+                               [&](const Held& r) { return held.contains({r.id, r.backend}); });
+  };
+  require(held.empty() || std::ranges::any_of(parts, shares),
+          "--json would overwrite {}, which has other results of this run. Give --json another "
+          "name, or delete the file",
+          file);
+}
+
 Json head_of(const std::vector<Part>& parts) {
   Json head = parts[0].head;
   for (const Part& part : std::span(parts).subspan(1)) add_head(head, part.head);
@@ -241,6 +268,7 @@ ExitCode merge_command(const Options& options) {
     parts.push_back(read_part(file));
     check_fit(parts.front(), parts.back());
   }
+  if (!options.json.empty()) check_not_a_part(options.json, parts);
   std::ranges::stable_sort(parts, {}, &Part::index);
   for (std::size_t i = 1; i < parts.size(); ++i) {
     require(parts[i].count == 1 || parts[i].index != parts[i - 1].index,

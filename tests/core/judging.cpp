@@ -79,6 +79,21 @@ TEST_CASE("a gradient is free only where it is a convention") {
   CHECK(fails("maximum", {of(infinity), of(infinity), of(1)}, {of(infinity), of(1), of(1)}));
 }
 
+TEST_CASE("a query that sees no key adds nothing to the gradients") {
+  const auto column = [](const Numbers& x) { return Tensor(f32, {std::ssize(x), 1}, x); };
+  Tensors in{column({1, 2}), column({3}), column({5}), Tensor(boolean, {2, 1}, Numbers{0, 1})};
+  const Graph graph = with_gradients(node_graph("attention", in), {2});
+  in.push_back(column({7, 9}));
+  const auto verdict = [&](double row, double dv) {
+    return judged(graph, in, {column({row, 5}), column({dv})});
+  };
+  for (const double row : {0.0, not_a_number}) {
+    CHECK((!verdict(row, 9).fault && verdict(row, 9).conclusive()));
+    CHECK(verdict(row, 16).fault);
+    CHECK(verdict(row, not_a_number).fault);
+  }
+}
+
 TEST_CASE("an allowance may carry a result into overflow, of either sign") {
   for (const double sign : {1, -1}) {
     CHECK(decides({.allowances = {{.op = "neg", .absolute = 40}}}, "neg",

@@ -161,6 +161,13 @@ TEST_CASE("quantize rounds exact ties to even") {
                    Tensor(i32, {}, Numbers{0})};
   CHECK(agreed_status("quantize", in, {0, 2, -2}) == Status::pass);
   CHECK(agreed_status("quantize", in, {1, 2, -3}) == Status::fail);
+  const Tensors thirds{row(f32, {1.5, 4.5, -7.5}), Tensor(f32, {}, Numbers{3}), in[2]};
+  CHECK(agreed_status("quantize", thirds, {0, 2, -2}) == Status::pass);
+  CHECK(agreed_status("quantize", thirds, {1, 2, -3}) == Status::fail);
+  // In f32, 45.5 times a seventh is just over 6.5.
+  const Tensors sevenths{row(f32, {45.5}), Tensor(f32, {}, Numbers{7}), in[2]};
+  for (const double level : {6, 7})
+    CHECK(agreed_status("quantize", sevenths, {level}) == Status::pass);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ TEST_CASE("the gradients of a layer, through ReLU and max pooling") {
   const auto gradients = [&](Rounding stored, bool gates, int window) {
     const Matrix h = stored(product(x, w));
     const Matrix dh = tabulate(rows, width, [&](int i, int j) {
-      const auto rivals = h.row(i).subspan(j / 4 * 4, window);
+      const auto rivals = h.row(i).subspan(j - (j % 4), window);
       const bool wins = &*std::ranges::max_element(rivals) == &h.row(i)[j];
       return wins && (h(i, j) > 0 || !gates) ? dy(i, j / 4) : 0;
     });
@@ -65,6 +65,29 @@ TEST_CASE("the gradients of a layer, through ReLU and max pooling") {
                    {{"eager", gradients(to, true, 4)}, {"fused", gradients({}, true, 4)}},
                    {{"ReLU lets all through", gradients(to, false, 4)},
                     {"the last of each window never wins", gradients(to, true, 3)}}});
+}
+
+TEST_CASE("a square that is written as a power has no pole at zero") {
+  const Setup setup{f32, Data::normal, Catch::getSeed()};
+  const Values in{input("x", f32, {8, 64}), input("w", f32, {64, 64})};
+  const Matrix x = setup.matrix("x", 8, 64);
+  const Matrix w = setup.matrix("w", 64, 64, 0.125F);
+  Value y = in[0];
+  Matrix right = x;
+  for (int layer = 0; layer < 8; ++layer) {
+    // The product is made twice, so each row has a zero with some noise.
+    const Value centred = matmul(y, in[1]) - max(matmul(y, in[1]), {-1}, keep_dims);
+    y = centred / sqrt(mean(pow(centred, 2), {-1}, keep_dims));
+    const Matrix sums = product(right, w);
+    right = tabulate(8, 64, [&](int i, int j) {
+      const float top = std::ranges::max(sums.row(i));
+      float squares = 0;
+      for (const float sum : sums.row(i)) squares += (sum - top) * (sum - top);
+      return (sums(i, j) - top) / std::sqrt(squares / 64);
+    });
+  }
+  expect_verdicts(
+      {"norms", Graph(in, {y}), {x, w}, {{"eager", {right}}}, {{"1% off", {times(right, 1.01F)}}}});
 }
 
 TEST_CASE("the argmax of a product") {

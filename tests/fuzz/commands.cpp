@@ -215,11 +215,25 @@ TEST_CASE("replay says that a fault is gone only where it could have shown") {
     CHECK((s.read("r.xml").find("<error") != std::string::npos) == (code == 3));
     return s.output.find("The fault is gone") != std::string::npos;
   };
-  CHECK(expect("", "--set flawed.fault=none", 0));
+  CHECK(expect(R"(s/"settings": \[/&"flawed.fault=none"/)", "", 0));
+  CHECK_FALSE(expect("", "--set flawed.fault=none", 0));
   CHECK_FALSE(expect(R"(s/"known": \[/&"b"/)", "--known known.json", 3));
   CHECK_FALSE(expect(R"(s/"isa": "/&avx512/)", "--set flawed.fault=none", 3));
   CHECK_FALSE(expect("", "--atol 1e9", 0));
   CHECK_FALSE(expect("", "--set flawed.fault=none --rtol 1e-3", 0));
+}
+
+TEST_CASE("the nodes after one that a known issue excuses are still judged") {
+  Scratch s;
+  s.write("g.json", R"({"format": 1, "inputs": [{"name": "x", "shape": [4, 8]}], "outputs": "y",
+    "nodes": [{"op": "exp", "inputs": "x", "outputs": "e"},
+              {"op": "sum", "inputs": "e", "outputs": "y"}]})");
+  s.write("known.json", R"({"format": 1, "backend": "flawed", "issues": [{"name": "e",
+    "reason": "r", "ops": ["exp"], "call": "4x8", "fails": ["beyond the bound"]}]})");
+  CHECK(s.run("runner check g.json --backends flawed --set flawed.fault=two --known known.json "
+              "--filter '*/normal/dense' --no-shrink" +
+              plugin) == 1);
+  CHECK_THAT(s.output, ContainsSubstring("2 of 2, sum"));
 }
 
 TEST_CASE("a damaged folder is refused, with the file's name") {

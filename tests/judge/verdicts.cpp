@@ -216,8 +216,18 @@ TEST_CASE("sums in f16, and flushed subnormals, are diagnosed and can be allowed
       {std::accumulate(x.begin(), x.end(), 0.0F, [&](float s, float t) { return half(s + t); })},
       DType::f16);
   CHECK(bench.judge() == 1);
-  CHECK(bench.says("consistent with f16 sums"));
   CHECK(bench.judge("--output y.npy --contract f16-sums") == 0);
+
+  Floats terms;
+  Floats sums(32);
+  for (std::size_t i = 0; i < 128 * sums.size(); ++i) {
+    terms.push_back(half(std::sin(static_cast<float>(i * i))));
+    sums[i / 128] = half(sums[i / 128] + terms.back());
+  }
+  bench.save("x", {32, 128}, terms, DType::f16);
+  bench.save("y", {32}, sums, DType::f16);
+  CHECK(bench.judge() == 1);
+  CHECK(bench.says("consistent with f16 sums"));
 
   bench.unary("sqrt");
   bench.save("x", {1, 2}, {1e-40F, 4});

@@ -143,6 +143,17 @@ TEST_CASE("merged shards are the whole run") {
   CHECK(Json::diff(whole, ungrouped(s.report())) == Json::array());
 }
 
+TEST_CASE("merge replaces its earlier report, and not one that it could have joined") {
+  Scratch s;
+  for (const std::string name : {"a", "b", "c"})
+    s.write(name + ".json", report_of({result((name + "/1").c_str(), "pass")}));
+  const std::string first = s.read("a.json");
+  CHECK(s.run("runner merge --json [abc].json") == 2);
+  CHECK(s.read("a.json") == first);
+  CHECK(s.run("runner merge --json r.json a.json b.json") == 0);
+  CHECK(s.run("runner merge --json r.json [abc].json") == 0);
+}
+
 TEST_CASE("merged shards of a sweep are the whole sweep") {
   Scratch s;
   // One wrong result in each of five chunks, over two binades.
@@ -316,6 +327,8 @@ TEST_CASE("diff hides no change") {
   const auto without = [&](const char* node) {
     return x("partial", {{"skipped", {{{"node", node}}}}});
   };
+  const auto giving = [](const char* name) { return Json{{"outputs", {{{"name", name}}}}}; };
+  expect(x("fail", giving("z")), x("pass", giving("y")), "no longer judged");
   expect(x("pass"), x("partial"), "no longer judged");
   expect(x("pass"), x("pass", {{"route", "partial"}}), "no longer judged");
   expect(without("a"), without("b"), "no longer judged");

@@ -128,6 +128,13 @@ TEST_CASE_METHOD(Scratch, "a known issue gives known, and is reported when it is
   CHECK_THAT(output, ContainsSubstring("'stride' of faulty may no longer be needed"));
 }
 
+TEST_CASE_METHOD(Scratch, "a report is written with no standard output, and spares the journal") {
+  const std::string line = "runner --backends cpu --filter exp/f32/1027/normal/dense --json r.json";
+  CHECK(run("(" + line + " >&-)") == 0);
+  CHECK(count("cpu", "pass") == 1);
+  CHECK(run(line + " --junit r.json.journal") == 2);
+}
+
 TEST_CASE_METHOD(Scratch, "results depend on the seed, and not on the jobs or the filter") {
   const auto result = [&](const std::string& arguments) {
     REQUIRE(run("runner --backends cpu --json r.json --filter exp/f32/1027/normal/dense " +
