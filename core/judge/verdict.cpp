@@ -10,7 +10,10 @@ constexpr std::array<const char*, 4> grade_names{"strict", "accumulators", "oper
 
 Status status_earned(const Verdict& verdict) {
   if (verdict.fault) return Status::fail;
-  if (verdict.is_partial) return Status::partial;
+  if (verdict.is_partial) {
+    const bool checks_some = std::ranges::any_of(verdict.powers, &Power::is_conclusive);
+    return checks_some || verdict.powers.empty() ? Status::partial : Status::inconclusive;
+  }
   if (!verdict.conclusive()) return Status::inconclusive;
   return verdict.needed.empty() ? Status::pass : Status::known;
 }

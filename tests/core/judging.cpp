@@ -185,7 +185,14 @@ TEST_CASE("a check that cannot fail is inconclusive") {
   const Contract contract{.absolute_step = 1e-3};
   const Tensors out{in[0]};
   CHECK(judge({graph, in, out}, contract).conclusive());
-  CHECK(!judge({graph, in, out, {0}}, contract).conclusive());
+  Verdict untouched = judge({graph, in, out, {0}}, contract);
+  CHECK(!untouched.conclusive());
+
+  // Skipped nodes do not hide that no other was checked.
+  untouched.is_partial = true;
+  Result result;
+  conclude(untouched, result);
+  CHECK(result.status == Status::inconclusive);
 }
 
 TEST_CASE("the statistics of tiles combine to those of the whole") {
