@@ -90,8 +90,8 @@ void settle_winners(const Step& step, const Ranges& x, Ranges& hits) {
 }
 
 /// Scaling by a power of two is exact in any formula. Outside a definition, so is a correctly
-/// rounded op whose exact result is a number of its type. Inside one, an exact quotient may also be
-/// what a product with the reciprocal gives.
+/// rounded op whose exact result is a number of its type. Inside one, an exact quotient by a short
+/// scale may also be what a product with the reciprocal gives. By any other, a tie is mere chance.
 void settle_exact(const Step& step, Operands operands, Ranges& y) {
   const std::string& name = step.node->name();
   const bool scales = name == "mul" || name == "div";
@@ -116,7 +116,9 @@ void settle_exact(const Step& step, Operands operands, Ranges& y) {
     const bool by_two = scales && std::abs(std::frexp(b[i].value, &exponent)) == 0.5;
     const bool as_written = name != "div" && !step.setting.in_definition && y.dtype != DType::f64;
     if ((by_two || as_written) && format.round(exact.value) == exact.value) ranges[i] = exact;
-    if (name == "div" && step.setting.in_definition && format.round(exact.value) == exact.value &&
+    const double significand = std::ldexp(std::frexp(b[i].value, &exponent), 11);
+    const bool by_short = name == "div" && significand == std::floor(significand);
+    if (by_short && step.setting.in_definition && format.round(exact.value) == exact.value &&
         std::fma(exact.value, b[i].value, -a[i].value) == 0) {
       const double other = format.round(a[i].value * format.round(1 / b[i].value));
       ranges[i] = exact;
