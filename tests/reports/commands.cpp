@@ -146,7 +146,7 @@ TEST_CASE("merged shards are the whole run") {
 TEST_CASE("merge replaces its earlier report, and not one that it could have joined") {
   Scratch s;
   for (const std::string name : {"a", "b", "c"})
-    s.write(name + ".json", report_of({result((name + "/1").c_str(), "pass")}));
+    s.write(name + ".json", report_of({result(name + "/1", "pass")}));
   const std::string first = s.read("a.json");
   CHECK(s.run("runner merge --json [abc].json") == 2);
   CHECK(s.read("a.json") == first);
