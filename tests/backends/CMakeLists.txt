@@ -11,6 +11,7 @@ if(TARGET opdiff_cuda)
   foreach(architecture 80 90)
     add_test(NAME nvrtc_sm_${architecture} COMMAND opdiff_backend_tests "[sm_${architecture}]")
   endforeach()
+  set_tests_properties(nvrtc_sm_90 PROPERTIES LABELS slow)
 endif()
 
 if(TARGET opdiff_opencl)

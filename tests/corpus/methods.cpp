@@ -54,8 +54,7 @@ Matrix winograd_convolution(const Matrix& x, const Matrix& w, int side, int chan
   return y;
 }
 
-TEST_CASE("Winograd's convolution passes under its contract, where a fault still fails") {
-  const int channels = GENERATE(3, 64, 256);
+void expect_winograd_verdicts(int channels) {
   const Data data = GENERATE(Data::normal, Data::constant, Data::sorted, Data::outliers);
   CAPTURE(channels, data);
   constexpr int side = 14;
@@ -75,6 +74,12 @@ TEST_CASE("Winograd's convolution passes under its contract, where a fault still
         Status::fail);
   if (data == Data::normal && channels == 3) CHECK(p.result(whole).status == Status::fail);
 }
+
+TEST_CASE("Winograd's convolution passes under its contract, where a fault still fails") {
+  expect_winograd_verdicts(GENERATE(3, 32));
+}
+
+TEST_CASE("the same with many channels", "[.][whole]") { expect_winograd_verdicts(256); }
 
 TEST_CASE("split-K with 16-bit partial sums passes under the contract for such sums") {
   const DType dtype = GENERATE(f16, bf16);

@@ -124,7 +124,11 @@ class Scorer {
   Score faulty_;
 };
 
-void add_problems(std::uint64_t seed, bool is_large, Scorer& scorer) {
+/// Each kernel and dtype gets every kind of data, or the kinds in turn.
+enum class Part : std::uint8_t { small, small_in_turn, large_in_turn };
+
+void add_problems(std::uint64_t seed, Part part, Scorer& scorer) {
+  const bool is_large = part == Part::large_in_turn;
   std::vector makers{attention_forward, attention_backward,   layer_norms, rms_norms,
                      linear_layers,     weight_only_products, scans,       softmaxes,
                      log_softmaxes,     gated_units};
@@ -134,7 +138,7 @@ void add_problems(std::uint64_t seed, bool is_large, Scorer& scorer) {
     for (const DType dtype : {f32, f16, bf16}) {
       ++turn;
       for (const Data data : {Data::normal, Data::constant, Data::sorted, Data::outliers}) {
-        if (is_large && static_cast<std::size_t>(data) != turn % 4) continue;
+        if (part != Part::small && static_cast<std::size_t>(data) != turn % 4) continue;
         const Setup setup{dtype, data, seed, is_large};
         scorer.add(makers[m](setup), setup);
       }
@@ -145,7 +149,7 @@ void add_problems(std::uint64_t seed, bool is_large, Scorer& scorer) {
 TEST_CASE("a sample of the corpus raises no false alarm, and 97% of its faults are caught",
           "[sample]") {
   Scorer scorer;
-  add_problems(Catch::getSeed(), false, scorer);
+  add_problems(Catch::getSeed(), Part::small_in_turn, scorer);
   scorer.report();
 }
 
@@ -153,8 +157,8 @@ TEST_CASE("the whole corpus raises no false alarm, and 97% of its faults are cau
           "[.][whole]") {
   Scorer scorer;
   for (std::uint64_t seed = 0; seed < 5; ++seed)
-    add_problems(Catch::getSeed() + seed, false, scorer);
-  add_problems(Catch::getSeed(), true, scorer);
+    add_problems(Catch::getSeed() + seed, Part::small, scorer);
+  add_problems(Catch::getSeed(), Part::large_in_turn, scorer);
   scorer.report();
 }
 

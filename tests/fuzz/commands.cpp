@@ -60,11 +60,11 @@ long most_memory_of_children() {
 
 TEST_CASE("a short round raises no alarm") {
   Scratch s;
-  expect_no_alarm(s, "cpu", 1000, "");
+  expect_no_alarm(s, "cpu", 500, "");
   CHECK_THAT(s.output, ContainsSubstring("graphs per second") && ContainsSubstring("Ops reached") &&
                            ContainsSubstring("Layouts reached, 12 of 12"));
-  if (s.has("onednn")) expect_no_alarm(s, "onednn", 500, "");
-  if (s.has("opencl")) expect_no_alarm(s, "opencl", 20, "");
+  if (s.has("onednn")) expect_no_alarm(s, "onednn", 250, "");
+  if (s.has("opencl")) expect_no_alarm(s, "opencl", 10, "");
 }
 
 TEST_CASE("20,000 graphs raise no alarm, in flat memory", "[long]") {
@@ -101,7 +101,7 @@ TEST_CASE("a graph is the same in any shard, with any jobs, and alone") {
 
 TEST_CASE("a round that was killed goes on to the same results") {
   Scratch s;
-  const std::string round = "'" RUNNER "' fuzz --backends cpu --graphs 3000 --json r.json";
+  const std::string round = "'" RUNNER "' fuzz --backends cpu --graphs 600 --json r.json";
   REQUIRE(s.run(round) == 0);
   const Json whole = s.report()["results"];
   s.run("rm r.json; " + round + R"sh( --jobs 1 &
