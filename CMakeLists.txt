@@ -30,8 +30,6 @@ add_subdirectory(backends)
 add_subdirectory(catch2)
 
 if(OPDIFF_RUNNER OR OPDIFF_TESTS)
-  add_subdirectory(arrays)
-  add_subdirectory(onnx)
   add_subdirectory(runner)
   include(cmake/Bundle.cmake)
 endif()

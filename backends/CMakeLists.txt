@@ -1,5 +1,12 @@
-# Each backend is built if it is wanted and its libraries are found. It sees core/include, and
-# the helpers in core/tensor, core/graph and core/ops: never the oracle or the checks.
+# Each backend is built if it is wanted and its libraries are found.
+
+# Its contract and known issues are shipped even if it is not, since `runner judge` needs only those.
+file(GLOB data_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */contract.json */known.json)
+foreach(file IN LISTS data_files)
+  string(REPLACE "/" "." shipped ${file})
+  configure_file(${file} ${PROJECT_BINARY_DIR}/lib/opdiff/${shipped} COPYONLY)
+  set_property(GLOBAL APPEND PROPERTY OPDIFF_DATA_FILES ${PROJECT_BINARY_DIR}/lib/opdiff/${shipped})
+endforeach()
 
 macro(opdiff_left_out name lack)
   message(STATUS "opdiff: the ${name} backend is left out: ${lack} was not found")

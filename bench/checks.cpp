@@ -10,9 +10,9 @@
 #include <ctime>
 
 #include "backend/pool.hpp"
-#include "check/check.hpp"
+#include "execute/check.hpp"
 #include "opdiff/ops.hpp"
-#include "tensor/heap.hpp"
+#include "platform/system.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -42,7 +42,7 @@ double seconds_of(const std::vector<std::string>& words) {
     graph = with_gradients(graph, all);
   }
   Pool pool;
-  const Subject subject(pool.get(words[0]));
+  const TestedBackend subject(pool.get(words[0]));
   subject.backend->set_threads(1);
   Trial trial = plain_trial(words[1], graph, Fill::normal);
   const auto once = [&] {

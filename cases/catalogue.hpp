@@ -1,6 +1,6 @@
 #pragma once
 
-#include "catalogue/case.hpp"
+#include "trial/case.hpp"
 
 namespace opdiff {
 

@@ -94,11 +94,4 @@ std::vector<Fill> positive_first() {
   return fills;
 }
 
-std::vector<Fill> summands() {
-  return {Fill::normal,      Fill::zeros,       Fill::ones,           Fill::minus_ones,
-          Fill::positive,    Fill::negative,    Fill::small_integers, Fill::tiny,
-          Fill::wide,        Fill::near_one,    Fill::large_mean,     Fill::sparse(0.1),
-          Fill::binary(0.5), Fill::rare_special};
-}
-
 }  // namespace opdiff

@@ -21,8 +21,6 @@ void past_grid_limit(Case& c, const ShapeList& shapes);
 std::vector<Fill> any_number();
 /// For one that wants positive numbers. It meets negative ones too.
 std::vector<Fill> positive_first();
-/// For sums and what is made of them: both exact and full-mantissa terms.
-std::vector<Fill> summands();
 
 inline const std::vector<DType> integer_dtypes{DType::i32, DType::i64, DType::i8, DType::u8};
 inline const std::vector<DType> storage_dtypes{DType::e4m3, DType::e5m2, DType::boolean, DType::i32,

@@ -124,7 +124,7 @@ bool overwrite_an_input(Trial& trial) {
 }
 
 Trial placed(const Outline& outline, const Arrangement& arrangement, Random& random) {
-  Trial trial = plain_trial("", outline.graph, Fill::zeros);
+  Trial trial = plain_trial({}, outline.graph, Fill::zeros);
   std::set<std::string> views;
   // A backend with one device skips such a trial, so they are few.
   const bool crosses = chance(random, 5);
@@ -191,8 +191,8 @@ Trial random_trial(const Motifs& motifs, std::uint64_t seed, std::int64_t number
   Trial trial = placed(backward ? *backward : outline, arrangement, random);
   if (backward) trial.tags.insert(trial.tags.begin(), "grad");
   const Type& first = trial.graph.type(0);
-  trial.id = fmt::format("fuzz/{}/{}/{}/graph{}", to_string(first.dtype), to_string(first.shape),
-                         trial.fills[0].name(), number);
+  trial.id = {"fuzz", first.dtype, to_string(first.shape), trial.fills[0].name(),
+              fmt::format("graph{}", number)};
   trial.seed = seed;
   trial.may_be_partial = true;
   return trial;

@@ -3,7 +3,7 @@
 // The trials of `runner fuzz`. See docs/fuzzing.md.
 
 #include "cases/random_motifs.hpp"
-#include "check/trial.hpp"
+#include "trial/trial.hpp"
 
 namespace opdiff {
 

@@ -2,6 +2,7 @@
 
 #include "graph/rebuild.hpp"
 #include "oracle/oracle.hpp"
+#include "tensor/number.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff {
@@ -188,7 +189,7 @@ bool Growth::adapt(const Family& family, std::size_t anchor) {
     y = cast(x, std::ranges::count(data.dtypes, site_.dtype) > 0 ? site_.dtype : data.dtypes[0]);
   } else if (std::ranges::none_of(data.shapes, same_rank)) {
     y = reshape(x, with_rank(type.shape, random_.pick(data.shapes)[0].size(), random_));
-  } else if (is_float(type.dtype) && size_of(type.dtype) > 1) {
+  } else if (is_arithmetic_float(type.dtype)) {
     y = random_.below(2) == 0 ? abs(x) + 0.5
                               : call(random_.below(2) == 0 ? "sigmoid" : "tanh", {x});
   } else {

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "cases/random_motifs.hpp"
-#include "catalogue/views.hpp"
 #include "oracle/ranges.hpp"
+#include "trial/views.hpp"
 
 namespace opdiff {
 

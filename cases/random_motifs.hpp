@@ -2,8 +2,8 @@
 
 // What random graphs are made of: the cases, each fitted to a value that is already there.
 
-#include "catalogue/case.hpp"
 #include "tensor/random.hpp"
+#include "trial/case.hpp"
 
 namespace opdiff {
 

@@ -2,12 +2,13 @@
 # oneDNN alone would not fit in its 40 MiB.
 
 get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
+get_property(data_files GLOBAL PROPERTY OPDIFF_DATA_FILES)
 list(REMOVE_ITEM modules opdiff_onednn)
 list(TRANSFORM modules REPLACE ".+" "$<TARGET_FILE:\\0>")
 
 add_custom_target(bundle
   COMMAND ${CMAKE_COMMAND} -DBUNDLE=${PROJECT_BINARY_DIR}/bundle -DRUNNER=$<TARGET_FILE:runner>
-          "-DMODULES=${modules}" -DCMAKE_STRIP=${CMAKE_STRIP} -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
+          "-DMODULES=${modules}" "-DDATA_FILES=${data_files}" -DCMAKE_STRIP=${CMAKE_STRIP} -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
           -P ${PROJECT_SOURCE_DIR}/cmake/MakeBundle.cmake
   DEPENDS runner
   VERBATIM)

@@ -1,10 +1,10 @@
 # A prefix that can be moved, with the CMake package, and CPack's archive of it.
 
 get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
-get_property(known_files GLOBAL PROPERTY OPDIFF_KNOWN_FILES)
-install(TARGETS opdiff_public opdiff_catch2 EXPORT opdiff DESTINATION lib)
+get_property(data_files GLOBAL PROPERTY OPDIFF_DATA_FILES)
+install(TARGETS opdiff_core opdiff_catch2 EXPORT opdiff DESTINATION lib)
 install(TARGETS ${modules} DESTINATION lib/opdiff)
-install(FILES ${known_files} DESTINATION lib/opdiff)
+install(FILES ${data_files} DESTINATION lib/opdiff)
 install(DIRECTORY core/include/ catch2/include/ DESTINATION include)
 if(TARGET runner)
   install(TARGETS runner EXPORT opdiff DESTINATION bin)

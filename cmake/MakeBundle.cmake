@@ -1,4 +1,4 @@
-# Run by the target `bundle`, with BUNDLE, RUNNER and MODULES set.
+# Run by the target `bundle`, with BUNDLE, RUNNER, MODULES and DATA_FILES set.
 cmake_minimum_required(VERSION 3.25)
 cmake_policy(VERSION 3.25...4.4)
 
@@ -25,12 +25,7 @@ endfunction()
 add_stripped(bin ${RUNNER})
 add_stripped(lib ${libraries})
 add_stripped(lib/opdiff ${MODULES})
-foreach(module IN LISTS MODULES)
-  string(REGEX REPLACE "so$" "known.json" known ${module})
-  if(EXISTS ${known})
-    file(COPY ${known} DESTINATION ${BUNDLE}/lib/opdiff)
-  endif()
-endforeach()
+file(COPY ${DATA_FILES} DESTINATION ${BUNDLE}/lib/opdiff)
 file(COPY ${CMAKE_CURRENT_LIST_DIR}/check-gpu DESTINATION ${BUNDLE})
 
 file(GLOB_RECURSE files ${BUNDLE}/*)

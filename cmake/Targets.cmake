@@ -18,8 +18,6 @@ function(opdiff_target target)
     CXX_SCAN_FOR_MODULES OFF
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
-    # A program's static objects must be made after the core's, and this would change the order.
-    INTERPROCEDURAL_OPTIMIZATION OFF
     UNITY_BUILD ${OPDIFF_UNITY}
     UNITY_BUILD_MODE GROUP
     POSITION_INDEPENDENT_CODE ON
@@ -63,7 +61,7 @@ function(opdiff_group_sources)
   endforeach()
 endfunction()
 
-# The module lib/opdiff/NAME.so, from the sources in backends/NAME, with its known issues.
+# The module lib/opdiff/NAME.so, from the sources in backends/NAME.
 function(opdiff_backend name)
   set(folder ${PROJECT_SOURCE_DIR}/backends/${name})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -73,10 +71,6 @@ function(opdiff_backend name)
   set_target_properties(opdiff_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/opdiff>)
-  if(EXISTS ${folder}/known.json)
-    configure_file(${folder}/known.json ${PROJECT_BINARY_DIR}/lib/opdiff/${name}.known.json COPYONLY)
-    set_property(GLOBAL APPEND PROPERTY OPDIFF_KNOWN_FILES ${PROJECT_BINARY_DIR}/lib/opdiff/${name}.known.json)
-  endif()
   set_property(GLOBAL APPEND PROPERTY OPDIFF_MODULES opdiff_${name})
 endfunction()
 

@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools=$PWD/build/env/bin
 
 files=("$@")
-[ $# -gt 0 ] || mapfile -t files < <(find arrays bench core backends cases catch2 examples onnx runner tests -name '*.[ch]pp' | sort)
+[ $# -gt 0 ] || mapfile -t files < <(find bench core backends cases catch2 examples runner tests -name '*.[ch]pp' | sort)
 "$tools/clang-format" --dry-run --Werror "${files[@]}"
 
 if [ $# -eq 0 ]; then

@@ -1,14 +1,12 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
-
 find_package(cereal REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(runner ${sources})
 opdiff_target(runner)
-target_link_libraries(runner PRIVATE opdiff_core opdiff_arrays Boost::program_options nlohmann_json::nlohmann_json cereal::cereal)
-set_source_files_properties(options.cpp PROPERTIES COMPILE_DEFINITIONS OPDIFF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(runner PRIVATE opdiff_arrays opdiff_onnx opdiff_cuda_host)
-add_subdirectory(reports)
+target_link_libraries(runner PRIVATE opdiff_load Boost::program_options cereal::cereal)
+# Its templates must see all of their overloads before their first use.
+set_source_files_properties(workers/archive.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
 if(modules)

@@ -3,50 +3,71 @@
 
 #include <csignal>
 
-#include "backend/pool.hpp"
-#include "runner/commands.hpp"
-#include "runner/console.hpp"
-#include "runner/interrupt.hpp"
-#include "runner/ranks.hpp"
-#include "runner/report.hpp"
-#include "runner/worker.hpp"
+#include "platform/system.hpp"
+#include "runner/cli/console.hpp"
+#include "runner/cli/options.hpp"
+#include "runner/commands/commands.hpp"
+#include "runner/workers/interrupt.hpp"
+#include "runner/workers/process.hpp"
+#include "runner/workers/worker.hpp"
 
 namespace opdiff {
 namespace {
 
-ExitCode run_command(const std::vector<std::string>& arguments, std::optional<Options>& options) {
-  const auto refuse = [&](const std::exception& error, ExitCode code) {
-    complain(error.what());
-    if (options && !options->worker) report_refusal(*options, error.what(), code);
-    return code;
-  };
-  try {
-    options = parse_options(arguments);
-    if (!options) return exit_ok;
-    if (!options->worker && (wants_report(*options) || !options->out.empty())) outlive_readers();
-    for (const std::string& plugin : options->plugins) open_module(plugin);
-    if (options->worker) serve(*options);
-    return find_command(options->command).run(*options);
-  } catch (const Unavailable& error) {
-    return refuse(error, exit_nothing_judged);
-  } catch (const std::exception& error) {
-    return refuse(error, exit_usage);
+struct Invocation {
+  Head head{.version = version()};
+  ReportFiles reports;
+  bool is_rank = false;  ///< its shard is that of its rank
+
+  ExitCode run(const Words& words) {
+    const std::optional<Arguments> arguments = parse_arguments(words, commands());
+    if (!arguments) return exit_ok;
+    head.command = arguments->command->name;
+    reports = report_files(*arguments);
+    is_rank = rank_of(*arguments) && !arguments->has("shard");
+    if (!reports.paths.empty() || arguments->has("out")) outlive_readers();
+    for (const std::string& plugin : arguments->all("plugin")) open_module(plugin);
+    return arguments->command->run(*arguments);
   }
-}
+
+  /// It leaves no earlier JUnit report that says all is well, nor, unless the usage or a file was
+  /// bad, such a page.
+  ExitCode refuse(const std::string& why, ExitCode code) const {
+    complain(why);
+    for (const std::string& form : code == exit_usage ? Words{"junit"} : Words{"html", "junit"}) {
+      try {
+        write_refusal(reports, form, head, why);
+      } catch (const std::exception& error) {
+        if (error.what() != why) complain(error.what());
+      }
+    }
+    return code;
+  }
+};
 
 }  // namespace
 }  // namespace opdiff
 
 int main(int argc, char** argv) {
+  using namespace opdiff;
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   // A file that took the place of a closed stream would get what is printed.
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
-  std::optional<opdiff::Options> options;
-  const int code = opdiff::run_command({argv + 1, argv + argc}, options);
-  if (opdiff::interruption() != 0) return 128 + opdiff::interruption();
-  if (options && options->is_rank) opdiff::wait_for_other_ranks();
+  const Words words(argv + 1, argv + argc);
+  Invocation invocation;
+  ExitCode code = exit_ok;
+  try {
+    if (words == Words{worker_flag}) serve(services());
+    code = invocation.run(words);
+  } catch (const Unavailable& error) {
+    code = invocation.refuse(error.what(), exit_nothing_judged);
+  } catch (const std::exception& error) {
+    code = invocation.refuse(error.what(), exit_usage);
+  }
+  if (interruption() != 0) return 128 + interruption();
+  if (invocation.is_rank) wait_for_other_ranks();
   return code;
 }

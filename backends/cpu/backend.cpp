@@ -2,7 +2,7 @@
 // arithmetic with the oracle, which computes in f64 on SLEEF.
 
 #include "opdiff/backend.hpp"
-#include "backends/contracts.hpp"
+#include "contract/contracts.hpp"
 
 #include "backends/cpu/view.hpp"
 
@@ -59,7 +59,7 @@ class Interpreter : public Executable {
 class CpuBackend : public HostBackend {
  public:
   Description describe() const override {
-    return {.version = "built in", .contract = cpu_contract()};
+    return {.version = "built in", .contract = shipped_contract("cpu")};
   }
 
   Compiled compile(const Program& program) override {

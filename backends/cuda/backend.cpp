@@ -6,6 +6,7 @@
 #include <array>
 
 #include "backends/cuda/cudnn.hpp"
+#include "contract/contracts.hpp"
 #include "opdiff/clock.hpp"
 
 namespace opdiff::cuda {
@@ -55,7 +56,7 @@ class CudaBackend : public Backend, public DeviceClock {
     const int other = gpus == 1 ? 1 : (gpu + 1) % gpus;
     description_.peer = {other, gpus == 1 ? "between two streams of the one GPU"
                                           : fmt::format("from GPU {} to GPU {}", other, gpu)};
-    description_.contract = contract_of(settings_);
+    description_.contract = shipped_contract("cuda", options.settings);
   }
 
   Description describe() const override { return description_; }
@@ -149,6 +150,6 @@ class CudaBackend : public Backend, public DeviceClock {
 const opdiff::Plugin* opdiff_plugin() {
   static const opdiff::Plugin plugin{.name = "cuda",
                                      .make = opdiff::make_backend<opdiff::cuda::CudaBackend>,
-                                     .settings = opdiff::cuda::Settings::choices()};
+                                     .settings = opdiff::shipped_settings("cuda")};
   return &plugin;
 }

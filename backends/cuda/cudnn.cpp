@@ -205,7 +205,7 @@ class CudnnRunner : public Work {
 
   /// A generated kernel from one value of each channel to another.
   std::shared_ptr<Work> per_channel(const std::function<Value(const Value&)>& f) {
-    const Located& gamma = plan_.tensors[1].where;
+    const TensorRef& gamma = plan_.tensors[1].where;
     const Value v = input("v", gamma.dtype, {gamma.count()});
     const Layout dense = Layout::dense(v.shape());
     const Graph graph({v}, {f(v)});
@@ -227,7 +227,7 @@ class CudnnRunner : public Work {
               d_[5], p[5], d_[1], p[1], p[2], p[3], p[4], epsilon);
       };
     }
-    const Located& gamma = plan_.tensors[1].where;
+    const TensorRef& gamma = plan_.tensors[1].where;
     const std::size_t bytes = gamma.count() * size_of(gamma.dtype);
     const std::array scratch{lane_.allocate(bytes), lane_.allocate(bytes), lane_.allocate(bytes)};
     if (backward()) {

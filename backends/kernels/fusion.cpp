@@ -6,6 +6,7 @@
 #include <array>
 
 #include "backends/kernels/source.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff::kernels {
 namespace {
@@ -29,7 +30,7 @@ class Writer {
             ? converted(in[0], from, to)
             : fmt::format(fmt::runtime(expression_of(node.name(), from)), in[0], in[1], in[2]);
     // The next node sees what it would have read back from memory.
-    if (is_float(to) && size_of(to) < 4 && read_.contains(result)) {
+    if (to != compute_type(to) && read_.contains(result)) {
       value = fmt::format("ROUNDED({}, {})", value, dtype_parameter(to));
     }
     const bool unchanged = value == in[0] && suffix_of(from) == suffix_of(to);

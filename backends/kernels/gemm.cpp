@@ -10,12 +10,12 @@ namespace {
 /// Libraries spread a batch over a grid axis, which ends here.
 constexpr std::int64_t largest_batch = 65535;
 
-Located swapped(const Located& x) {
+TensorRef swapped(const TensorRef& x) {
   return x.as(x.layout.transposed(order_with_last(x.rank(), {x.rank() - 2})));
 }
 
 /// The leading dimension, if each column is contiguous. The stride of an axis of size 1 is unused.
-std::optional<std::int64_t> leading_of(const Located& x) {
+std::optional<std::int64_t> leading_of(const TensorRef& x) {
   const std::int64_t rows = x.shape()[x.rank() - 2];
   const std::int64_t leading = x.shape().back() == 1 ? rows : x.layout.strides.back();
   const bool contiguous = rows == 1 || x.layout.strides[x.rank() - 2] == 1;
@@ -25,14 +25,14 @@ std::optional<std::int64_t> leading_of(const Located& x) {
 
 }  // namespace
 
-std::optional<Gemm> plan_gemm(const Located& a, const Located& b, const Located& c) {
+std::optional<Gemm> plan_gemm(const TensorRef& a, const TensorRef& b, const TensorRef& c) {
   if (a.count() == 0 || b.count() == 0) return std::nullopt;
   // For a row-major result, the transposes give it: C' = B' A'.
   if (!leading_of(c))
     return leading_of(swapped(c)) ? plan_gemm(swapped(b), swapped(a), swapped(c)) : std::nullopt;
 
   const std::int64_t leading_axes = c.rank() - 2;
-  const std::array<const Located*, 3> tensors{&a, &b, &c};
+  const std::array<const TensorRef*, 3> tensors{&a, &b, &c};
   std::array<Layout, 3> batches;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     batches[i] = {sizes_of(c.shape(), 0, leading_axes),
@@ -47,7 +47,7 @@ std::optional<Gemm> plan_gemm(const Located& a, const Located& b, const Located&
   }
   const std::array<Matrix*, 3> matrices{&gemm.a, &gemm.b, &gemm.c};
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Located& x = *tensors[i];
+    const TensorRef& x = *tensors[i];
     const bool transposed = !leading_of(x);
     const std::optional<std::int64_t> leading = leading_of(transposed ? swapped(x) : x);
     const std::int64_t batch_stride = gemm.batch == 1 ? 0 : batches[i].strides[0];

@@ -28,6 +28,6 @@ struct Gemm {
 };
 
 /// `a` and `b` have the batch axes of `c`. Nothing if BLAS cannot take the strides as they are.
-std::optional<Gemm> plan_gemm(const Located& a, const Located& b, const Located& c);
+std::optional<Gemm> plan_gemm(const TensorRef& a, const TensorRef& b, const TensorRef& c);
 
 }  // namespace opdiff::kernels

@@ -14,7 +14,7 @@ constexpr std::size_t longest_chain = 24;
 
 std::int64_t groups_for(std::int64_t items) { return (items + lanes - 1) / lanes; }
 
-Located with_last(const Located& x, const Shape& axes) {
+TensorRef with_last(const TensorRef& x, const Shape& axes) {
   return x.as(x.layout.transposed(order_with_last(x.rank(), axes)));
 }
 
@@ -61,27 +61,27 @@ class Planner {
 
  private:
   const Shape& shape_of(const Node& node) const { return graph_.type(node.outputs[0]).shape; }
-  const Located& operand(const Node& node, std::size_t index) const {
+  const TensorRef& operand(const Node& node, std::size_t index) const {
     return values_.at(node.inputs[index]);
   }
 
-  Located temporary(DType dtype, const Shape& shape) {
+  TensorRef temporary(DType dtype, const Shape& shape) {
     plan_.temporaries.push_back(std::max<std::int64_t>(element_count(shape), 1) * size_of(dtype));
     return {dtype, Layout::dense(shape), buffers_++};
   }
 
-  const Located& storage_of(ValueId id) {
+  const TensorRef& storage_of(ValueId id) {
     if (!values_.contains(id))
       values_[id] = temporary(graph_.type(id).dtype, graph_.type(id).shape);
     return values_[id];
   }
 
-  void launch(std::string text, const std::vector<Located>& tensors, const Shape& numbers,
+  void launch(std::string text, const std::vector<TensorRef>& tensors, const Shape& numbers,
               std::int64_t groups) {
     if (groups == 0) return;
     Shape& parameters = plan_.parameters;
     Launch step{std::move(text), std::ssize(parameters), {}, std::min(groups, max_groups)};
-    for (Located x : tensors) {
+    for (TensorRef x : tensors) {
       merge_axes({&x.layout, 1});
       const std::size_t end = parameters.size() + tensor_parameters;
       parameters.insert(parameters.end(),
@@ -97,7 +97,7 @@ class Planner {
   }
 
   /// A kernel of `body_of`, with a work-item for each of `numbers[0]`.
-  void launch_each(std::string_view body, DType dtype, const std::vector<Located>& tensors,
+  void launch_each(std::string_view body, DType dtype, const std::vector<TensorRef>& tensors,
                    const Shape& numbers) {
     launch(kernel_text(tensors.size(), body_of(body), dtype), tensors, numbers,
            groups_for(numbers[0]));
@@ -111,9 +111,9 @@ class Planner {
       if (values_.contains(id) || last_reader_[id] > chain_.back()) kept.insert(id);
     }
     const Fused fused = fuse(graph_, chain_, kept);
-    std::vector<Located> tensors;
+    std::vector<TensorRef> tensors;
     for (const ValueId id : fused.tensors) {
-      const Located& x = storage_of(id);
+      const TensorRef& x = storage_of(id);
       tensors.push_back(x.as(x.layout.broadcast_to(shape_of(*chain_[0]))));
     }
     launch(fused.text, tensors, fused.numbers, groups_for(fused.numbers[0]));
@@ -122,7 +122,7 @@ class Planner {
 
   /// Other strides, where they can say it. An output gets a copy.
   void view(const Node& node) {
-    Located x = operand(node, 0);
+    TensorRef x = operand(node, 0);
     if (node.name() == "transpose")
       x.layout = x.layout.transposed(node.attributes.integers("order"));
     if (node.name() == "broadcast") x.layout = x.layout.broadcast_to(shape_of(node));
@@ -135,8 +135,8 @@ class Planner {
   }
 
   void reduce(const Node& node) {
-    const Located terms = with_last(operand(node, 0), node.attributes.integers("axes"));
-    const Located& result = storage_of(node.outputs[0]);
+    const TensorRef terms = with_last(operand(node, 0), node.attributes.integers("axes"));
+    const TensorRef& result = storage_of(node.outputs[0]);
     if (result.count() == 0) return;
     const std::map<std::string, std::array<const char*, 2>> joins{
         {"sum", {"add", "0"}},
@@ -159,22 +159,22 @@ class Planner {
 
   void cumsum(const Node& node) {
     const Shape axis{node.attributes.integer("axis")};
-    const Located terms = with_last(operand(node, 0), axis);
-    const Located sums = with_last(storage_of(node.outputs[0]), axis);
+    const TensorRef terms = with_last(operand(node, 0), axis);
+    const TensorRef sums = with_last(storage_of(node.outputs[0]), axis);
     const std::int64_t length = terms.shape().back();
     if (length > 0)
       launch_each("cumsum", terms.dtype, {terms, sums}, {terms.count() / length, length});
   }
 
   void matmul(const Node& node) {
-    const Located& c = storage_of(node.outputs[0]);
-    const auto batched = [&](const Located& x) {
+    const TensorRef& c = storage_of(node.outputs[0]);
+    const auto batched = [&](const TensorRef& x) {
       Shape shape = sizes_of(c.shape(), 0, c.rank() - 2);
       shape.insert(shape.end(), x.shape().end() - 2, x.shape().end());
       return x.as(x.layout.broadcast_to(shape));
     };
-    const Located a = batched(operand(node, 0));
-    const Located b = batched(operand(node, 1));
+    const TensorRef a = batched(operand(node, 0));
+    const TensorRef b = batched(operand(node, 1));
     const std::optional<Gemm> gemm = plan_gemm(a, b, c);
     if (gemm && std::ranges::count(blas_dtypes_, c.dtype) > 0) {
       plan_.steps.emplace_back(*gemm);
@@ -185,9 +185,9 @@ class Planner {
   }
 
   void indexed(const Node& node) {
-    const Located& x = operand(node, 0);
-    const Located& indices = operand(node, 1);
-    const Located& result = storage_of(node.outputs[0]);
+    const TensorRef& x = operand(node, 0);
+    const TensorRef& indices = operand(node, 1);
+    const TensorRef& result = storage_of(node.outputs[0]);
     if (result.count() == 0) return;
     const std::int64_t axis = node.attributes.integer("axis");
     Shape numbers{result.count(), x.shape()[axis], indices.count(),
@@ -202,7 +202,7 @@ class Planner {
   const Graph& graph_;
   const std::vector<DType>& blas_dtypes_;
   bool fuses_;
-  std::map<ValueId, Located> values_;
+  std::map<ValueId, TensorRef> values_;
   std::map<ValueId, const Node*> last_reader_;
   std::set<std::size_t> written_;
   std::size_t buffers_ = 0;

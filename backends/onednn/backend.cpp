@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 
-#include "backends/contracts.hpp"
 #include "backends/onednn/chain.hpp"
+#include "contract/contracts.hpp"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
 // Declared here, since clang-tidy cannot read the omp.h of GCC.
@@ -30,12 +30,12 @@ const Builders& builders() {
 Tensors fuse(const Program& program, Chain& chain) {
   const Graph& graph = program.graph;
   const Node& head = graph.nodes()[0];
-  const std::map<ValueId, Located> located = locate(program);
+  const std::map<ValueId, TensorRef> located = locate(program);
   const Refusal no_chain("oneDNN runs one primitive at a time, with its post-ops");
   if (!takes_post_ops(head.name()) || graph.outputs() != graph.nodes().back().outputs)
     throw Refusal(no_chain);
   if (graph.nodes().size() > 33) throw Refusal("oneDNN takes at most 32 post-ops");
-  const Located& result = located.at(graph.outputs()[0]);
+  const TensorRef& result = located.at(graph.outputs()[0]);
   const auto like_result = [&](ValueId id) {
     return graph.type(id) == Type{result.dtype, result.shape()};
   };
@@ -45,7 +45,7 @@ Tensors fuse(const Program& program, Chain& chain) {
     std::vector<ValueId> inputs = node.inputs;
     if (inputs[0] != last && (node.name() == "add" || node.name() == "mul"))
       std::swap(inputs[0], inputs[1]);
-    std::optional<Located> other;
+    std::optional<TensorRef> other;
     if (inputs.size() == 2 && inputs[1] < graph.inputs().size())
       other = with_rank(located.at(inputs[1]), result.rank());
     if (inputs[0] != last || !like_result(last) || !is_float(result.dtype) ||
@@ -69,7 +69,7 @@ class OneDnnBackend : public HostBackend {
     Description description{
         .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
         .isa = isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)};
-    description.contract = onednn_contract();
+    description.contract = shipped_contract("onednn");
     return description;
   }
 

@@ -2,7 +2,7 @@
 
 namespace opdiff::onednn {
 
-dnnl::memory::desc describe(const Located& x) {
+dnnl::memory::desc describe(const TensorRef& x) {
   using Dnnl = dnnl::memory::data_type;
   static const std::map<DType, Dnnl> types{
       {DType::f64, Dnnl::f64},   {DType::f32, Dnnl::f32},      {DType::f16, Dnnl::f16},
@@ -14,8 +14,8 @@ dnnl::memory::desc describe(const Located& x) {
   return {layout.shape, types.at(x.dtype), layout.strides};
 }
 
-Located with_rank(const Located& x, std::int64_t rank) {
-  Located result = x;
+TensorRef with_rank(const TensorRef& x, std::int64_t rank) {
+  TensorRef result = x;
   Layout& layout = result.layout;
   std::int64_t stride = 1;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis)
@@ -27,7 +27,7 @@ Located with_rank(const Located& x, std::int64_t rank) {
   return result;
 }
 
-Located with_shape(const Located& x, const Shape& shape) {
+TensorRef with_shape(const TensorRef& x, const Shape& shape) {
   const std::optional<Layout> layout = reshaped(x.layout, shape);
   if (!layout) throw Refusal("no strides give this view the shape that oneDNN needs");
   return x.as(*layout);

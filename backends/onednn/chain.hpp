@@ -17,22 +17,22 @@ struct Refusal : std::runtime_error {
 };
 
 /// The tensor's own sizes and strides. Rank 0 becomes one element.
-dnnl::memory::desc describe(const Located& x);
+dnnl::memory::desc describe(const TensorRef& x);
 /// With axes of size 1 put in front, since oneDNN's operands all have one rank.
-Located with_rank(const Located& x, std::int64_t rank);
+TensorRef with_rank(const TensorRef& x, std::int64_t rank);
 /// With another shape. It refuses where strides cannot say so.
-Located with_shape(const Located& x, const Shape& shape);
+TensorRef with_shape(const TensorRef& x, const Shape& shape);
 
 /// One argument of a primitive: a tensor of the program, or memory of the chain's own.
 struct Binding {
-  Binding(int role, const Located& x) : Binding(role, x, describe(x)) {}
-  Binding(int role, const Located& x, dnnl::memory::desc desc)
+  Binding(int role, const TensorRef& x) : Binding(role, x, describe(x)) {}
+  Binding(int role, const TensorRef& x, dnnl::memory::desc desc)
       : role(role), desc(std::move(desc)), tensor(x) {}
   Binding(int role, dnnl::memory memory) : role(role), own(std::move(memory)) {}
 
   int role;
   dnnl::memory::desc desc;
-  std::optional<Located> tensor;
+  std::optional<TensorRef> tensor;
   dnnl::memory own;
 };
 
@@ -57,7 +57,7 @@ class Chain : public Executable {
 };
 
 /// A node's operands, and then its results.
-using Tensors = std::vector<Located>;
+using Tensors = std::vector<TensorRef>;
 using Builder = std::function<void(Chain&, const Tensors&, const Attributes&)>;
 using Builders = std::map<std::string, Builder, std::less<>>;
 
@@ -67,7 +67,7 @@ Builders network_builders();
 
 /// Appends an elementwise node to `post_ops`. False if oneDNN has no such post-op.
 bool append_post_op(dnnl::post_ops& post_ops, Chain& chain, const Node& node,
-                    const std::optional<Located>& other);
+                    const std::optional<TensorRef>& other);
 bool takes_post_ops(const std::string& op);
 
 }  // namespace opdiff::onednn

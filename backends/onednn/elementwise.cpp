@@ -47,7 +47,7 @@ Eltwise with_attributes(Eltwise op, const Attributes& a) {
   return op;
 }
 
-void refuse_i32(const Located& x) {
+void refuse_i32(const TensorRef& x) {
   if (x.dtype == DType::i32)
     throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
 }
@@ -77,8 +77,8 @@ void binary(Chain& chain, const Tensors& t, dnnl::algorithm algorithm) {
     throw Refusal("oneDNN rounds a quotient, where div truncates it");
   if (t[1].buffer == t[2].buffer && t[0].buffer != t[2].buffer)
     throw Refusal("oneDNN works in place on its first operand only");
-  const Located x = with_rank(t[0], t[2].rank());
-  const Located y = with_rank(t[1], t[2].rank());
+  const TensorRef x = with_rank(t[0], t[2].rank());
+  const TensorRef y = with_rank(t[1], t[2].rank());
   chain.add(dnnl::binary::primitive_desc(chain.engine, algorithm, describe(x), describe(y),
                                          describe(t[2]), chain.attributes),
             {{DNNL_ARG_SRC_0, x}, {DNNL_ARG_SRC_1, y}, {DNNL_ARG_DST, t[2]}});
@@ -86,10 +86,10 @@ void binary(Chain& chain, const Tensors& t, dnnl::algorithm algorithm) {
 
 void select(Chain& chain, const Tensors& t, const Attributes&) {
   refuse_i32(t[1]);
-  Located condition = with_rank(t[0], t[3].rank());
+  TensorRef condition = with_rank(t[0], t[3].rank());
   condition.dtype = DType::i8;
-  const Located x = with_rank(t[1], t[3].rank());
-  const Located y = with_rank(t[2], t[3].rank());
+  const TensorRef x = with_rank(t[1], t[3].rank());
+  const TensorRef y = with_rank(t[2], t[3].rank());
   chain.add(dnnl::binary::primitive_desc(chain.engine, binary_select, describe(x), describe(y),
                                          describe(condition), describe(t[3])),
             {{DNNL_ARG_SRC_0, x},
@@ -124,7 +124,7 @@ bool takes_post_ops(const std::string& op) {
 }
 
 bool append_post_op(dnnl::post_ops& post_ops, Chain& chain, const Node& node,
-                    const std::optional<Located>& other) {
+                    const std::optional<TensorRef>& other) {
   if (eltwise_ops.contains(node.name())) {
     const Eltwise op = with_attributes(eltwise_ops.at(node.name()), node.attributes);
     post_ops.append_eltwise(op.forward, op.alpha, op.beta);

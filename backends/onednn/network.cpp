@@ -29,7 +29,7 @@ Builder softmax(dnnl::algorithm algorithm) {
 }
 
 /// Parameters and statistics have no descriptor in the API: they are dense f32.
-Binding plain(int role, const Located& x) {
+Binding plain(int role, const TensorRef& x) {
   if (x.dtype != DType::f32 || !x.layout.is_dense())
     throw Refusal("oneDNN takes only dense f32 parameters and statistics");
   Layout layout = Layout::dense({x.count()});
@@ -37,14 +37,14 @@ Binding plain(int role, const Located& x) {
   return {role, x.as(layout)};
 }
 
-void require_last_axis(const Located& x, const Attributes& a) {
+void require_last_axis(const TensorRef& x, const Attributes& a) {
   for (const char* name : {"axis", "parameter_axis"}) {
     if (a.entries().contains(name) && a.integer(name) != x.rank() - 1)
       throw Refusal("oneDNN normalises the last axis only");
   }
 }
 
-Desc statistics(const Located& mean, const Located& variance) {
+Desc statistics(const TensorRef& mean, const TensorRef& variance) {
   if (mean.layout.strides != variance.layout.strides)
     throw Refusal("oneDNN has one layout for the mean and the variance");
   return describe(mean);
@@ -90,7 +90,7 @@ void rms_norm(Chain& c, const Tensors& t, const Attributes& a) {
 }
 
 /// An image. Of rank 5 and `blocked`, it is NC1HWC0, which oneDNN calls nChw16c.
-Binding image(int role, const Located& x, bool blocked) {
+Binding image(int role, const TensorRef& x, bool blocked) {
   if (!blocked) return {role, x};
   const Shape& s = x.shape();
   if (x.rank() != 5 || s[4] != 16 || !x.layout.is_dense())
@@ -154,9 +154,9 @@ enum class Pass : std::uint8_t { forward, data, weights };
 /// `at` is where x, the weights and y, or their gradients, are among the node's tensors.
 Builder convolution(Pass pass, std::array<std::size_t, 3> at) {
   return [=](Chain& c, const Tensors& t, const Attributes& a) {
-    const Located& x = t[at[0]];
-    const Located& y = t[at[2]];
-    Located w = t[at[1]];
+    const TensorRef& x = t[at[0]];
+    const TensorRef& y = t[at[2]];
+    TensorRef w = t[at[1]];
     const Geometry g(a, x.shape(), plane_of(w.shape()));
     if (const std::int64_t groups = a.integer("groups"); groups > 1) {
       w = with_shape(w, {groups, w.shape()[0] / groups, w.shape()[1], w.shape()[2], w.shape()[3]});

@@ -10,14 +10,14 @@ Builder reduction(dnnl::algorithm algorithm) {
   return [algorithm](Chain& chain, const Tensors& t, const Attributes& a) {
     if (t[0].dtype == DType::i32)
       throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
-    const Located y = with_shape(t[1], reduced_shape(t[0].shape(), a.integers("axes")));
+    const TensorRef y = with_shape(t[1], reduced_shape(t[0].shape(), a.integers("axes")));
     chain.add(
         dnnl::reduction::primitive_desc(chain.engine, algorithm, describe(t[0]), describe(y), 0, 0),
         {{DNNL_ARG_SRC, t[0]}, {DNNL_ARG_DST, y}});
   };
 }
 
-void reorder(Chain& chain, const Located& from, const Located& to) {
+void reorder(Chain& chain, const TensorRef& from, const TensorRef& to) {
   const dnnl::reorder::primitive_desc descriptor(chain.engine, describe(from), chain.engine,
                                                  describe(to), chain.attributes);
   chain.add(descriptor, {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
@@ -50,7 +50,7 @@ Builder quantising(int role) {
         !t[1].layout.is_dense() || !t[2].layout.is_dense()) {
       throw Refusal("oneDNN takes dense f32 scales and s32 zero points");
     }
-    const auto mask_of = [&](const Located& x) {
+    const auto mask_of = [&](const TensorRef& x) {
       int mask = 0;
       const Shape shape = with_rank(x, t[0].rank()).shape();
       for (std::size_t axis = 0; axis < shape.size(); ++axis)
@@ -68,7 +68,7 @@ Builder quantising(int role) {
 void concat(Chain& chain, const Tensors& t, const Attributes& a) {
   std::vector<dnnl::memory::desc> parts;
   std::vector<Binding> bindings{{DNNL_ARG_DST, t.back()}};
-  for (const Located& x : std::span(t).first(t.size() - 1)) {
+  for (const TensorRef& x : std::span(t).first(t.size() - 1)) {
     bindings.emplace_back(DNNL_ARG_MULTIPLE_SRC + static_cast<int>(parts.size()), x);
     parts.push_back(describe(x));
   }
@@ -78,8 +78,8 @@ void concat(Chain& chain, const Tensors& t, const Attributes& a) {
 }
 
 void matmul(Chain& chain, const Tensors& t, const Attributes& a) {
-  const Located& c = t.back();
-  const auto operand = [&](const Located& x, const char* flag) {
+  const TensorRef& c = t.back();
+  const auto operand = [&](const TensorRef& x, const char* flag) {
     const bool swapped = a.entries().contains(flag) && a.integer(flag) != 0;
     return with_rank(
         swapped ? x.as(x.layout.transposed(order_with_last(x.rank(), {x.rank() - 2}))) : x,

@@ -8,9 +8,9 @@
 #include <algorithm>
 
 #include "backend/native.hpp"
-#include "backends/contracts.hpp"
 #include "backends/kernels/plan.hpp"
 #include "backends/opencl/devices.hpp"
+#include "contract/contracts.hpp"
 #include "opdiff/clock.hpp"
 
 namespace opdiff::opencl {
@@ -134,7 +134,7 @@ class OpenClBackend : public Backend, public DeviceClock {
         .isa = device.getInfo<CL_DEVICE_NAME>(),
         .devices = {},
         .device = options.device,
-        .contract = opencl_contract()};
+        .contract = shipped_contract("opencl")};
     // Buffers move only within a context, and a context has one platform.
     std::vector<cl::Device> used{device};
     for (int i = 0; i < std::ssize(all); ++i) {
@@ -235,6 +235,6 @@ class OpenClBackend : public Backend, public DeviceClock {
 const opdiff::Plugin* opdiff_plugin() {
   static const opdiff::Plugin plugin{.name = "opencl",
                                      .make = opdiff::make_backend<opdiff::opencl::OpenClBackend>,
-                                     .settings = {{"fusion", {"on", "off"}}}};
+                                     .settings = opdiff::shipped_settings("opencl")};
   return &plugin;
 }

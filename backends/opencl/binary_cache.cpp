@@ -44,12 +44,12 @@ std::optional<std::string> BinaryCache::find(const std::string& source) const {
 void BinaryCache::keep(const std::string& source, const std::string& binary) const {
   if (folder_.empty()) return;
   const std::string key = builder_ + "\n" + source;
-  const std::filesystem::path draft = folder_ / fmt::format("{}.part", getpid());
+  const std::filesystem::path trial = folder_ / fmt::format("{}.part", getpid());
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
-  std::ofstream(draft, std::ios::binary)
+  std::ofstream(trial, std::ios::binary)
       << fmt::format("{}{:016x}", key, std::hash<std::string>{}(binary)) << binary;
-  std::filesystem::rename(draft, file_of(key), ignored);
+  std::filesystem::rename(trial, file_of(key), ignored);
 }
 
 }  // namespace opdiff::opencl

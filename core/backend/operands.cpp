@@ -4,8 +4,8 @@
 
 namespace opdiff {
 
-std::map<ValueId, Located> locate(const Program& program) {
-  std::map<ValueId, Located> located;
+std::map<ValueId, TensorRef> locate(const Program& program) {
+  std::map<ValueId, TensorRef> located;
   const auto add = [&](ValueId id, const Argument& argument) {
     located[id] = {program.graph.type(id).dtype, argument.layout, argument.buffer};
   };
@@ -15,10 +15,10 @@ std::map<ValueId, Located> locate(const Program& program) {
   return located;
 }
 
-std::vector<Located> tensors_of_node(const Program& program) {
-  const std::map<ValueId, Located> located = locate(program);
+std::vector<TensorRef> tensors_of_node(const Program& program) {
+  const std::map<ValueId, TensorRef> located = locate(program);
   const Node& node = program.graph.nodes().at(0);
-  std::vector<Located> tensors;
+  std::vector<TensorRef> tensors;
   for (const auto& ids : {node.inputs, node.outputs}) {
     for (const ValueId id : ids) {
       if (!located.contains(id)) return {};

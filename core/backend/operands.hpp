@@ -7,7 +7,7 @@
 namespace opdiff {
 
 /// A tensor in one of a program's buffers.
-struct Located {
+struct TensorRef {
   DType dtype = DType::f32;
   Layout layout;
   std::size_t buffer = 0;
@@ -18,14 +18,14 @@ struct Located {
   std::int64_t offset_in_bytes() const { return layout.offset * size_of(dtype); }
   /// The bytes from the start of its buffer to its last element.
   std::size_t extent_in_bytes() const { return layout.extent() * size_of(dtype); }
-  Located as(Layout other) const { return {dtype, std::move(other), buffer}; }
+  TensorRef as(Layout other) const { return {dtype, std::move(other), buffer}; }
 };
 
 /// The inputs and outputs of `program`, by their ids.
-std::map<ValueId, Located> locate(const Program& program);
+std::map<ValueId, TensorRef> locate(const Program& program);
 
 /// The operands of the first node, and then its results. None if one of them has no buffer.
-std::vector<Located> tensors_of_node(const Program& program);
+std::vector<TensorRef> tensors_of_node(const Program& program);
 
 /// The same elements with another shape, if strides can say so.
 std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);

@@ -2,11 +2,11 @@
 
 #include <dlfcn.h>
 #include <fmt/ranges.h>
-#include <link.h>
 
 #include <algorithm>
 #include <charconv>
 
+#include "platform/system.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -54,16 +54,7 @@ const std::vector<std::string>& built_in_backends() {
   return names;
 }
 
-std::filesystem::path module_folder() {
-  // The core is the library, or else a program of ours in bin that goes by the library's name.
-  link_map* core = nullptr;
-  void* handle = dlopen("libopdiff_core.so", RTLD_LAZY | RTLD_NOLOAD);
-  require(handle != nullptr && dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&core)) == 0,
-          "the folder of opdiff's modules cannot be found, as its library has another name");
-  if (*core->l_name != '\0')
-    return std::filesystem::canonical(core->l_name).parent_path() / "opdiff";
-  return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "lib/opdiff";
-}
+std::filesystem::path module_folder() { return own_library().parent_path() / "opdiff"; }
 
 std::string backend_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
 
@@ -109,17 +100,13 @@ const Plugin& Pool::plugin(const std::string& name) {
   }
 }
 
-std::map<std::string, std::string> Pool::settings_of(const Plugin& module) {
-  const std::string& name = module.name;
+std::map<std::string, std::string> Pool::settings_of(const std::string& name, const Choices& all) {
   std::map<std::string, std::string> complete;
-  for (const auto& [setting, values] : module.settings) complete[setting] = values.at(0);
+  for (const auto& [setting, values] : all) complete[setting] = values.at(0);
   for (const auto& [setting, value] : settings_[name]) {
-    if (!module.settings.contains(setting)) {
-      throw unknown_name(name + " setting", setting, keys_of(module.settings));
-    }
-    const auto& values = module.settings.at(setting);
-    require(std::ranges::count(values, value) > 0, "{}.{} is one of {}, not '{}'", name, setting,
-            fmt::join(values, ", "), value);
+    if (!all.contains(setting)) throw unknown_name(name + " setting", setting, keys_of(all));
+    require(std::ranges::count(all.at(setting), value) > 0, "{}.{} is one of {}, not '{}'", name,
+            setting, fmt::join(all.at(setting), ", "), value);
     complete[setting] = value;
   }
   return complete;
@@ -131,7 +118,7 @@ Backend& Pool::get(const std::string& spec) {
   std::unique_ptr<Backend>& backend = backends_[fmt::format("{}:{}", name, options.device)];
   if (backend) return *backend;
   const Plugin& module = plugin(name);
-  options.settings = settings_of(module);
+  options.settings = settings_of(name, module.settings);
   std::unique_ptr<Backend> made = module.make(options);
   if (made->describe().device != options.device) {
     throw Unavailable(fmt::format("it has no device {}", options.device));

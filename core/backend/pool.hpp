@@ -11,7 +11,7 @@ namespace opdiff {
 /// The backends that ship with opdiff, whether or not they were built.
 const std::vector<std::string>& built_in_backends();
 
-/// The folder of the built-in modules and their known-issue files.
+/// The folder of the built-in modules and their contracts and known issues.
 std::filesystem::path module_folder();
 
 /// Loads a module once, so that the ops and cases that it adds are known. Throws `Error` if it is
@@ -20,6 +20,21 @@ const Plugin& open_module(const std::filesystem::path& path);
 
 /// "opencl" for "opencl:1".
 std::string backend_name(const std::string& spec);
+
+/// The values that each setting takes. The first is its default.
+using Choices = decltype(Plugin::settings);
+
+/// A backend as a worker found it, and as reports and saved failures describe it.
+struct BackendInfo {
+  std::string name;         ///< as typed, with its device
+  std::string unavailable;  ///< why, if it is
+  std::string version;
+  std::string isa;
+  std::string device;
+  std::string contract;
+  std::vector<std::string> known;  ///< the known issues in force
+  int device_index = 0;
+};
 
 class Pool {
  public:
@@ -33,8 +48,8 @@ class Pool {
   /// The backend for "NAME" or "NAME:DEVICE". Throws `Error` for a wrong name or setting, and
   /// `Unavailable` if this machine cannot run it.
   Backend& get(const std::string& spec);
-  /// The settings that `module` would be made with. Throws `Error` for a wrong one.
-  std::map<std::string, std::string> settings_of(const Plugin& module);
+  /// The settings that a backend would be made with. Throws `Error` for a wrong one.
+  std::map<std::string, std::string> settings_of(const std::string& name, const Choices& all);
 
  private:
   const Plugin& plugin(const std::string& name);

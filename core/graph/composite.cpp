@@ -12,7 +12,6 @@ void define_op(const Composite& composite) {
   require(!name.empty() &&
               name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos,
           "'{}' cannot name an op: use lower-case letters, digits and underscores", name);
-  require(!all_ops().contains(name), "there is already an op '{}'", name);
   require(composite.define != nullptr, "the op '{}' has no definition", name);
   const std::vector<std::string>& operands = composite.operands;
   require(!operands.empty() && !operands[0].ends_with('?') && std::ranges::count(operands, "") == 0,
@@ -32,7 +31,7 @@ void define_op(const Composite& composite) {
       return gradient(b.inputs, b.outputs, b.upstream, b.attributes);
     };
   }
-  const Ops registered{op};
+  register_op(op);
 }
 
 }  // namespace opdiff

@@ -1,4 +1,5 @@
 #include "graph/idioms.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff {
 
@@ -52,7 +53,7 @@ double count_over(const Value& x, const Shape& axes) {
 }
 
 Value saturate(const Value& x, DType dtype) {
-  require(dtype == DType::i8 || dtype == DType::u8, "'dtype' must be i8 or u8");
+  require(is_tiny_integer(dtype), "'dtype' must be i8 or u8");
   const Value whole = call("round", {x});
   return cast(minimum(maximum(whole, format_of(dtype).lowest), format_of(dtype).largest), dtype);
 }
@@ -78,7 +79,7 @@ DType common_dtype(const Types& types, std::size_t first) {
 }
 
 void require_float(DType dtype) {
-  require(is_float(dtype) && size_of(dtype) > 1, "it takes f64, f32, f16 or bf16");
+  require(is_arithmetic_float(dtype), "it takes f64, f32, f16 or bf16");
 }
 
 void require_shape(const Value& x, const Shape& shape, std::string_view operand) {

@@ -10,11 +10,6 @@
 namespace opdiff {
 namespace {
 
-std::map<std::string, Op, std::less<>>& registry() {
-  static std::map<std::string, Op, std::less<>> ops;
-  return ops;
-}
-
 void check_operand_count(const Op& op, std::size_t count) {
   const std::size_t named = op.operands.size();
   const auto optional = std::ranges::count(op.operands, '?', [](auto& n) { return n.back(); });
@@ -98,20 +93,6 @@ std::string Op::operand_name(std::size_t index) const {
   const std::string& named = operands[std::min(index, operands.size() - 1)];
   const std::string stem = named.substr(0, named.find_first_of(".?"));
   return named.ends_with("...") ? stem + std::to_string(index + 1 - operands.size()) : stem;
-}
-
-Ops::Ops(const std::vector<Op>& ops) {
-  for (const Op& op : ops) {
-    require(registry().emplace(op.name, op).second, "op '{}' is registered twice", op.name);
-  }
-}
-
-const std::map<std::string, Op, std::less<>>& all_ops() { return registry(); }
-
-const Op& find_op(std::string_view name) {
-  const auto op = registry().find(name);
-  if (op == registry().end()) throw unknown_name("op", name, keys_of(registry()));
-  return op->second;
 }
 
 Value input(std::string name, DType dtype, Shape shape) {

@@ -56,17 +56,27 @@ struct Op {
   /// For an op whose second operand holds indices: the size of the axis that they index.
   std::function<std::int64_t(const Shape& first, const Attributes&)> indexes;
 
+  /// For an elementwise primitive, the error that the default contract allows: OpenCL C's.
+  struct Ulps {
+    double f32 = 0;  ///< 0 if it is correctly rounded
+    double f64 = f32;
+  } ulps;
+  /// For a primitive of one operand, its right value, good to 1 ULP. It must be monotone on each
+  /// side of 0. It may be left out where oracle/elementwise.cpp has vector code for the op.
+  double (*value)(double) = nullptr;
+  /// Whether a sweep may judge a stretch of inputs with one result by its two ends.
+  bool is_monotone = false;
+
   /// The name of the operand at `index`.
   std::string operand_name(std::size_t index) const;
 };
 
-/// Registers ops as the library loads.
-struct Ops {
-  Ops(std::initializer_list<Op> ops) : Ops(std::vector<Op>(ops)) {}
-  explicit Ops(const std::vector<Op>& ops);
-};
+using OpsByName = std::map<std::string, Op, std::less<>>;
 
-const std::map<std::string, Op, std::less<>>& all_ops();
+/// The built-in ops, and those that have been added.
+const OpsByName& all_ops();
+/// Throws `Error` if its name is taken.
+void register_op(const Op& op);
 /// Throws `Error` with the nearest name if there is no such op.
 const Op& find_op(std::string_view name);
 

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "check/poison.hpp"
 #include "graph/op.hpp"
 #include "judge/blindness.hpp"
 #include "judge/message.hpp"
 #include "judge/scan.hpp"
+#include "tensor/poison.hpp"
 
 namespace opdiff {
 namespace {

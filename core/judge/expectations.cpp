@@ -37,7 +37,7 @@ const Node* ranked_by(const Graph& graph, std::size_t output) {
     if (node->name() == "argmax" || node->name() == "argmin") return &*node;
     const DType dtype = graph.type(id).dtype;
     if (node->name() != "reshape" &&
-        (node->name() != "cast" || is_float(dtype) || size_of(dtype) < 4))
+        (node->name() != "cast" || is_float(dtype) || format_of(dtype).bits < 32))
       break;
     id = node->inputs[0];
   }

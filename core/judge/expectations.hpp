@@ -6,7 +6,7 @@
 #include <list>
 #include <mutex>
 
-#include "noise/ensemble.hpp"
+#include "oracle/noise/ensemble.hpp"
 
 namespace opdiff {
 

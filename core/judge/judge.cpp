@@ -74,7 +74,7 @@ class Examination {
     const auto noise_at = [&](Grade grade) {
       const Contract contract = at_grade(contract_, grade);
       return NoiseTest(e_, expected_.ranges(contract, Sums::proven), expected_, contract,
-                       Sums::rehearsed, NoiseTest::Swamped::tested);
+                       Sums::simulated, NoiseTest::Swamped::tested);
     };
     const NoiseTest noise = noise_at(wider.grade);
     const std::size_t output = rejection.fault->rejected->output;
@@ -143,7 +143,7 @@ class Examination {
     count_blind(expected_.ranges(contract, sums), contract, sums, nullptr, verdict);
     if (widens && std::ranges::any_of(verdict.powers, &Power::blind)) {
       const Sums finer =
-          has_large_products() && verdict.conclusive() ? Sums::quick : Sums::rehearsed;
+          has_large_products() && verdict.conclusive() ? Sums::quick : Sums::simulated;
       count_blind(expected_.ranges(contract, finer), contract, finer, nullptr, verdict);
     }
     return verdict;
@@ -153,11 +153,11 @@ class Examination {
   Verdict with_all_wrong_elements(Verdict rejection) {
     const Contract contract = at_grade(contract_, rejection.grade);
     const std::optional<RejectedOutput>& why = rejection.fault->rejected;
-    if (!why || why->basis != contract.name || rejection.fault->cause != "beyond the bound" ||
+    if (!why || why->basis != contract.name || rejection.fault->cause != Cause::beyond_bound ||
         !overview_of(e_.graph, contract).has_slack) {
       return rejection;
     }
-    const Sums sums = has_large_products() ? Sums::quick : Sums::rehearsed;
+    const Sums sums = has_large_products() ? Sums::quick : Sums::simulated;
     Verdict fuller =
         NoiseTest(e_, expected_.ranges(contract, sums), expected_, contract, sums, swamped())
             .verdict();
@@ -171,11 +171,11 @@ class Examination {
   /// A large product is spared minutes of simulation once a sample of it is wrong.
   Verdict with_simulated_sums(Verdict quick, bool by_intervals) {
     if (!quick.fault) return quick;
-    if (!by_intervals) return test(quick.grade, Sums::quick, Sums::rehearsed);
-    if (!has_large_products()) return test(quick.grade, Sums::rehearsed, Sums::rehearsed);
-    Verdict sure = test(quick.grade, e_.has_failed ? Sums::proven : Sums::sampled, Sums::rehearsed);
+    if (!by_intervals) return test(quick.grade, Sums::quick, Sums::simulated);
+    if (!has_large_products()) return test(quick.grade, Sums::simulated, Sums::simulated);
+    Verdict sure = test(quick.grade, e_.has_failed ? Sums::proven : Sums::sampled, Sums::simulated);
     if (!sure.fault)
-      return e_.has_failed ? sure : test(quick.grade, Sums::rehearsed, Sums::rehearsed);
+      return e_.has_failed ? sure : test(quick.grade, Sums::simulated, Sums::simulated);
     if (std::optional<RejectedOutput>& why = sure.fault->rejected) {
       why->unsure = std::max<std::int64_t>(
           quick.outputs[why->output].rejected - sure.outputs[why->output].rejected, 0);
@@ -309,7 +309,7 @@ bool excuse(const Issues& issues, Verdict& verdict) {
   for (const KnownIssue* issue : issues) {
     if (issue->causes.empty()) continue;
     verdict.reached.insert(issue->name);
-    if (!verdict.fault || std::ranges::count(issue->causes, verdict.fault->cause) == 0) continue;
+    if (!verdict.fault || !issue->causes.contains(verdict.fault->cause)) continue;
     verdict.needed.insert(issue->name);
     verdict.fault.reset();
     // Nothing that the call wrote has been judged.

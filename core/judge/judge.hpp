@@ -3,7 +3,7 @@
 // The judge: from a graph, its inputs and outputs, a contract and known issues to a verdict. Every
 // way into opdiff ends here. It knows nothing of backends.
 
-#include "check/known.hpp"
+#include "contract/known.hpp"
 #include "judge/evidence.hpp"
 #include "judge/expectations.hpp"
 #include "judge/verdict.hpp"

@@ -35,10 +35,10 @@ std::string comparison_text(double got, const Range& want, DType dtype, const st
                      range_text(want, dtype), width, basis);
 }
 
-const char* cause_of(double got, const Range& want, bool is_unwritten) {
-  if (is_unwritten) return "unwritten output";
+Cause cause_of(double got, const Range& want, bool is_unwritten) {
+  if (is_unwritten) return Cause::unwritten_output;
   const bool special = !std::isfinite(got) || !std::isfinite(want.value) || got == want.value;
-  return special ? "wrong special value" : "beyond the bound";
+  return special ? Cause::wrong_special_value : Cause::beyond_bound;
 }
 
 void describe(Fault& fault, const Statistics& statistics) {
@@ -50,8 +50,8 @@ void describe(Fault& fault, const Statistics& statistics) {
   const bool is_named = why.name.starts_with('\'');
   const std::string of = why.name.empty() || is_named ? "" : " of " + why.name;
   std::string& text = fault.message = is_named ? "In " + why.name + ", " : "";
-  fault.cause =
-      statistics.rejected == 0 ? "beyond the bound" : cause_of(worst.got, worst.want, is_unwritten);
+  fault.cause = statistics.rejected == 0 ? Cause::beyond_bound
+                                         : cause_of(worst.got, worst.want, is_unwritten);
   if (is_unwritten) {
     text += fmt::format(
         "{} of {} elements{} were never written, or were computed from what the output held "
@@ -76,7 +76,7 @@ void describe(Fault& fault, const Statistics& statistics) {
   text += why.pattern.text(shape);
   if (why.unsure > 0)
     text += fmt::format(
-        "\nAnother {} are probably wrong too: to save time, their sums had no rehearsal.",
+        "\nAnother {} are probably wrong too: to save time, their sums were not simulated.",
         why.unsure);
 }
 
@@ -103,7 +103,7 @@ std::string doubt_text(const Power& power) {
 }
 
 Fault imbalance(const Range& residue) {
-  return {"gradient does not add up",
+  return {Cause::imbalance,
           fmt::format("Tied elements may share a gradient in any way, but their shares miss it by "
                       "{:.6g}, where rounding explains {:.2g}.",
                       residue.value, residue.radius())};

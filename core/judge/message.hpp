@@ -10,7 +10,7 @@ namespace opdiff {
 std::string comparison_text(double got, const Range& want, DType dtype, const std::string& basis);
 
 /// What kind of failure a rejected element is.
-const char* cause_of(double got, const Range& want, bool is_unwritten);
+Cause cause_of(double got, const Range& want, bool is_unwritten);
 
 /// Sets the cause and the message of a fault that has a `rejected` output, from its statistics.
 void describe(Fault& fault, const Statistics& statistics);

@@ -24,21 +24,26 @@ void Distribution::add(std::span<const double> values) {
 }
 
 void Distribution::merge(const Distribution& other) {
+  if (other.is_empty()) return;
+  if (is_empty()) return void(*this = other);
   min = std::min(min, other.min);
   max = std::max(max, other.max);
+  median.reset();
+  if (bins.empty() || other.bins.empty()) return bins.clear();
   for (const auto& [bin, count] : other.bins) bins[bin] += count;
 }
 
-double Distribution::median() const {
+void Distribution::summarise(bool keep_bins) {
   std::int64_t left = 0;
   for (const auto& entry : bins) left += entry.second;
   for (const auto& [bin, count] : bins) {
     left -= 2 * count;
     if (left > 0) continue;
     const auto middle = std::bit_cast<double>(((2ULL * bin) + 1) << (bin_shift - 1));
-    return bin == 0 ? min : std::isnan(middle) ? max : std::clamp(middle, min, max);
+    median = bin == 0 ? min : std::isnan(middle) ? max : std::min(std::max(middle, min), max);
+    break;
   }
-  return 0;
+  if (!keep_bins) bins.clear();
 }
 
 void Statistics::add_errors(const Format& format, const Planes& want, std::span<const double> got) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 
 #include "oracle/ranges.hpp"
 
@@ -14,10 +15,14 @@ struct Distribution {
   double min = infinity;
   double max = 0;
   std::map<std::uint16_t, std::int64_t> bins;  ///< eight to a binade
+  std::optional<double> median;                ///< once it has been summarised
 
+  bool is_empty() const { return min > max; }
   void add(std::span<const double> values);
+  /// Two that have lost their bins give no median.
   void merge(const Distribution& other);
-  double median() const;
+  /// Takes the median from the bins, and drops them unless they are to be merged later.
+  void summarise(bool keep_bins = false);
 };
 
 /// The error over the bound on its side: at most 1 just where `got` is accepted.
@@ -45,6 +50,7 @@ struct Statistics {
   /// One for each of `measures`. They leave out NaNs and infinities that are accepted.
   std::array<Distribution, measures.size()> errors;
   Worst worst;
+  std::string name;  ///< of an output that was computed elsewhere
 
   void add_errors(const Format& format, const Planes& want, std::span<const double> got);
   void merge(const Statistics& other);

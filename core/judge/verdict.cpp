@@ -6,8 +6,6 @@
 namespace opdiff {
 namespace {
 
-constexpr std::array<const char*, 4> grade_names{"strict", "accumulators", "operands", "products"};
-
 Status status_earned(const Verdict& verdict) {
   if (verdict.fault) return Status::fail;
   if (verdict.is_partial) {
@@ -19,6 +17,17 @@ Status status_earned(const Verdict& verdict) {
 }
 
 }  // namespace
+
+Fault fault_of(const std::exception& error) {
+  return {.cause = Cause::error, .message = error.what(), .ending = first_line(error.what())};
+}
+
+Result failure_of(Fault fault) {
+  return {.status = Status::fail,
+          .cause = fault.cause,
+          .message = std::move(fault.message),
+          .ending = std::move(fault.ending)};
+}
 
 bool Power::is_conclusive() const {
   const bool may_be_untouched = overwrites && differs_from_untouched && !would_show_untouched;
@@ -70,7 +79,8 @@ void Verdict::add_tile(const Verdict& other) {
 void conclude(Verdict verdict, Result& result) {
   result.status = status_earned(verdict);
   if (verdict.fault) {
-    result.cause = std::move(verdict.fault->cause);
+    result.cause = verdict.fault->cause;
+    result.ending = std::move(verdict.fault->ending);
     result.message = std::move(verdict.fault->message);
     result.maps = std::move(verdict.fault->maps);
   } else if (!verdict.conclusive()) {
@@ -89,13 +99,6 @@ void conclude(Verdict verdict, Result& result) {
   result.reached = std::move(verdict.reached);
 }
 
-const char* to_string(Grade grade) { return grade_names[static_cast<std::size_t>(grade)]; }
-
-Grade parse_grade(std::string_view name) {
-  const auto* found = std::ranges::find(grade_names, name);
-  if (found == grade_names.end())
-    throw unknown_name("grade", name, {grade_names.begin(), grade_names.end()});
-  return static_cast<Grade>(found - grade_names.begin());
-}
+const char* to_string(Status status) { return status_names[static_cast<std::size_t>(status)]; }
 
 }  // namespace opdiff

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "check/result.hpp"
+#include "contract/contracts.hpp"
 #include "judge/pattern.hpp"
-#include "opdiff/contract.hpp"
+#include "judge/result.hpp"
 
 namespace opdiff {
 
@@ -25,11 +25,17 @@ struct RejectedOutput {
 
 /// What went wrong: one of a few fixed causes, and the details.
 struct Fault {
-  std::string cause;
+  Cause cause = Cause::none;
   std::string message;
   std::vector<HeatMap> maps;  ///< of the outputs that have elements beyond their bound
   std::optional<RejectedOutput> rejected;
+  std::string ending;  ///< as in `Result`
 };
+
+/// Of an exception from a backend.
+Fault fault_of(const std::exception& error);
+/// For a fault that ends a trial before anything is judged.
+Result failure_of(Fault fault);
 
 /// How well the check of one tensor could have failed.
 struct Power {
@@ -74,9 +80,5 @@ struct Verdict {
 
 /// Gives `result` the status that the verdict earns, with its cause, message and figures.
 void conclude(Verdict verdict, Result& result);
-
-const char* to_string(Grade grade);
-/// Throws `Error` with the nearest name if there is no such grade.
-Grade parse_grade(std::string_view name);
 
 }  // namespace opdiff

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -99,7 +100,9 @@ const std::vector<Activation> activations{
     {"tanh", nullptr, [](auto& y, auto& dy, auto&) { return dy * (1 - (y * y)); }, {}, "y"},
 };
 
-std::vector<Op> activations_and_gradients() {
+}  // namespace
+
+std::vector<Op> activation_ops() {
   std::vector<Op> ops;
   for (const Activation& f : activations) {
     const std::string backward = std::string(f.name) + "_grad";
@@ -126,7 +129,4 @@ std::vector<Op> activations_and_gradients() {
   return ops;
 }
 
-const Ops activation_ops(activations_and_gradients());
-
-}  // namespace
 }  // namespace opdiff

@@ -1,6 +1,7 @@
 // Convolution of [N, C, H, W] with weights [O, C / groups, KH, KW], as matrix products.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 #include "ops/window.hpp"
 
 namespace opdiff {
@@ -78,21 +79,24 @@ Values conv2d_gradient(const Backward& b) {
            b.attributes.with("kernel", plane_of(w.shape())))};
 }
 
-const Ops convolution_ops{
-    {.name = "conv2d",
-     .operands = {"x", "weights"},
-     .attributes = sliding,
-     .define = conv2d,
-     .gradient = conv2d_gradient},
-    {.name = "conv2d_grad_data",
-     .operands = {"dy", "weights"},
-     .attributes = sliding.with("image", Shape{}),
-     .define = conv2d_grad_data},
-    {.name = "conv2d_grad_weights",
-     .operands = {"x", "dy"},
-     .attributes = sliding.with("kernel", Shape{}),
-     .define = conv2d_grad_weights},
-};
-
 }  // namespace
+
+std::vector<Op> convolution_ops() {
+  return {
+      {.name = "conv2d",
+       .operands = {"x", "weights"},
+       .attributes = sliding,
+       .define = conv2d,
+       .gradient = conv2d_gradient},
+      {.name = "conv2d_grad_data",
+       .operands = {"dy", "weights"},
+       .attributes = sliding.with("image", Shape{}),
+       .define = conv2d_grad_data},
+      {.name = "conv2d_grad_weights",
+       .operands = {"x", "dy"},
+       .attributes = sliding.with("kernel", Shape{}),
+       .define = conv2d_grad_weights},
+  };
+}
+
 }  // namespace opdiff

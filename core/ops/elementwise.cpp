@@ -1,13 +1,15 @@
 // Elementwise composites other than activations.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff {
 namespace {
 
 Values sign(const Values& in, const Attributes&) {
   const Value& x = in[0];
-  const Value not_positive = x.dtype() == DType::u8 ? x : select(x < 0, -1, x);
+  const Value not_positive = is_signed(x.dtype()) ? select(x < 0, -1, x) : x;
   return {select(x > 0, 1, not_positive)};
 }
 
@@ -63,43 +65,46 @@ Op extremum_grad(const char* name, const char* wins) {
   return op;
 }
 
-const Ops elementwise_ops{
-    {.name = "sign",
-     .kind = Kind::elementwise,
-     .define = sign,
-     .gradient = [](const Backward&) { return Values{}; }},
-    logical("logical_and", "minimum"),
-    logical("logical_or", "maximum"),
-    logical("logical_xor", "not_equal"),
-    {.name = "logical_not",
-     .kind = Kind::elementwise,
-     .define = [](const Values& in, const Attributes&) { return Values{equal(in[0], 0)}; }},
-    {.name = "add_n",
-     .kind = Kind::elementwise,
-     .operands = {"x..."},
-     .define = add_n,
-     .gradient = [](const Backward& b) { return Values(b.inputs.size(), b.dy()); }},
-    {.name = "axpby",
-     .kind = Kind::elementwise,
-     .operands = {"x", "y"},
-     .attributes = {{"alpha", 1.0}, {"beta", 1.0}},
-     .define =
-         [](const Values& in, const Attributes& a) {
-           return Values{(a.real("alpha") * in[0]) + (a.real("beta") * in[1])};
-         }},
-    {.name = "dropout",
-     .kind = Kind::elementwise,
-     .operands = {"x", "mask"},
-     .attributes = {{"keep_probability", 0.5}},
-     .define =
-         [](const Values& in, const Attributes& a) {
-           const double keep = a.real("keep_probability");
-           require(keep > 0 && keep <= 1, "the keep probability must lie in (0, 1]");
-           return Values{select(in[1], in[0] / keep, 0)};
-         }},
-    extremum_grad("minimum_grad", "less"),
-    extremum_grad("maximum_grad", "greater"),
-};
-
 }  // namespace
+
+std::vector<Op> elementwise_ops() {
+  return {
+      {.name = "sign",
+       .kind = Kind::elementwise,
+       .define = sign,
+       .gradient = [](const Backward&) { return Values{}; }},
+      logical("logical_and", "minimum"),
+      logical("logical_or", "maximum"),
+      logical("logical_xor", "not_equal"),
+      {.name = "logical_not",
+       .kind = Kind::elementwise,
+       .define = [](const Values& in, const Attributes&) { return Values{equal(in[0], 0)}; }},
+      {.name = "add_n",
+       .kind = Kind::elementwise,
+       .operands = {"x..."},
+       .define = add_n,
+       .gradient = [](const Backward& b) { return Values(b.inputs.size(), b.dy()); }},
+      {.name = "axpby",
+       .kind = Kind::elementwise,
+       .operands = {"x", "y"},
+       .attributes = {{"alpha", 1.0}, {"beta", 1.0}},
+       .define =
+           [](const Values& in, const Attributes& a) {
+             return Values{(a.real("alpha") * in[0]) + (a.real("beta") * in[1])};
+           }},
+      {.name = "dropout",
+       .kind = Kind::elementwise,
+       .operands = {"x", "mask"},
+       .attributes = {{"keep_probability", 0.5}},
+       .define =
+           [](const Values& in, const Attributes& a) {
+             const double keep = a.real("keep_probability");
+             require(keep > 0 && keep <= 1, "the keep probability must lie in (0, 1]");
+             return Values{select(in[1], in[0] / keep, 0)};
+           }},
+      extremum_grad("minimum_grad", "less"),
+      extremum_grad("maximum_grad", "greater"),
+  };
+}
+
 }  // namespace opdiff

@@ -1,6 +1,7 @@
 // Two primitives, `gather` and `scatter_add`, and what is made of them.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -109,53 +110,56 @@ Values unsorted_segment_sum(const Values& in, const Attributes& a) {
 
 std::int64_t axis_size(const Shape& shape, const Attributes& a) { return shape[a.integer("axis")]; }
 
-const Ops indexing_ops{
-    {.name = "gather",
-     .kind = Kind::movement,
-     .operands = {"x", "indices"},
-     .attributes = {{"axis", 0}},
-     .infer = gathered_type,
-     .gradient =
-         [](const Backward& b) {
-           return call_all("scatter_add", {zeros_like(b.x()), b.inputs[1], b.dy()}, b.attributes);
-         },
-     .indexes = axis_size},
-    {.name = "scatter_add",
-     .operands = {"x", "indices", "updates"},
-     .attributes = {{"axis", 0}},
-     .infer = scattered_type,
-     .gradient =
-         [](const Backward& b) {
-           return Values{b.dy(), {}, call("gather", {b.dy(), b.inputs[1]}, b.attributes)};
-         },
-     .in_place = {0},
-     .indexes = axis_size},
-    {.name = "unsorted_segment_sum",
-     .operands = {"data", "ids"},
-     .attributes = {{"segments", 1}},
-     .define = unsorted_segment_sum,
-     .indexes = [](const Shape&, const Attributes& a) { return a.integer("segments"); }},
-    {.name = "concat",
-     .kind = Kind::movement,
-     .operands = {"x..."},
-     .attributes = {{"axis", 0}},
-     .define = [](const Values& in,
-                  const Attributes& a) { return Values{joined(in, a.integer("axis"))}; },
-     .gradient = concat_gradient},
-    {.name = "slice",
-     .kind = Kind::movement,
-     .attributes = {{"start", Shape{}}, {"size", Shape{}}, {"step", Shape{}}},
-     .define = slice},
-    {.name = "pad",
-     .kind = Kind::movement,
-     .attributes = {{"before", Shape{}}, {"after", Shape{}}, {"value", 0.0}},
-     .define = pad,
-     .gradient =
-         [](const Backward& b) {
-           return call_all("slice", {b.dy()},
-                           {{"start", b.attributes.integers("before")}, {"size", b.x().shape()}});
-         }},
-};
-
 }  // namespace
+
+std::vector<Op> indexing_ops() {
+  return {
+      {.name = "gather",
+       .kind = Kind::movement,
+       .operands = {"x", "indices"},
+       .attributes = {{"axis", 0}},
+       .infer = gathered_type,
+       .gradient =
+           [](const Backward& b) {
+             return call_all("scatter_add", {zeros_like(b.x()), b.inputs[1], b.dy()}, b.attributes);
+           },
+       .indexes = axis_size},
+      {.name = "scatter_add",
+       .operands = {"x", "indices", "updates"},
+       .attributes = {{"axis", 0}},
+       .infer = scattered_type,
+       .gradient =
+           [](const Backward& b) {
+             return Values{b.dy(), {}, call("gather", {b.dy(), b.inputs[1]}, b.attributes)};
+           },
+       .in_place = {0},
+       .indexes = axis_size},
+      {.name = "unsorted_segment_sum",
+       .operands = {"data", "ids"},
+       .attributes = {{"segments", 1}},
+       .define = unsorted_segment_sum,
+       .indexes = [](const Shape&, const Attributes& a) { return a.integer("segments"); }},
+      {.name = "concat",
+       .kind = Kind::movement,
+       .operands = {"x..."},
+       .attributes = {{"axis", 0}},
+       .define = [](const Values& in,
+                    const Attributes& a) { return Values{joined(in, a.integer("axis"))}; },
+       .gradient = concat_gradient},
+      {.name = "slice",
+       .kind = Kind::movement,
+       .attributes = {{"start", Shape{}}, {"size", Shape{}}, {"step", Shape{}}},
+       .define = slice},
+      {.name = "pad",
+       .kind = Kind::movement,
+       .attributes = {{"before", Shape{}}, {"after", Shape{}}, {"value", 0.0}},
+       .define = pad,
+       .gradient =
+           [](const Backward& b) {
+             return call_all("slice", {b.dy()},
+                             {{"start", b.attributes.integers("before")}, {"size", b.x().shape()}});
+           }},
+  };
+}
+
 }  // namespace opdiff

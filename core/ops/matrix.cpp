@@ -1,6 +1,8 @@
 // Matrix products, and the tiled formats.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff {
 namespace {
@@ -11,7 +13,7 @@ Type product_type(const Types& in, const Attributes&) {
   require(a.size() >= 2 && b.size() >= 2, "a matrix needs at least two axes");
   require(a.back() == b[b.size() - 2], "the inner sizes differ");
   const DType dtype = common_dtype(in);
-  require(size_of(dtype) > 1, "it does not take one-byte dtypes; gemm sums i8 and u8 in i32");
+  require(!is_tiny(dtype), "it does not take one-byte dtypes; gemm sums i8 and u8 in i32");
   Shape shape =
       broadcast_shapes(sizes_of(a, 0, std::ssize(a) - 2), sizes_of(b, 0, std::ssize(b) - 2));
   shape.insert(shape.end(), {a[a.size() - 2], b.back()});
@@ -20,7 +22,7 @@ Type product_type(const Types& in, const Attributes&) {
 
 Values gemm(const Values& in, const Attributes& a) {
   const auto operand = [&](const Value& x, const char* flag) {
-    const Value wide = is_float(x.dtype()) || size_of(x.dtype()) > 1 ? x : cast(x, DType::i32);
+    const Value wide = is_float(x.dtype()) || !is_tiny(x.dtype()) ? x : cast(x, DType::i32);
     return a.integer(flag) != 0 ? swap_last(wide) : wide;
   };
   const Value product = matmul(operand(in[0], "transpose_a"), operand(in[1], "transpose_b"));
@@ -77,38 +79,42 @@ Values from_fractal(const Values& in, const Attributes& a) {
   return call_all("slice", {padded}, {{"start", Shape(padded.rank())}, {"size", size}});
 }
 
-const Ops matrix_ops{
-    {.name = "matmul",
-     .operands = {"a", "b"},
-     .infer = product_type,
-     .gradient =
-         [](const Backward& b) {
-           return Values{matmul(b.dy(), swap_last(b.inputs[1])), matmul(swap_last(b.x()), b.dy())};
-         }},
-    {.name = "gemm",
-     .operands = {"a", "b", "bias?"},
-     .attributes = {{"transpose_a", 0}, {"transpose_b", 0}, {"dtype", ""}},
-     .define = gemm,
-     .stored_as = dtype_attribute},
-    {.name = "to_fractal",
-     .kind = Kind::movement,
-     .attributes = {{"format", "zN"}},
-     .define = [](const Values& in,
-                  const Attributes& a) { return Values{tiled(in[0], a.text("format"))}; }},
-    {.name = "from_fractal",
-     .kind = Kind::movement,
-     .attributes = {{"format", "zN"}, {"rows", tile}, {"columns", tile}},
-     .define = from_fractal},
-    {.name = "fractal_matmul",
-     .operands = {"a", "b"},
-     .attributes = {{"a_format", "zZ"}, {"b_format", "nZ"}, {"format", "zN"}},
-     .define =
-         [](const Values& in, const Attributes& a) {
-           const Value product =
-               matmul(untiled(in[0], a.text("a_format")), untiled(in[1], a.text("b_format")));
-           return Values{tiled(product, a.text("format"))};
-         }},
-};
-
 }  // namespace
+
+std::vector<Op> matrix_ops() {
+  return {
+      {.name = "matmul",
+       .operands = {"a", "b"},
+       .infer = product_type,
+       .gradient =
+           [](const Backward& b) {
+             return Values{matmul(b.dy(), swap_last(b.inputs[1])),
+                           matmul(swap_last(b.x()), b.dy())};
+           }},
+      {.name = "gemm",
+       .operands = {"a", "b", "bias?"},
+       .attributes = {{"transpose_a", 0}, {"transpose_b", 0}, {"dtype", ""}},
+       .define = gemm,
+       .stored_as = dtype_attribute},
+      {.name = "to_fractal",
+       .kind = Kind::movement,
+       .attributes = {{"format", "zN"}},
+       .define = [](const Values& in,
+                    const Attributes& a) { return Values{tiled(in[0], a.text("format"))}; }},
+      {.name = "from_fractal",
+       .kind = Kind::movement,
+       .attributes = {{"format", "zN"}, {"rows", tile}, {"columns", tile}},
+       .define = from_fractal},
+      {.name = "fractal_matmul",
+       .operands = {"a", "b"},
+       .attributes = {{"a_format", "zZ"}, {"b_format", "nZ"}, {"format", "zN"}},
+       .define =
+           [](const Values& in, const Attributes& a) {
+             const Value product =
+                 matmul(untiled(in[0], a.text("a_format")), untiled(in[1], a.text("b_format")));
+             return Values{tiled(product, a.text("format"))};
+           }},
+  };
+}
+
 }  // namespace opdiff

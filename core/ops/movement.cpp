@@ -1,6 +1,7 @@
 // The primitives that rearrange a tensor.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -31,26 +32,29 @@ Type broadcast_type(const Types& in, const Attributes& a) {
   return {in[0].dtype, shape};
 }
 
-const Ops movement_ops{
-    {.name = "reshape",
-     .kind = Kind::movement,
-     .attributes = {{"shape", Shape{-1}}},
-     .infer = reshaped,
-     .gradient = [](const Backward& b) { return Values{reshape(b.dy(), b.x().shape())}; }},
-    {.name = "transpose",
-     .kind = Kind::movement,
-     .attributes = {{"order", Shape{1, 0}}},
-     .infer = transposed,
-     .gradient =
-         [](const Backward& b) {
-           return Values{transpose(b.dy(), inverse_order(b.attributes.integers("order")))};
-         }},
-    {.name = "broadcast",
-     .kind = Kind::movement,
-     .attributes = {{"shape", Shape{}}},
-     .infer = broadcast_type,
-     .gradient = [](const Backward& b) { return Values{b.dy()}; }},
-};
-
 }  // namespace
+
+std::vector<Op> movement_ops() {
+  return {
+      {.name = "reshape",
+       .kind = Kind::movement,
+       .attributes = {{"shape", Shape{-1}}},
+       .infer = reshaped,
+       .gradient = [](const Backward& b) { return Values{reshape(b.dy(), b.x().shape())}; }},
+      {.name = "transpose",
+       .kind = Kind::movement,
+       .attributes = {{"order", Shape{1, 0}}},
+       .infer = transposed,
+       .gradient =
+           [](const Backward& b) {
+             return Values{transpose(b.dy(), inverse_order(b.attributes.integers("order")))};
+           }},
+      {.name = "broadcast",
+       .kind = Kind::movement,
+       .attributes = {{"shape", Shape{}}},
+       .infer = broadcast_type,
+       .gradient = [](const Backward& b) { return Values{b.dy()}; }},
+  };
+}
+
 }  // namespace opdiff

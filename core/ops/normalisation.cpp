@@ -1,6 +1,7 @@
 // Layer and batch normalisation differ only in the axes of their statistics and parameters.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -112,22 +113,25 @@ Values rms_norm(const Values& in, const Attributes& a) {
 const Attributes layer{{"axis", -1}, {"parameter_axis", -1}, {"epsilon", 1e-5}};
 const Attributes batch{{"channel_axes", Shape{1}}, {"epsilon", 1e-5}};
 
-const Ops normalisation_ops{
-    forward("layer_norm", layer_axes, layer),
-    backward("layer_norm_grad", layer_axes, layer),
-    forward("batch_norm", batch_axes, batch),
-    backward("batch_norm_grad", batch_axes, batch),
-    {.name = "batch_norm_inference",
-     .operands = {"x", "gamma", "beta", "mean", "variance"},
-     .attributes = batch,
-     .define = batch_norm_inference,
-     .in_place = {0}},
-    {.name = "rms_norm",
-     .operands = {"x", "gamma"},
-     .attributes = {{"axis", -1}, {"epsilon", 1e-5}},
-     .define = rms_norm,
-     .in_place = {0}},
-};
-
 }  // namespace
+
+std::vector<Op> normalisation_ops() {
+  return {
+      forward("layer_norm", layer_axes, layer),
+      backward("layer_norm_grad", layer_axes, layer),
+      forward("batch_norm", batch_axes, batch),
+      backward("batch_norm_grad", batch_axes, batch),
+      {.name = "batch_norm_inference",
+       .operands = {"x", "gamma", "beta", "mean", "variance"},
+       .attributes = batch,
+       .define = batch_norm_inference,
+       .in_place = {0}},
+      {.name = "rms_norm",
+       .operands = {"x", "gamma"},
+       .attributes = {{"axis", -1}, {"epsilon", 1e-5}},
+       .define = rms_norm,
+       .in_place = {0}},
+  };
+}
+
 }  // namespace opdiff

@@ -1,6 +1,7 @@
 // Pooling of [N, C, H, W], and of the channel-blocked [N, C1, H, W, C0].
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 #include "ops/window.hpp"
 
 namespace opdiff {
@@ -91,38 +92,41 @@ Values quantized_max_pool(const Values& in, const Attributes& a) {
   return {saturate(scaled + per_channel(in[2]), parse_dtype(a.text("dtype")))};
 }
 
-const Ops pooling_ops{
-    {.name = "max_pool",
-     .attributes = pooling,
-     .define = [](const Values& in,
-                  const Attributes& a) { return Values{max(max_windows(in[0], a), within)}; },
-     .gradient =
-         [](const Backward& b) {
-           return call_all("max_pool_grad", {b.x(), b.dy()}, b.attributes);
-         }},
-    {.name = "max_pool_grad",
-     .operands = {"x", "dy"},
-     .attributes = pooling,
-     .define = max_pool_grad,
-     .balance = [](const Values& v,
-                   const Attributes&) { return sum(v[2], {2, 3}) - sum(v[1], {2, 3}); }},
-    {.name = "avg_pool",
-     .attributes = averaging,
-     .define = avg_pool,
-     .gradient =
-         [](const Backward& b) {
-           return call_all("avg_pool_grad", {b.dy()},
-                           b.attributes.with("image", plane_of(b.x().shape())));
-         }},
-    {.name = "avg_pool_grad",
-     .operands = {"dy"},
-     .attributes = averaging.with("image", Shape{}),
-     .define = avg_pool_grad},
-    {.name = "quantized_max_pool",
-     .operands = {"x", "scale?", "offset?"},
-     .attributes = pooling.with("dtype", "i8").with("root_scale", 0),
-     .define = quantized_max_pool},
-};
-
 }  // namespace
+
+std::vector<Op> pooling_ops() {
+  return {
+      {.name = "max_pool",
+       .attributes = pooling,
+       .define = [](const Values& in,
+                    const Attributes& a) { return Values{max(max_windows(in[0], a), within)}; },
+       .gradient =
+           [](const Backward& b) {
+             return call_all("max_pool_grad", {b.x(), b.dy()}, b.attributes);
+           }},
+      {.name = "max_pool_grad",
+       .operands = {"x", "dy"},
+       .attributes = pooling,
+       .define = max_pool_grad,
+       .balance = [](const Values& v,
+                     const Attributes&) { return sum(v[2], {2, 3}) - sum(v[1], {2, 3}); }},
+      {.name = "avg_pool",
+       .attributes = averaging,
+       .define = avg_pool,
+       .gradient =
+           [](const Backward& b) {
+             return call_all("avg_pool_grad", {b.dy()},
+                             b.attributes.with("image", plane_of(b.x().shape())));
+           }},
+      {.name = "avg_pool_grad",
+       .operands = {"dy"},
+       .attributes = averaging.with("image", Shape{}),
+       .define = avg_pool_grad},
+      {.name = "quantized_max_pool",
+       .operands = {"x", "scale?", "offset?"},
+       .attributes = pooling.with("dtype", "i8").with("root_scale", 0),
+       .define = quantized_max_pool},
+  };
+}
+
 }  // namespace opdiff

@@ -1,4 +1,5 @@
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -23,29 +24,32 @@ Values fake_quant_per_channel(const Values& in, const Attributes& a) {
   return {select(unset, 0, (round_half_up((clamped - low) / scale) * scale) + low)};
 }
 
-const Ops quantisation_ops{
-    {.name = "quantize",
-     .kind = Kind::elementwise,
-     .operands = {"x", "scale", "zero_point"},
-     .attributes = {{"dtype", "i8"}},
-     .define =
-         [](const Values& in, const Attributes& a) {
-           const Value level = call("round", {in[0] / in[1]}) + cast(in[2], in[0].dtype());
-           return Values{saturate(level, parse_dtype(a.text("dtype")))};
-         }},
-    {.name = "dequantize",
-     .kind = Kind::elementwise,
-     .operands = {"q", "scale", "zero_point"},
-     .define =
-         [](const Values& in, const Attributes&) {
-           return Values{(cast(in[0], in[1].dtype()) - cast(in[2], in[1].dtype())) * in[1]};
-         }},
-    {.name = "fake_quant_per_channel",
-     .operands = {"x", "min", "max"},
-     .attributes = {{"bits", 8}, {"narrow_range", 0}},
-     .define = fake_quant_per_channel,
-     .in_place = {0}},
-};
-
 }  // namespace
+
+std::vector<Op> quantisation_ops() {
+  return {
+      {.name = "quantize",
+       .kind = Kind::elementwise,
+       .operands = {"x", "scale", "zero_point"},
+       .attributes = {{"dtype", "i8"}},
+       .define =
+           [](const Values& in, const Attributes& a) {
+             const Value level = call("round", {in[0] / in[1]}) + cast(in[2], in[0].dtype());
+             return Values{saturate(level, parse_dtype(a.text("dtype")))};
+           }},
+      {.name = "dequantize",
+       .kind = Kind::elementwise,
+       .operands = {"q", "scale", "zero_point"},
+       .define =
+           [](const Values& in, const Attributes&) {
+             return Values{(cast(in[0], in[1].dtype()) - cast(in[2], in[1].dtype())) * in[1]};
+           }},
+      {.name = "fake_quant_per_channel",
+       .operands = {"x", "min", "max"},
+       .attributes = {{"bits", 8}, {"narrow_range", 0}},
+       .define = fake_quant_per_channel,
+       .in_place = {0}},
+  };
+}
+
 }  // namespace opdiff

@@ -1,4 +1,5 @@
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -79,39 +80,42 @@ Value reversed(const Value& x, std::int64_t axis) {
   return gather(x, indices({x.shape()[axis]}, order), axis);
 }
 
-const Ops reduction_ops{
-    reduction("sum", [](auto& x, auto& dy, auto&) { return broadcast(dy, x.shape()); }),
-    reduction("prod", prod_gradient),
-    reduction("max", [](auto& x, auto& dy,
-                        auto& axes) { return call("max_grad", {x, dy}, {{"axes", axes}}); }),
-    reduction("min", [](auto& x, auto& dy,
-                        auto& axes) { return call("min_grad", {x, dy}, {{"axes", axes}}); }),
-    reduction(
-        "mean",
-        [](auto& x, auto& dy, auto& axes) {
-          return broadcast(cast(dy, compute_type(dy.dtype())) / count_over(x, axes), x.shape());
-        },
-        [](const Values& in, const Attributes& a) {
-          require_float(in[0].dtype());
-          return Values{call("sum", in, a) / count_over(in[0], a.integers("axes"))};
-        }),
-    reduced_extremum_grad("max_grad", "max"),
-    reduced_extremum_grad("min_grad", "min"),
-    arg_extremum("argmax", "max"),
-    arg_extremum("argmin", "min"),
-    {.name = "cumsum",
-     .attributes = {{"axis", -1}},
-     .infer =
-         [](const Types& in, const Attributes&) {
-           if (is_float(in[0].dtype)) require_float(in[0].dtype);
-           return in[0];
-         },
-     .gradient =
-         [](const Backward& b) {
-           const std::int64_t axis = b.attributes.integer("axis");
-           return Values{reversed(call("cumsum", {reversed(b.dy(), axis)}, b.attributes), axis)};
-         }},
-};
-
 }  // namespace
+
+std::vector<Op> reduction_ops() {
+  return {
+      reduction("sum", [](auto& x, auto& dy, auto&) { return broadcast(dy, x.shape()); }),
+      reduction("prod", prod_gradient),
+      reduction("max", [](auto& x, auto& dy,
+                          auto& axes) { return call("max_grad", {x, dy}, {{"axes", axes}}); }),
+      reduction("min", [](auto& x, auto& dy,
+                          auto& axes) { return call("min_grad", {x, dy}, {{"axes", axes}}); }),
+      reduction(
+          "mean",
+          [](auto& x, auto& dy, auto& axes) {
+            return broadcast(cast(dy, compute_type(dy.dtype())) / count_over(x, axes), x.shape());
+          },
+          [](const Values& in, const Attributes& a) {
+            require_float(in[0].dtype());
+            return Values{call("sum", in, a) / count_over(in[0], a.integers("axes"))};
+          }),
+      reduced_extremum_grad("max_grad", "max"),
+      reduced_extremum_grad("min_grad", "min"),
+      arg_extremum("argmax", "max"),
+      arg_extremum("argmin", "min"),
+      {.name = "cumsum",
+       .attributes = {{"axis", -1}},
+       .infer =
+           [](const Types& in, const Attributes&) {
+             if (is_float(in[0].dtype)) require_float(in[0].dtype);
+             return in[0];
+           },
+       .gradient =
+           [](const Backward& b) {
+             const std::int64_t axis = b.attributes.integer("axis");
+             return Values{reversed(call("cumsum", {reversed(b.dy(), axis)}, b.attributes), axis)};
+           }},
+  };
+}
+
 }  // namespace opdiff

@@ -1,6 +1,7 @@
 // Softmax, and what is built on it.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -79,35 +80,39 @@ Values cross_entropy(const Values& in, const Attributes&) {
   return {-sum(select(equal(positions(logs, last[0]), labels), logs, 0), last)};
 }
 
-const Ops softmax_ops{
-    along_axis("softmax", {"x"},
-               [](auto& in, auto& axis) {
-                 const Value top = max(in[0], axis, keep_dims);
-                 const Value e = exp(in[0] - top);
-                 return or_if_masked(e / sum(e, axis, keep_dims), top, 0);
-               }),
-    along_axis(
-        "softmax_grad", {"y", "dy"},
-        [](auto& in, auto& axis) { return in[0] * (in[1] - sum(in[1] * in[0], axis, keep_dims)); }),
-    along_axis("log_softmax", {"x"},
-               [](auto& in, auto& axis) {
-                 const Value top = max(in[0], axis, keep_dims);
-                 return or_if_masked(in[0] - (top + log(sum(exp(in[0] - top), axis, keep_dims))),
-                                     top, -infinity);
-               }),
-    along_axis(
-        "log_softmax_grad", {"y", "dy"},
-        [](auto& in, auto& axis) { return in[1] - (exp(in[0]) * sum(in[1], axis, keep_dims)); }),
-    {.name = "attention",
-     .operands = {"q", "k", "v", "mask?"},
-     .attributes = {{"scale", 0.0}, {"causal", 0}},
-     .define = attention,
-     .gradient = attention_gradient},
-    {.name = "cross_entropy",
-     .operands = {"logits", "labels"},
-     .define = cross_entropy,
-     .indexes = [](const Shape& logits, const Attributes&) { return logits.back(); }},
-};
-
 }  // namespace
+
+std::vector<Op> softmax_ops() {
+  return {
+      along_axis("softmax", {"x"},
+                 [](auto& in, auto& axis) {
+                   const Value top = max(in[0], axis, keep_dims);
+                   const Value e = exp(in[0] - top);
+                   return or_if_masked(e / sum(e, axis, keep_dims), top, 0);
+                 }),
+      along_axis("softmax_grad", {"y", "dy"},
+                 [](auto& in, auto& axis) {
+                   return in[0] * (in[1] - sum(in[1] * in[0], axis, keep_dims));
+                 }),
+      along_axis("log_softmax", {"x"},
+                 [](auto& in, auto& axis) {
+                   const Value top = max(in[0], axis, keep_dims);
+                   return or_if_masked(in[0] - (top + log(sum(exp(in[0] - top), axis, keep_dims))),
+                                       top, -infinity);
+                 }),
+      along_axis(
+          "log_softmax_grad", {"y", "dy"},
+          [](auto& in, auto& axis) { return in[1] - (exp(in[0]) * sum(in[1], axis, keep_dims)); }),
+      {.name = "attention",
+       .operands = {"q", "k", "v", "mask?"},
+       .attributes = {{"scale", 0.0}, {"causal", 0}},
+       .define = attention,
+       .gradient = attention_gradient},
+      {.name = "cross_entropy",
+       .operands = {"logits", "labels"},
+       .define = cross_entropy,
+       .indexes = [](const Shape& logits, const Attributes&) { return logits.back(); }},
+  };
+}
+
 }  // namespace opdiff

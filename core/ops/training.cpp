@@ -1,6 +1,7 @@
 // A loss, and optimisers, whose results are their state after one step.
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -53,27 +54,30 @@ Values kl_div_normal_diag(const Values& in, const Attributes&) {
   return {sum((0.5 * ((scale * scale) + (in[0] * in[0]) - 1)) - log(scale), {-1})};
 }
 
-const Ops training_ops{
-    {.name = "kl_div_normal_diag", .operands = {"mean", "scale"}, .define = kl_div_normal_diag},
-    {.name = "apply_ftrl",
-     .operands = {"var", "accum", "linear", "grad", "lr", "l1", "l2", "lr_power"},
-     .define = apply_ftrl,
-     .in_place = {0, 1, 2}},
-    {.name = "apply_rms_prop",
-     .operands = {"var", "ms", "mom", "grad", "lr", "rho", "momentum"},
-     .attributes = {{"epsilon", 1e-7}, {"f16_copy", 0}},
-     .define = apply_rms_prop,
-     .stored_as =
-         [](const Types& in, const Attributes&) {
-           return std::vector{in[0].dtype, in[1].dtype, in[2].dtype, DType::f16};
-         },
-     .in_place = {0, 1, 2}},
-    {.name = "apply_adam",
-     .operands = {"var", "m", "v", "grad", "lr", "beta1_power", "beta2_power"},
-     .attributes = {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}},
-     .define = apply_adam,
-     .in_place = {0, 1, 2}},
-};
-
 }  // namespace
+
+std::vector<Op> training_ops() {
+  return {
+      {.name = "kl_div_normal_diag", .operands = {"mean", "scale"}, .define = kl_div_normal_diag},
+      {.name = "apply_ftrl",
+       .operands = {"var", "accum", "linear", "grad", "lr", "l1", "l2", "lr_power"},
+       .define = apply_ftrl,
+       .in_place = {0, 1, 2}},
+      {.name = "apply_rms_prop",
+       .operands = {"var", "ms", "mom", "grad", "lr", "rho", "momentum"},
+       .attributes = {{"epsilon", 1e-7}, {"f16_copy", 0}},
+       .define = apply_rms_prop,
+       .stored_as =
+           [](const Types& in, const Attributes&) {
+             return std::vector{in[0].dtype, in[1].dtype, in[2].dtype, DType::f16};
+           },
+       .in_place = {0, 1, 2}},
+      {.name = "apply_adam",
+       .operands = {"var", "m", "v", "grad", "lr", "beta1_power", "beta2_power"},
+       .attributes = {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}},
+       .define = apply_adam,
+       .in_place = {0, 1, 2}},
+  };
+}
+
 }  // namespace opdiff

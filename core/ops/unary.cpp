@@ -1,8 +1,10 @@
 // The primitives of one operand.
 
+#include <cmath>
 #include <numbers>
 
 #include "graph/idioms.hpp"
+#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {
@@ -20,45 +22,71 @@ Op unary(const char* name, Derivative derivative, bool integers = false) {
   return op;
 }
 
-/// With `ulps_at_one`, the function's error counts in ULPs of 1, and so is absolute. A definition
-/// sets it where libraries fit the function to an absolute error.
-Op saturating(const char* name, Derivative derivative) {
+/// What the oracle needs to know of a function. See the members of `Op`.
+struct Numerics {
+  Op::Ulps ulps;
+  bool is_monotone = true;
+  double (*value)(double) = nullptr;
+  /// It takes the attribute `ulps_at_one`, with which its error counts in ULPs of 1, and so is
+  /// absolute. A definition sets that where libraries fit the function to an absolute error.
+  bool saturates = false;
+};
+
+Op function(const char* name, const Numerics& numerics, Derivative derivative = nullptr) {
   Op op = unary(name, derivative);
-  op.attributes = {{"ulps_at_one", 0}};
+  op.ulps = numerics.ulps;
+  op.value = numerics.value;
+  op.is_monotone = numerics.is_monotone;
+  if (numerics.saturates) op.attributes = {{"ulps_at_one", 0}};
   return op;
+}
+
+/// 1 / sqrt(x), less what its two roundings added.
+double reciprocal_root(double x) {
+  if (x > 0 && x < 0x1p-900) return 0x1p100 * reciprocal_root(x * 0x1p200);
+  const double root = std::sqrt(x);
+  const double y = 1 / root;
+  const double excess = std::fma(y, root, -1) + (std::fma(-root, root, x) / x / 2);
+  return std::isnan(excess) ? y : y - (y * excess);
 }
 
 constexpr bool integers_too = true;
 
-const Ops unary_ops{
-    unary(
-        "neg", [](const Backward& b) { return -b.dy(); }, integers_too),
-    unary(
-        "abs", [](const Backward& b) { return call("abs_grad", {b.x(), b.dy()}); }, integers_too),
-    unary("exp", [](const Backward& b) { return b.dy() * b.y(); }),
-    unary("expm1", [](const Backward& b) { return b.dy() * exp(b.x()); }),
-    unary("log", [](const Backward& b) { return b.dy() / b.x(); }),
-    unary("log1p", [](const Backward& b) { return b.dy() / (1 + b.x()); }),
-    unary("sqrt", [](const Backward& b) { return b.dy() / (2 * b.y()); }),
-    unary("rsqrt", [](const Backward& b) { return b.dy() * b.y() / (-2 * b.x()); }),
-    unary("reciprocal", [](const Backward& b) { return -b.dy() * b.y() * b.y(); }),
-    unary("sin", [](const Backward& b) { return b.dy() * cos(b.x()); }),
-    unary("cos", [](const Backward& b) { return -b.dy() * sin(b.x()); }),
-    saturating("tanh", [](const Backward& b) { return call("tanh_grad", {b.y(), b.dy()}); }),
-    saturating("erf",
-               [](const Backward& b) {
-                 return b.dy() * exp(-b.x() * b.x()) * (2 * std::numbers::inv_sqrtpi);
-               }),
-    unary("floor", nullptr),
-    unary("ceil", nullptr),
-    unary("round", nullptr),
-    {.name = "cast",
-     .kind = Kind::elementwise,
-     .attributes = {{"dtype", "f32"}},
-     .infer = [](const Types& in,
-                 const Attributes& a) { return Type{parse_dtype(a.text("dtype")), in[0].shape}; },
-     .gradient = [](const Backward& b) { return Values{b.dy()}; }},
-};
-
 }  // namespace
+
+std::vector<Op> unary_ops() {
+  return {
+      unary(
+          "neg", [](auto& b) { return -b.dy(); }, integers_too),
+      unary(
+          "abs", [](auto& b) { return call("abs_grad", {b.x(), b.dy()}); }, integers_too),
+      function("exp", {.ulps = {3}}, [](auto& b) { return b.dy() * b.y(); }),
+      function("expm1", {.ulps = {3}}, [](auto& b) { return b.dy() * exp(b.x()); }),
+      function("log", {.ulps = {3}}, [](auto& b) { return b.dy() / b.x(); }),
+      function("log1p", {.ulps = {2}}, [](auto& b) { return b.dy() / (1 + b.x()); }),
+      function("sqrt", {.ulps = {3, 0}}, [](auto& b) { return b.dy() / (2 * b.y()); }),
+      function("rsqrt", {.ulps = {2}, .value = reciprocal_root},
+               [](auto& b) { return b.dy() * b.y() / (-2 * b.x()); }),
+      function("reciprocal", {.ulps = {2.5, 0}}, [](auto& b) { return -b.dy() * b.y() * b.y(); }),
+      function("sin", {.ulps = {4}, .is_monotone = false},
+               [](auto& b) { return b.dy() * cos(b.x()); }),
+      function("cos", {.ulps = {4}, .is_monotone = false},
+               [](auto& b) { return -b.dy() * sin(b.x()); }),
+      function("tanh", {.ulps = {5}, .saturates = true},
+               [](auto& b) { return call("tanh_grad", {b.y(), b.dy()}); }),
+      function(
+          "erf", {.ulps = {16}, .saturates = true},
+          [](auto& b) { return b.dy() * exp(-b.x() * b.x()) * (2 * std::numbers::inv_sqrtpi); }),
+      function("floor", {}),
+      function("ceil", {}),
+      function("round", {}),
+      {.name = "cast",
+       .kind = Kind::elementwise,
+       .attributes = {{"dtype", "f32"}},
+       .infer = [](const Types& in,
+                   const Attributes& a) { return Type{parse_dtype(a.text("dtype")), in[0].shape}; },
+       .gradient = [](const Backward& b) { return Values{b.dy()}; }},
+  };
+}
+
 }  // namespace opdiff

@@ -5,7 +5,7 @@ namespace {
 
 DType computing_dtype(const Setting& setting, DType stored, bool narrow) {
   if (stored == DType::f32) return narrow ? setting.f32_means : stored;
-  return narrow && size_of(stored) > 1 ? stored : compute_type(stored);
+  return narrow && !is_tiny(stored) ? stored : compute_type(stored);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ void cast_strip(const Arithmetic& from, const Arithmetic& into, const Strip& str
     }
     store(into, y);
     // e4m3 has no infinity, and libraries differ on whether too much gives NaN or the limit.
-    if (&format == &format_of(DType::e4m3))
+    if (format.precision > 0 && !format.has_infinity)
       y.allow_anything((y.low == all(-infinity)) | (y.high == all(infinity)));
     y.allow_anything(spoils(from, x.nan));
     save(y, strip.out, i);

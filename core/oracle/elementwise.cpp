@@ -132,7 +132,7 @@ struct Entry {
   Rounding rounding;
   functions::Function f;
   functions::Function quick = nullptr;  ///< for types narrower than f64
-  turns::Turns turns = nullptr;
+  critical_points::CriticalPoints critical_points = nullptr;
   Loop loop = nullptr;
 };
 
@@ -153,29 +153,35 @@ constexpr Entry table[]{
     {"exp", rounded, fn::exp},
     {"expm1", rounded, fn::expm1},
     {"log", rounded, fn::log, fn::quick_log},
-    {"log1p", rounded, fn::log1p, {}, turns::log1p_pole},
+    {"log1p", rounded, fn::log1p, {}, critical_points::log1p_pole},
     {"sqrt", rounded, fn::sqrt},
-    {"rsqrt", rounded, fn::rsqrt, fn::quick_rsqrt},
+    {"rsqrt", rounded, nullptr, fn::quick_rsqrt},
     {"reciprocal", rounded, fn::reciprocal},
-    {"sin", rounded, fn::odd<fn::sin>, {}, turns::crests<1>},
-    {"cos", rounded, fn::cos, {}, turns::crests<0>},
+    {"sin", rounded, fn::odd<fn::sin>, {}, critical_points::crests<1>},
+    {"cos", rounded, fn::cos, {}, critical_points::crests<0>},
     {"tanh", rounded, fn::odd<fn::tanh>, fn::odd<fn::quick_tanh>},
     {"erf", rounded, fn::erf},
     {"add", rounded, fn::add, {}, {}, map_strip<add, false>},
     {"sub", rounded, fn::sub, {}, {}, map_strip<sub, false>},
     {"mul", rounded, fn::mul, {}, {}, map_strip<mul, false>},
     {"div", rounded, fn::div, {}, {}, map_strip<div, true>},
-    {"pow", rounded, fn::pow, {}, turns::negative_base},
-    {"truncate_mod", exact, fn::truncate_mod, {}, turns::remainder_jump},
+    {"pow", rounded, fn::pow, {}, critical_points::negative_base},
+    {"truncate_mod", exact, fn::truncate_mod, {}, critical_points::remainder_jump},
     {"minimum", exact, fn::minimum},
     {"maximum", exact, fn::maximum},
-    {"equal", exact, fn::equal, {}, turns::overlap_gives<1>},
-    {"not_equal", exact, fn::not_equal, {}, turns::overlap_gives<0>},
+    {"equal", exact, fn::equal, {}, critical_points::overlap_gives<1>},
+    {"not_equal", exact, fn::not_equal, {}, critical_points::overlap_gives<0>},
     {"less", exact, fn::less},
     {"less_equal", exact, fn::less_equal},
     {"greater", exact, fn::greater},
     {"greater_equal", exact, fn::greater_equal},
 };
+
+/// An op with no entry is a rounded function, with its own `value`.
+Entry entry_for(std::string_view name) {
+  const Entry* found = std::ranges::find(table, name, &Entry::name);
+  return found != std::end(table) ? *found : Entry{name, rounded, nullptr};
+}
 
 Loop loop_for(const Entry& entry, const Mapping& m, const Evaluation& e) {
   // "Usual" is about the normal numbers of f32, and tells nothing of a narrower type's.
@@ -191,8 +197,8 @@ void apply(const Evaluation& e, const Entry& entry, bool binary) {
   const bool narrow = e.setting.contract->narrow_arithmetic && entry.name != "cast";
   Mapping m{{e.setting, e.operands[0]->dtype, narrow}, {e.setting, e.result.dtype, narrow}};
   const bool f64 = m.in.computed_in == DType::f64;
-  m.f = entry.quick != nullptr && !f64 ? entry.quick : entry.f;
-  m.turns = entry.turns;
+  m.f = {entry.quick != nullptr && !f64 ? entry.quick : entry.f, e.node.op->value};
+  m.critical_points = entry.critical_points;
   m.binary = binary;
   m.rounds = entry.rounding == rounded && !m.out.is_integer();
   m.any_zero = entry.f == fn::minimum || entry.f == fn::maximum;
@@ -209,16 +215,17 @@ void apply(const Evaluation& e, const Entry& entry, bool binary) {
 
 }  // namespace
 
-void apply_entry(const Evaluation& e, std::size_t index) {
+void apply_entry(const Evaluation& e) {
+  const Entry entry = entry_for(e.node.name());
   const bool binary = e.operands.size() == 2;
   const bool twice = binary && e.node.inputs[0] == e.node.inputs[1];
-  if (twice && table[index].f == fn::mul) return apply(e, squaring, false);
-  if (twice && table[index].f == fn::not_equal) return apply(e, nan_test, false);
-  apply(e, table[index], binary);
+  if (twice && entry.f == fn::mul) return apply(e, squaring, false);
+  if (twice && entry.f == fn::not_equal) return apply(e, nan_test, false);
+  apply(e, entry, binary);
 }
 
 void map_values(std::string_view name, const Strip& strip, bool binary) {
-  const functions::Function f = std::ranges::find(table, name, &Entry::name)->f;
+  const functions::Callable f{entry_for(name).f, find_op(name).value};
   const Strip::Operand a = strip.in[0];
   const Strip::Operand b = strip.in[binary ? 1 : 0];
   double* out = strip.out.value;
@@ -261,9 +268,12 @@ Elements function_values(std::string_view name, std::span<const Ranges* const> o
 Rules elementwise_rules() {
   std::vector<std::string_view> names;
   HWY_DYNAMIC_DISPATCH(list_entries)(names);
+  for (const auto& [name, op] : all_ops()) {
+    if (op.value != nullptr) names.emplace_back(name);
+  }
   Rules rules;
-  for (std::size_t i = 0; i < names.size(); ++i)
-    rules.emplace(names[i], [i](const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_entry)(e, i); });
+  for (const std::string_view name : names)
+    rules.emplace(name, [](const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_entry)(e); });
   return rules;
 }
 

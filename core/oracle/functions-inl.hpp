@@ -66,14 +66,24 @@ namespace functions {
 /// A function of one operand ignores the second.
 using Function = V (*)(V, V);
 
-/// SLEEF overflows a little before the function does.
+/// Vector code, or else an op's own `value` in each lane.
+struct Callable {
+  Function vector = nullptr;
+  double (*scalar)(double) = nullptr;
+
+  HWY_INLINE V operator()(V a, V b) const {
+    if (vector != nullptr) return vector(a, b);
+    return each_lane(a, b, [this](double x, double) { return scalar(x); });
+  }
+};
+
+/// SLEEF overflows a little before exp does. There, exp(x) is 2 exp(x - log 2), with log 2 in two
+/// parts, of which the first is subtracted exactly.
 HWY_INLINE V near_overflow(V x, V y) {
   const M near = (x > all(709)) & (x < all(710));
   if (!any(near)) return y;
-  const auto wide = [](double a, double) {
-    return static_cast<double>(std::exp(static_cast<long double>(a)));
-  };
-  return pick(near, each_lane(x, x, wide), y);
+  const V half = sleef<OPDIFF_SLEEF(exp, u10)>(x - all(0x1.62e42feep-1), x);
+  return pick(near, all(2) * (half - (half * all(0x1.a39ef35793c76p-33))), y);
 }
 
 /// For `f(x) = x + O(x^3)`: most bit patterns are so small that this is `x`.
@@ -103,11 +113,6 @@ inline V log1p(V x, V) {
 }
 
 inline V quick_rsqrt(V x, V) { return all(1) / hn::Sqrt(x); }
-inline V rsqrt(V x, V) {
-  return each_lane(x, x, [](double a, double) {
-    return static_cast<double>(1 / std::sqrt(static_cast<long double>(a)));
-  });
-}
 
 inline V truncate_mod(V a, V b) {
   return each_lane(a, b, [](double x, double y) { return std::fmod(x, y); });

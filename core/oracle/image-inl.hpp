@@ -1,6 +1,6 @@
 // The range of an elementwise function, for any operands. Highway includes this once for each
-// target. Each function is monotone between the points at which it is tried, or else has `turns`,
-// so its values there span its range.
+// target. Each function is monotone between the points at which it is tried, or else has
+// `critical_points`, so its values there span its range.
 
 #if defined(OPDIFF_IMAGE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPDIFF_IMAGE_INL
@@ -9,10 +9,10 @@
 #define OPDIFF_IMAGE_INL
 #endif
 
+#include "oracle/critical_points.hpp"
 #include "oracle/functions-inl.hpp"
 #include "oracle/lanes-inl.hpp"
 #include "oracle/rules.hpp"
-#include "oracle/turns.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::HWY_NAMESPACE {
@@ -21,8 +21,8 @@ namespace opdiff::HWY_NAMESPACE {
 struct Mapping {
   Arithmetic in;
   Arithmetic out;
-  functions::Function f = nullptr;
-  turns::Turns turns = nullptr;
+  functions::Callable f;
+  critical_points::CriticalPoints critical_points = nullptr;
   bool binary = false;
   bool rounds = false;
   bool any_zero = false;     ///< a zero may have either sign
@@ -71,7 +71,7 @@ struct Corners {
   std::size_t count = 0;
 };
 
-HWY_INLINE void add_turns(const Mapping& m, Lanes& y, const Lanes& a, const Lanes& b) {
+HWY_INLINE void add_critical_points(const Mapping& m, Lanes& y, const Lanes& a, const Lanes& b) {
   if (!any((a.low < a.high) | (b.low < b.high))) return;
   std::array<OneVector, 3> rooms;
   const std::array planes{rooms[0].planes(), rooms[1].planes(), rooms[2].planes()};
@@ -82,7 +82,8 @@ HWY_INLINE void add_turns(const Mapping& m, Lanes& y, const Lanes& a, const Lane
     Range result = planes[0].get(i);
     const Range first = planes[1].get(i);
     const Range second = planes[2].get(i);
-    if (first.low < first.high || second.low < second.high) m.turns(result, first, second);
+    if (first.low < first.high || second.low < second.high)
+      m.critical_points(result, first, second);
     planes[0].set(i, result);
   }
   y = load(planes[0], 0);
@@ -140,7 +141,7 @@ HWY_NOINLINE inline void map_any(const Mapping& m, const Strip& strip, std::size
       }
     }
   }
-  if (m.turns != nullptr) add_turns(m, y, a, b);
+  if (m.critical_points != nullptr) add_critical_points(m, y, a, b);
   // Within a range that spans zero, both zeros are allowed anyway.
   y.free = y.free & !((y.low < all(0)) & (y.high > all(0)));
   finish(m, y, a.value, b.value);

@@ -179,9 +179,9 @@ void matmul_rule(const Evaluation& e) {
     const Elements matrix = x.elements.part(place(x, index) * lines * length, lines * length);
     return Factor(as_read(matrix, summation.arithmetic(), bits), lines, length, by_columns);
   };
-  Setting rehearsing = e.setting;
-  rehearsing.sums = Sums::rehearsed;
-  const Summation sampling(rehearsing, dtype);
+  Setting simulating = e.setting;
+  simulating.sums = Sums::simulated;
+  const Summation sampling(simulating, dtype);
   std::size_t samples = e.setting.sums == Sums::sampled ? (sampled_terms / (length + 1)) + 1 : 0;
   std::vector<Range> terms;
   for (std::int64_t index = 0, count = element_count(batch); index < count; ++index) {
@@ -189,7 +189,7 @@ void matmul_rule(const Evaluation& e) {
     const Factor b = factor(*e.operands[1], index, columns, true);
     const Planes out = e.result.elements.planes().from(index * rows * columns);
     std::vector<std::uint8_t> done(rows * columns);
-    if (e.setting.sums != Sums::rehearsed) multiply(a, b, length, summation, out, done);
+    if (e.setting.sums != Sums::simulated) multiply(a, b, length, summation, out, done);
     const std::size_t sampled = std::min(samples, done.size());
     samples -= sampled;
     std::fill_n(done.begin(), sampled, 0);

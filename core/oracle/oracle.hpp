@@ -10,9 +10,9 @@ namespace opdiff {
 
 /// How sums are bounded. Each is at least as wide as the one before it.
 enum class Sums : std::uint8_t {
-  quick,      ///< the likely bound, with no rehearsal
-  rehearsed,  ///< the likely bound, with the peak and drift of a rehearsal
-  sampled,    ///< rehearsed for the first `sampled_terms` of each matrix product, and else proven
+  quick,      ///< the likely bound, with no simulation
+  simulated,  ///< the likely bound, with the peak and drift of a simulation
+  sampled,    ///< simulated for the first `sampled_terms` of each matrix product, and else proven
   proven
 };
 /// What becomes of a comparison, a rounding to integers or a tie, where the operands lie so near

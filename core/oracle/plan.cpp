@@ -19,8 +19,6 @@ const Rules& rules() {
   return all;
 }
 
-bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
-
 /// What is known of a slot from the steps that made it.
 struct Origin {
   DType exact_in = DType::f32;   ///< its values are those of this dtype, whatever holds them now
@@ -89,7 +87,7 @@ class Planner {
     plan_.slots.push_back({&type, constant});
     origins_.push_back({.exact_in = type.dtype,
                         .is_number = element_count(type.shape) == 1,
-                        .is_fp8 = is_float(type.dtype) && size_of(type.dtype) == 1});
+                        .is_fp8 = is_tiny_float(type.dtype)});
     return plan_.slots.size() - 1;
   }
 
@@ -234,7 +232,7 @@ class Planner {
     if (!moves) {
       inner.setting.in_definition = true;
       const DType first = type_of(inputs[0]).dtype;
-      if (size_of(first) == 2) inner.setting.f32_means = first;
+      if (is_half(first)) inner.setting.f32_means = first;
       inner.is_winograd = step.setting.contract->winograd && suits_winograd(node);
     }
     // A function of single elements has nothing to round in between.

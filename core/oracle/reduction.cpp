@@ -1,5 +1,6 @@
 #include "oracle/rules.hpp"
 #include "oracle/tallies.hpp"
+#include "oracle/wide.hpp"
 
 namespace opdiff {
 namespace {
@@ -54,7 +55,7 @@ void sum_rule(const Evaluation& e) {
   std::vector<std::uint8_t> done(result.size());
   // Tallies in f64 are not exact enough for f64 itself.
   const Arithmetic& arithmetic = summation.arithmetic();
-  if (e.setting.sums != Sums::rehearsed && arithmetic.computed_in != DType::f64)
+  if (e.setting.sums != Sums::simulated && arithmetic.computed_in != DType::f64)
     add_up(summation, b.x.planes(), {b.outer, b.terms, b.inner}, result.planes(), done.data());
   result.seal();
   finish_slowly(b, done, result, summation);
@@ -95,28 +96,28 @@ Rule extremum_rule(double sign) {
 
 /// Relative errors add up. Where some order would overflow or underflow, anything is right.
 Range product(Terms terms, const Arithmetic& arithmetic) {
-  long double value = 1;
-  long double widest = 1;  // the product of |t| + its radius
-  long double most = 1;    // the largest partial product in any order
-  long double least = 1;   // the smallest that is not zero
+  WideProduct value;
+  WideProduct widest;  // the product of |t| + its radius
+  double most = 1;     // the largest partial product in any order
+  double least = 1;    // the smallest that is not zero
   bool finite = true;
   for (const Range& operand : terms) {
     const Range t = arithmetic.read(operand);
     if (!t.has_numbers() && !arithmetic.spoils(t)) return Range::exactly(not_a_number);
     finite = finite && t.is_finite();
-    value *= t.value;
-    widest *= std::abs(t.value) + t.radius();
+    value.multiply(t.value);
+    widest.multiply(std::abs(t.value) + t.radius());
     most *= std::max(std::abs(t.value) + t.radius(), 1.0);
     if (t.value != 0) least *= std::min(std::abs(t.value), 1.0);
   }
   const Format& format = arithmetic.format;
-  const auto right = static_cast<double>(value);
+  const double right = value.value();
   const double growth = std::expm1(static_cast<double>(terms.size()) * arithmetic.roundoff);
   if (!finite || most * (1 + growth) > format.largest) return Range::anything(right);
-  long double error = widest - std::abs(value) + (widest * growth);
+  double error = widest.value() - std::abs(right) + (widest.value() * growth);
   if (least < 2 * format.least_normal) error += most * format.least_normal * terms.size();
   Range y{right, right, right, false, true};
-  y.widen(static_cast<double>(error));
+  y.widen(error);
   arithmetic.store(y);
   return y;
 }

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "graph/op.hpp"
 #include "oracle/arithmetic.hpp"
 #include "oracle/gemm.hpp"
 #include "tensor/walk.hpp"

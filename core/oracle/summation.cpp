@@ -2,12 +2,14 @@
 
 #include <array>
 
+#include "oracle/wide.hpp"
+
 namespace opdiff {
 
 /// Adds terms in the accumulator's type, in interleaved lanes, and notes how bad it gets.
-class Rehearsal {
+class SimulatedSum {
  public:
-  Rehearsal(const Format& format, std::size_t lanes) : format_(&format), lanes_(lanes) {}
+  SimulatedSum(const Format& format, std::size_t lanes) : format_(&format), lanes_(lanes) {}
 
   void add(double term) {
     Lane& lane = state_[next_];
@@ -15,9 +17,7 @@ class Rehearsal {
     const double added = lane.sum + term;
     const double rounded = format_->precision == 53 ? added : format_->round(added);
     if (!std::isfinite(rounded)) return;
-    // Knuth's two-sum gives what the addition in f64 lost.
-    const double seen = added - lane.sum;
-    lane.error += (rounded - added) - ((lane.sum - (added - seen)) + (term - seen));
+    lane.error += (rounded - added) - lost_in_adding(lane.sum, term, added);
     lane.sum = rounded;
     lane.drift = std::max(lane.drift, std::abs(lane.error));
     peak_ = std::max(peak_, std::abs(rounded));
@@ -38,8 +38,8 @@ class Rehearsal {
     }
     double largest = 0;
     const auto both_ways = [&] {
-      Rehearsal up(*format_, 1);
-      Rehearsal down(*format_, 1);
+      SimulatedSum up(*format_, 1);
+      SimulatedSum down(*format_, 1);
       for (std::size_t i = 0; i < sorted.size(); ++i) {
         up.add(sorted[i]);
         down.add(sorted[sorted.size() - 1 - i]);
@@ -71,9 +71,9 @@ class Rehearsal {
 
 namespace {
 
-std::vector<Rehearsal> rehearsals(const Arithmetic& arithmetic) {
-  std::vector<Rehearsal> all;
-  if (arithmetic.setting.sums != Sums::rehearsed || arithmetic.is_integer()) return all;
+std::vector<SimulatedSum> simulations(const Arithmetic& arithmetic) {
+  std::vector<SimulatedSum> all;
+  if (arithmetic.setting.sums != Sums::simulated || arithmetic.is_integer()) return all;
   for (const std::size_t lanes : {1, 2, 3, 4, 8, 16}) all.emplace_back(arithmetic.format, lanes);
   return all;
 }
@@ -86,7 +86,7 @@ class Summation::Running {
   explicit Running(const Summation& summation)
       : summation_(summation),
         arithmetic_(summation.arithmetic_),
-        rehearsals_(rehearsals(arithmetic_)) {}
+        simulations_(simulations(arithmetic_)) {}
 
   void add(const Range& operand) {
     const Range term = arithmetic_.read(operand);
@@ -109,27 +109,27 @@ class Summation::Running {
     add_finite({value, std::min(low, value), std::max(high, value)});
   }
 
-  /// Rehearses `terms`, which have all been added, from the last to the first.
-  void rehearse_backward(std::span<const Range> terms) {
-    for (Rehearsal& rehearsal : rehearsals(arithmetic_)) {
-      for (std::size_t i = terms.size(); i-- > 0;) rehearsal.add(terms[i].value);
-      rehearsal.report(tally_);
+  /// Simulates `terms`, which have all been added, from the last to the first.
+  void simulate_backward(std::span<const Range> terms) {
+    for (SimulatedSum& simulation : simulations(arithmetic_)) {
+      for (std::size_t i = terms.size(); i-- > 0;) simulation.add(terms[i].value);
+      simulation.report(tally_);
     }
     // Sorting makes partial sums far larger than other orders do, so only its outcome counts.
-    if (!rehearsals_.empty())
-      tally_.drift = std::max(tally_.drift, rehearsals_[0].error_when_sorted(terms) / 2);
+    if (!simulations_.empty())
+      tally_.drift = std::max(tally_.drift, simulations_[0].error_when_sorted(terms) / 2);
   }
 
   Range result() {
-    for (const Rehearsal& rehearsal : rehearsals_) rehearsal.report(tally_);
-    tally_.value = static_cast<double>(value_);
-    tally_.magnitude = static_cast<double>(positive_ + negative_);
-    tally_.norm = static_cast<double>(std::sqrt(squares_));
+    for (const SimulatedSum& simulation : simulations_) simulation.report(tally_);
+    tally_.value = value_.value();
+    tally_.magnitude = positive_ + negative_;
+    tally_.norm = norm_.value();
     const double value = tally_.value + special_;
     if (spoilt_) return Range::anything(value);
     if (only_nan_ || (up_ == must && down_ == must)) return Range::exactly(not_a_number);
     // Partial sums may overflow in one order and not in another.
-    const long double room = arithmetic_.format.largest / (1 + (count_ * arithmetic_.roundoff));
+    const double room = arithmetic_.format.largest / (1 + (count_ * arithmetic_.roundoff));
     const bool up = up_ != cannot || positive_ + tally_.above > room;
     const bool down = down_ != cannot || negative_ + tally_.below > room;
     const Tally& t = tally_;
@@ -154,25 +154,25 @@ class Summation::Running {
   enum Reach : std::uint8_t { cannot, may, must };
 
   void add_finite(const Range& term) {
-    const long double t = term.value;
-    value_ += t;
-    squares_ += t * t;
+    const double t = term.value;
+    value_.add(t);
+    norm_.add(t);
     (t > 0 ? positive_ : negative_) += std::abs(t);
     tally_.below += term.value - term.low;
     tally_.above += term.high - term.value;
     if (term.low != term.high || std::rint(term.value) != term.value) tally_.whole = 0;
-    for (Rehearsal& rehearsal : rehearsals_) rehearsal.add(term.value);
+    for (SimulatedSum& simulation : simulations_) simulation.add(term.value);
   }
 
   const Summation& summation_;
   const Arithmetic& arithmetic_;
-  std::vector<Rehearsal> rehearsals_;
+  std::vector<SimulatedSum> simulations_;
   double count_ = 0;
   Tally tally_{.whole = 1};
-  long double value_ = 0;
-  long double squares_ = 0;
-  long double positive_ = 0;
-  long double negative_ = 0;
+  WideSum value_;
+  WideNorm norm_;
+  double positive_ = 0;
+  double negative_ = 0;
   double special_ = 0;  ///< the sum of the right values that are not finite
   Reach up_ = cannot;   ///< whether a term is +inf
   Reach down_ = cannot;
@@ -188,7 +188,7 @@ Summation::Summation(const Setting& setting, DType stored)
 Range Summation::operator()(std::span<const Range> terms) const {
   Running running(*this);
   for (const Range& term : terms) running.add(term);
-  running.rehearse_backward(terms);
+  running.simulate_backward(terms);
   return running.result();
 }
 

@@ -18,7 +18,7 @@ struct TallyOf {
   T magnitude{};  ///< the sum of |t|
   T norm{};       ///< the root of the sum of t^2
   T whole{};      ///< not 0 if every term is exactly an integer
-  T peak{};       ///< the largest partial sum of a rehearsal
+  T peak{};       ///< the largest partial sum of a simulation
   T drift{};      ///< its largest running error
 };
 using Tally = TallyOf<double>;

@@ -164,7 +164,7 @@ void bound(const Summation& summation, const Tallies& t, double terms, std::size
   const Arithmetic& a = summation.arithmetic();
   const double u = summation.roundoff();
   const double spacing = std::max(a.format.unit_roundoff, a.setting.truncation);
-  const bool only_proven = summation.truncates() || a.setting.sums > Sums::rehearsed;
+  const bool only_proven = summation.truncates() || a.setting.sums > Sums::simulated;
   const double chance = 3 * std::sqrt(terms) * u;
   for (std::size_t i = 0; i < sums; i += width) {
     const auto at = [&](const double* field) HWY_ATTR {

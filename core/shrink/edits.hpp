@@ -1,29 +1,30 @@
 #pragma once
 
-// Ways to make a draft smaller or plainer. None knows any op. Each may throw `Error`, or give a
-// draft that `trial_of` refuses, where the ops do not allow it.
+// Ways to make a trial smaller or plainer. None knows any op. Each may throw `Error`, or give a
+// trial that `trial_of` refuses, where the ops do not allow it.
 
-#include "shrink/draft.hpp"
+#include "shrink/materialised.hpp"
 
 namespace opdiff {
 
 /// Without the steps and inputs that no output needs, and with inputs in the order of their use.
-Draft tidied(const Draft& draft);
+MaterialisedTrial tidied(const MaterialisedTrial& trial);
 
 /// Only the steps that are `kept`. What they read from the others becomes an input that holds its
 /// right value, and a step whose results nothing reads any more gives outputs.
-Draft with_steps(const Draft& draft, const std::vector<bool>& kept, const DraftValues& values);
+MaterialisedTrial with_steps(const MaterialisedTrial& trial, const std::vector<bool>& kept,
+                             const RightValues& values);
 /// With the readers of a step's first result reading one of its operands in its place.
-Draft bypassed(Draft draft, std::size_t step, std::size_t operand);
+MaterialisedTrial bypassed(MaterialisedTrial trial, std::size_t step, std::size_t operand);
 /// With each composite replaced by its definition, once. Nothing if it has none.
-std::optional<Draft> inlined(const Draft& draft);
+std::optional<MaterialisedTrial> inlined(const MaterialisedTrial& trial);
 
 /// With its inputs named as the ops that read them name their operands.
-Draft with_operand_names(Draft draft);
+MaterialisedTrial with_operand_names(MaterialisedTrial trial);
 /// With plain inputs in place of its constants.
-Draft without_constants(Draft draft);
+MaterialisedTrial without_constants(MaterialisedTrial trial);
 /// With f32 in place of other floats.
-Draft in_f32(Draft draft);
+MaterialisedTrial in_f32(MaterialisedTrial trial);
 
 /// Shortens axes of one length.
 struct Cut {
@@ -35,11 +36,11 @@ struct Cut {
   /// Whether attributes that hold the length follow it even where they need not.
   bool eager = false;
 };
-Draft shortened(Draft draft, const Cut& cut);
+MaterialisedTrial shortened(MaterialisedTrial trial, const Cut& cut);
 /// Without the axis at this place from the back, in each input where its length is 1.
-Draft without_axis(Draft draft, std::size_t from_back);
+MaterialisedTrial without_axis(MaterialisedTrial trial, std::size_t from_back);
 /// Gives outputs' layouts the shapes that the outputs now have.
-Draft with_outputs_refitted(Draft draft);
+MaterialisedTrial with_outputs_refitted(MaterialisedTrial trial);
 
 /// A layout for `shape` with the same order of axes, directions, kinds of gap and offset.
 Layout refitted(const Layout& layout, const Shape& shape);

@@ -1,23 +1,11 @@
 #include "shrink/fault.hpp"
 
-#include <sstream>
-
 #include "shrink/edits.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff {
 namespace {
-
-/// The backend's own first line, after those that say where in the trial it was.
-std::string first_words(const std::string& message) {
-  std::istringstream lines(message);
-  std::string line;
-  while (std::getline(lines, line) && (line.starts_with("The first wrong node") ||
-                                       (line.starts_with("In ") && line.ends_with(':')))) {
-  }
-  return line;
-}
 
 /// The ways in which a layout differs from the dense one.
 std::vector<std::string> states_of(const Layout& layout) {
@@ -46,13 +34,10 @@ std::vector<std::string> states_of(const Layout& layout) {
 }  // namespace
 
 Symptom symptom_of(const Result& result) {
-  Symptom symptom{result.cause, result.op};
-  if (result.status == Status::crash || result.cause == "error")
-    symptom.detail = first_words(result.message);
-  if (result.cause == "error")
+  Symptom symptom{result.cause, result.op, result.ending};
+  if (result.cause == Cause::error)
     std::erase_if(symptom.detail, [](char c) { return c >= '0' && c <= '9'; });
-  if (result.message.find("Node by node it is right") != std::string::npos && result.op.empty())
-    symptom.detail += " (only when fused)";
+  if (result.fails_only_fused && result.op.empty()) symptom.detail += " (only when fused)";
   return symptom;
 }
 
@@ -65,29 +50,30 @@ bool shows(const Result& result, const Symptom& symptom) {
          (found.op == symptom.op || symptom.op.empty());
 }
 
-std::vector<Condition> conditions_of(const Draft& draft, bool dtypes) {
+std::vector<Condition> conditions_of(const MaterialisedTrial& trial, bool dtypes) {
   std::vector<Condition> all;
   const auto add = [&](const std::string& subject, const Placement& place, const char* sharing) {
-    if (place.shares) return all.push_back({subject, sharing + draft.inputs[*place.shares].name});
+    if (place.shares) return all.push_back({subject, sharing + trial.inputs[*place.shares].name});
     for (const std::string& state : states_of(place.layout)) all.push_back({subject, state});
     if (place.remote) all.push_back({subject, "comes from another device"});
   };
-  for (const Draft::Input& in : draft.inputs) add(in.name, in.place, "is in the buffer of ");
-  for (std::size_t i = 0; i < draft.outputs.size(); ++i) {
-    add(draft.outputs.size() == 1 ? "the output" : fmt::format("output {}", i),
-        draft.outputs[i].place, "overwrites ");
+  for (const MaterialisedTrial::Input& in : trial.inputs)
+    add(in.name, in.place, "is in the buffer of ");
+  for (std::size_t i = 0; i < trial.outputs.size(); ++i) {
+    add(trial.outputs.size() == 1 ? "the output" : fmt::format("output {}", i),
+        trial.outputs[i].place, "overwrites ");
   }
-  for (const Draft::Input& in : draft.inputs) {
+  for (const MaterialisedTrial::Input& in : trial.inputs) {
     const DType dtype = in.values.dtype();
     if (!dtypes || !is_float(dtype) || dtype == DType::f32) continue;
     const std::string state = fmt::format("is {}", to_string(dtype));
     if (std::ranges::count(all, state, &Condition::state) == 0) all.push_back({in.name, state});
   }
-  if (std::ranges::any_of(draft.inputs, &Draft::Input::constant))
+  if (std::ranges::any_of(trial.inputs, &MaterialisedTrial::Input::constant))
     all.push_back({"an operand", "is a constant"});
-  if (draft.runs > 1) all.push_back({"it", "runs more than once"});
-  if (draft.threads > 0) all.push_back({"it", fmt::format("runs on {} threads", draft.threads)});
-  if (draft.twin) all.push_back({"it", "runs in turn with a nearly identical call"});
+  if (trial.runs > 1) all.push_back({"it", "runs more than once"});
+  if (trial.threads > 0) all.push_back({"it", fmt::format("runs on {} threads", trial.threads)});
+  if (trial.twin) all.push_back({"it", "runs in turn with a nearly identical call"});
   return all;
 }
 

@@ -2,14 +2,14 @@
 
 // Telling one fault from another, and saying what it depends on.
 
-#include "check/result.hpp"
-#include "shrink/draft.hpp"
+#include "judge/result.hpp"
+#include "shrink/materialised.hpp"
 
 namespace opdiff {
 
 /// What a failure shows of its cause without a look at its trial.
 struct Symptom {
-  std::string cause;
+  Cause cause = Cause::none;
   std::string op;      ///< of the first wrong node, if there is one
   std::string detail;  ///< the signal, or an error's words without their numbers
 
@@ -27,7 +27,7 @@ struct Condition {
 };
 
 /// Its layouts, devices, repeats and the like. With `dtypes`, also its floats that are not f32.
-std::vector<Condition> conditions_of(const Draft& draft, bool dtypes);
+std::vector<Condition> conditions_of(const MaterialisedTrial& trial, bool dtypes);
 /// Such as "It fails only when b is transposed and x is bf16." Empty for no conditions.
 std::string sentence_of(const std::vector<Condition>& conditions);
 

@@ -10,11 +10,11 @@
 namespace opdiff {
 namespace {
 
-using Edit = std::function<Draft(Draft)>;
+using Edit = std::function<MaterialisedTrial(MaterialisedTrial)>;
 
 /// Elements, and for each axis a little more, so that every step of a search makes it less.
-std::int64_t weight_of(const Draft& draft) {
-  const Built built(draft);
+std::int64_t weight_of(const MaterialisedTrial& trial) {
+  const Built built(trial);
   std::int64_t weight = 0;
   const auto add = [&](const Values& values) {
     for (const Value& value : values) weight += element_count(value.shape()) + value.rank();
@@ -48,8 +48,8 @@ const std::vector<std::function<double(double, std::size_t)>> plainer_values{
 
 class Shrinker {
  public:
-  Shrinker(const Draft& draft, const Result& failure, const Probe& probe)
-      : probe_(probe), symptom_(symptom_of(failure)), shrunk_{draft, failure} {}
+  Shrinker(const MaterialisedTrial& trial, const Result& failure, const Probe& probe)
+      : probe_(probe), symptom_(symptom_of(failure)), shrunk_{trial, failure} {}
 
   Shrunk run() {
     for (std::size_t found = 0; !stopped_ && found != found_;) {
@@ -67,12 +67,12 @@ class Shrinker {
   }
 
  private:
-  const Draft& best() const { return shrunk_.draft; }
+  const MaterialisedTrial& best() const { return shrunk_.trial; }
 
   /// An error far beyond its bound must not dwindle to one just beyond it, which is another fault.
-  bool is_as_wrong(const Draft& draft, const Result& result) const {
+  bool is_as_wrong(const MaterialisedTrial& trial, const Result& result) const {
     const Result& before = shrunk_.result;
-    return result.cause != "beyond the bound" || draft.steps.size() != best().steps.size() ||
+    return result.cause != Cause::beyond_bound || trial.steps.size() != best().steps.size() ||
            !before.known.empty() || result.worst_ratio >= std::min(before.worst_ratio / 4, 30.0);
   }
 
@@ -80,20 +80,20 @@ class Shrinker {
   bool attempt(const Edit& edit, bool smaller = false) {
     was_run_ = false;
     if (stopped_) return false;
-    Draft draft;
+    MaterialisedTrial trial;
     try {
-      draft = edit(best());
-      if (smaller && weight_of(draft) >= weight_of(best())) return false;
-      trial_of(draft);
+      trial = edit(best());
+      if (smaller && weight_of(trial) >= weight_of(best())) return false;
+      trial_of(trial);
     } catch (const Error&) {
       return false;
     }
-    const std::optional<Result> result = probe_(draft);
+    const std::optional<Result> result = probe_(trial);
     stopped_ = !result;
     was_run_ = result && result->status != Status::skip;
-    if (!result || !shows(*result, symptom_) || !is_as_wrong(draft, *result)) return false;
+    if (!result || !shows(*result, symptom_) || !is_as_wrong(trial, *result)) return false;
     symptom_ = symptom_of(*result);
-    shrunk_.draft = std::move(draft);
+    shrunk_.trial = std::move(trial);
     shrunk_.result = *result;
     ++found_;
     return true;
@@ -101,9 +101,9 @@ class Shrinker {
 
   /// The edit, made to the twin as well so that the two stay alike.
   static Edit to_both(const Edit& edit) {
-    return [edit](const Draft& draft) {
-      Draft result = edit(draft);
-      if (draft.twin) result.twin = std::make_shared<Draft>(edit(*draft.twin));
+    return [edit](const MaterialisedTrial& trial) {
+      MaterialisedTrial result = edit(trial);
+      if (trial.twin) result.twin = std::make_shared<MaterialisedTrial>(edit(*trial.twin));
       return result;
     };
   }
@@ -114,11 +114,11 @@ class Shrinker {
     for (std::size_t n = 0; n < kept.size(); ++n) kept[n] = (n >= first && n < last) == inside;
     if (valued_ != found_) values_ = right_values(best());
     valued_ = found_;
-    return attempt([&](const Draft& draft) {
-      Draft result = with_steps(draft, kept, values_);
-      if (draft.twin && draft.twin->steps.size() == kept.size()) {
-        result.twin =
-            std::make_shared<Draft>(with_steps(*draft.twin, kept, right_values(*draft.twin)));
+    return attempt([&](const MaterialisedTrial& trial) {
+      MaterialisedTrial result = with_steps(trial, kept, values_);
+      if (trial.twin && trial.twin->steps.size() == kept.size()) {
+        result.twin = std::make_shared<MaterialisedTrial>(
+            with_steps(*trial.twin, kept, right_values(*trial.twin)));
       }
       return result;
     });
@@ -136,47 +136,49 @@ class Shrinker {
     }
     for (std::size_t n = count(); n-- > 0 && count() > 1;) {
       for (std::size_t i = 0; n < count() && i < best().steps[n].operands.size(); ++i) {
-        if (attempt([&](const Draft& draft) { return bypassed(draft, n, i); })) break;
+        if (attempt([&](const MaterialisedTrial& trial) { return bypassed(trial, n, i); })) break;
       }
     }
     for (std::size_t i = best().outputs.size(); i-- > 0 && best().outputs.size() > 1;) {
-      attempt([&](Draft draft) {
-        draft.outputs.erase(draft.outputs.begin() + static_cast<std::ptrdiff_t>(i));
-        return tidied(draft);
+      attempt([&](MaterialisedTrial trial) {
+        trial.outputs.erase(trial.outputs.begin() + static_cast<std::ptrdiff_t>(i));
+        return tidied(trial);
       });
     }
   }
 
   /// Tries a change to the placement of input or output `index`, if it changes anything.
   void replace(std::size_t index, const std::function<void(Placement&)>& change) {
-    attempt([&](Draft draft) {
-      const std::size_t inputs = draft.inputs.size();
+    attempt([&](MaterialisedTrial trial) {
+      const std::size_t inputs = trial.inputs.size();
       Placement& place =
-          index < inputs ? draft.inputs[index].place : draft.outputs[index - inputs].place;
+          index < inputs ? trial.inputs[index].place : trial.outputs[index - inputs].place;
       const Placement before = place;
       change(place);
       require(std::tie(place.layout, place.shares, place.remote) !=
                   std::tie(before.layout, before.shares, before.remote),
               "nothing changes");
-      for (Draft::Input& in : draft.inputs) {
+      for (MaterialisedTrial::Input& in : trial.inputs) {
         if (in.place.shares == index) in.place.layout = place.layout;
       }
-      return with_outputs_refitted(std::move(draft));
+      return with_outputs_refitted(std::move(trial));
     });
   }
 
   void drop_conditions() {
-    if (best().twin) attempt([](Draft draft) { return draft.twin.reset(), draft; });
-    if (best().runs > 1) attempt([](Draft draft) { return draft.runs = 1, draft; });
-    if (best().threads > 0) attempt([](Draft draft) { return draft.threads = 0, draft; });
-    if (std::ranges::any_of(best().inputs, &Draft::Input::constant)) attempt(without_constants);
+    if (best().twin) attempt([](MaterialisedTrial trial) { return trial.twin.reset(), trial; });
+    if (best().runs > 1) attempt([](MaterialisedTrial trial) { return trial.runs = 1, trial; });
+    if (best().threads > 0)
+      attempt([](MaterialisedTrial trial) { return trial.threads = 0, trial; });
+    if (std::ranges::any_of(best().inputs, &MaterialisedTrial::Input::constant))
+      attempt(without_constants);
     // All at once first: some libraries take a layout only if every tensor has it.
     if (!is_plain(trial_of(best()))) {
-      attempt([](Draft draft) {
-        for (Draft::Input& in : draft.inputs) in.place = {in.values.layout()};
-        for (Draft::Output& out : draft.outputs)
+      attempt([](MaterialisedTrial trial) {
+        for (MaterialisedTrial::Input& in : trial.inputs) in.place = {in.values.layout()};
+        for (MaterialisedTrial::Output& out : trial.outputs)
           out.place = {Layout::dense(out.place.layout.shape)};
-        return draft;
+        return trial;
       });
     }
     for (std::size_t i = 0; i < best().inputs.size() + best().outputs.size(); ++i) {
@@ -191,7 +193,7 @@ class Shrinker {
         return Layout{layout.shape, Layout::dense(layout.shape).strides, spare_offset(layout)};
       });
     }
-    const auto unusual = [](const Draft::Input& in) {
+    const auto unusual = [](const MaterialisedTrial::Input& in) {
       return is_float(in.values.dtype()) && in.values.dtype() != DType::f32;
     };
     shrunk_.needs_dtypes =
@@ -201,19 +203,19 @@ class Shrinker {
   /// Optional operands, and attributes other than the defaults.
   void drop_settings() {
     for (std::size_t n = 0; n < best().steps.size(); ++n) {
-      while (attempt([&](Draft draft) {
-        draft.steps[n].operands.pop_back();
-        Draft result = tidied(draft);
-        require(result.steps.size() == draft.steps.size(), "that is for drop_steps");
+      while (attempt([&](MaterialisedTrial trial) {
+        trial.steps[n].operands.pop_back();
+        MaterialisedTrial result = tidied(trial);
+        require(result.steps.size() == trial.steps.size(), "that is for drop_steps");
         return with_outputs_refitted(result);
       })) {
       }
       for (const auto& entry : find_op(best().steps[n].op).attributes.entries()) {
         if (entry.first.ends_with("axis") || entry.first.ends_with("axes")) continue;
         if (best().steps[n].attributes.entries().at(entry.first) == entry.second) continue;
-        attempt([&](Draft draft) {
-          draft.steps[n].attributes = draft.steps[n].attributes.with(entry.first, entry.second);
-          return with_outputs_refitted(std::move(draft));
+        attempt([&](MaterialisedTrial trial) {
+          trial.steps[n].attributes = trial.steps[n].attributes.with(entry.first, entry.second);
+          return with_outputs_refitted(std::move(trial));
         });
       }
     }
@@ -258,7 +260,8 @@ class Shrinker {
       for (const auto& applies : scopes(from)) {
         for (const auto& [to, tail] : lengths_below(from)) {
           Cut cut{from, to, tail, applies};
-          const Edit edit = to_both([&](Draft draft) { return shortened(std::move(draft), cut); });
+          const Edit edit =
+              to_both([&](MaterialisedTrial trial) { return shortened(std::move(trial), cut); });
           if (attempt(edit, true)) break;
           cut.eager = true;
           if (!was_run_ && attempt(edit, true)) break;
@@ -270,7 +273,10 @@ class Shrinker {
 
   bool drop_an_axis() {
     for (std::size_t back = max_rank; back-- > 0;) {
-      if (attempt(to_both([&](Draft draft) { return without_axis(std::move(draft), back); }), true))
+      if (attempt(to_both([&](MaterialisedTrial trial) {
+                    return without_axis(std::move(trial), back);
+                  }),
+                  true))
         return true;
     }
     return false;
@@ -278,20 +284,20 @@ class Shrinker {
 
   void simplify_values() {
     for (std::size_t i = 0; i < best().inputs.size(); ++i) {
-      const Draft::Input in = best().inputs[i];
+      const MaterialisedTrial::Input in = best().inputs[i];
       const Tensor stored = stored_part(in.values, in.place.layout);
       for (const auto& plainer : plainer_values) {
         std::vector<double> values = stored.values();
         for (std::size_t k = 0; k < values.size(); ++k) values[k] = plainer(values[k], k);
         const Tensor tensor(stored.dtype(), stored.shape(), values);
         if (in.place.shares || std::ranges::equal(tensor.storage(), stored.storage())) break;
-        const auto edit = [&](Draft draft) {
-          for (std::size_t k = 0; k < draft.inputs.size(); ++k) {
-            if (k != i && draft.inputs[k].place.shares != i) continue;
-            draft.inputs[k].values = gathered(tensor.dtype(), tensor.storage().data(),
+        const auto edit = [&](MaterialisedTrial trial) {
+          for (std::size_t k = 0; k < trial.inputs.size(); ++k) {
+            if (k != i && trial.inputs[k].place.shares != i) continue;
+            trial.inputs[k].values = gathered(tensor.dtype(), tensor.storage().data(),
                                               tensor.layout().broadcast_to(in.values.shape()));
           }
-          return draft;
+          return trial;
         };
         if (attempt(edit)) break;
       }
@@ -300,13 +306,14 @@ class Shrinker {
 
   /// A backend that runs a composite through its definition may be wrong in one step of that.
   void look_inside() {
-    if (stopped_ || std::ranges::count(best().steps, symptom_.op, &Draft::Step::op) > 0) return;
+    if (stopped_ || std::ranges::count(best().steps, symptom_.op, &MaterialisedTrial::Step::op) > 0)
+      return;
     const std::size_t found = found_;
     const std::size_t most = best().steps.size();
     const Shrunk outer = shrunk_;
     const Symptom before = symptom_;
-    while (const std::optional<Draft> inner = inlined(best())) {
-      if (!attempt([&](const Draft&) { return *inner; })) break;
+    while (const std::optional<MaterialisedTrial> inner = inlined(best())) {
+      if (!attempt([&](const MaterialisedTrial&) { return *inner; })) break;
       drop_steps();
       if (best().steps.size() <= most) return;
     }
@@ -319,17 +326,17 @@ class Shrinker {
   const Probe& probe_;
   Symptom symptom_;
   Shrunk shrunk_;
-  std::size_t found_ = 1;  ///< failing drafts
+  std::size_t found_ = 1;  ///< failing trials
   bool stopped_ = false;
   bool was_run_ = false;  ///< whether the last attempt was valid, and the backend took it
-  DraftValues values_;
-  std::size_t valued_ = 0;  ///< how many drafts had been found when `values_` were computed
+  RightValues values_;
+  std::size_t valued_ = 0;  ///< how many trials had been found when `values_` were computed
 };
 
 }  // namespace
 
-Shrunk shrink(const Draft& draft, const Result& failure, const Probe& probe) {
-  return Shrinker(draft, failure, probe).run();
+Shrunk shrink(const MaterialisedTrial& trial, const Result& failure, const Probe& probe) {
+  return Shrinker(trial, failure, probe).run();
 }
 
 }  // namespace opdiff

@@ -7,10 +7,10 @@
 namespace opdiff {
 
 /// Runs a candidate. It gives nothing to stop the search, as when a budget is spent.
-using Probe = std::function<std::optional<Result>(const Draft&)>;
+using Probe = std::function<std::optional<Result>(const MaterialisedTrial&)>;
 
 struct Shrunk {
-  Draft draft;
+  MaterialisedTrial trial;
   Result result;
   /// Whether the search ran to its end, so that each condition that is left is needed.
   bool is_minimal = false;
@@ -18,6 +18,6 @@ struct Shrunk {
   bool needs_dtypes = false;
 };
 
-Shrunk shrink(const Draft& draft, const Result& failure, const Probe& probe);
+Shrunk shrink(const MaterialisedTrial& trial, const Result& failure, const Probe& probe);
 
 }  // namespace opdiff

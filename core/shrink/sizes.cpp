@@ -1,4 +1,4 @@
-// The edits of a draft's shapes. Layouts, indices and attributes have to follow.
+// The edits of a trial's shapes. Layouts, indices and attributes have to follow.
 
 #include "graph/op.hpp"
 #include "shrink/edits.hpp"
@@ -69,10 +69,10 @@ Attributes less_axis(const Attributes& attributes, std::int64_t rank, std::int64
 
 /// Gives each step the first of its `choices` that suits its operands.
 void choose_attributes(
-    Draft& draft,
+    MaterialisedTrial& trial,
     const std::function<std::vector<Attributes>(std::size_t, const Values&)>& choices) {
-  const Built built(draft, [&](std::size_t n, const Values& operands) {
-    Draft::Step& step = draft.steps[n];
+  const Built built(trial, [&](std::size_t n, const Values& operands) {
+    MaterialisedTrial::Step& step = trial.steps[n];
     std::string why;
     for (const Attributes& attributes : choices(n, operands)) {
       try {
@@ -85,12 +85,12 @@ void choose_attributes(
     }
     throw Error(why);
   });
-  for (const Draft::Step& step : draft.steps) {
+  for (const MaterialisedTrial::Step& step : trial.steps) {
     const Op& op = find_op(step.op);
     if (!op.indexes || step.operands[1].step) continue;
     const auto limit =
         static_cast<double>(op.indexes(built[step.operands[0]].shape(), step.attributes));
-    Tensor& indices = draft.inputs[step.operands[1].index].values;
+    Tensor& indices = trial.inputs[step.operands[1].index].values;
     std::vector<double> values = indices.values();
     for (double& index : values) index = index == -limit ? index : std::fmod(index, limit);
     indices = Tensor(indices.dtype(), indices.shape(), values);
@@ -146,19 +146,19 @@ Layout refitted(const Layout& layout, const Shape& shape) {
   return result;
 }
 
-Draft with_outputs_refitted(Draft draft) {
-  const Built built(draft);
-  for (Draft::Output& output : draft.outputs) {
+MaterialisedTrial with_outputs_refitted(MaterialisedTrial trial) {
+  const Built built(trial);
+  for (MaterialisedTrial::Output& output : trial.outputs) {
     Placement& place = output.place;
-    place.layout = place.shares ? draft.inputs[*place.shares].place.layout
+    place.layout = place.shares ? trial.inputs[*place.shares].place.layout
                                 : refitted(place.layout, built[output.value].shape());
   }
-  return draft;
+  return trial;
 }
 
-Draft shortened(Draft draft, const Cut& cut) {
-  for (std::size_t i = 0; i < draft.inputs.size(); ++i) {
-    Draft::Input& in = draft.inputs[i];
+MaterialisedTrial shortened(MaterialisedTrial trial, const Cut& cut) {
+  for (std::size_t i = 0; i < trial.inputs.size(); ++i) {
+    MaterialisedTrial::Input& in = trial.inputs[i];
     Layout part = in.values.layout();
     for (std::size_t axis = 0; axis < part.shape.size(); ++axis) {
       if (part.shape[axis] != cut.from || !cut.applies(i, part.shape.size() - 1 - axis)) continue;
@@ -170,27 +170,27 @@ Draft shortened(Draft draft, const Cut& cut) {
     in.place.layout = refitted(in.place.layout, part.shape);
   }
   choose_attributes(
-      draft, [&](std::size_t n, const Values&) { return guesses(draft.steps[n].attributes, cut); });
-  return with_outputs_refitted(std::move(draft));
+      trial, [&](std::size_t n, const Values&) { return guesses(trial.steps[n].attributes, cut); });
+  return with_outputs_refitted(std::move(trial));
 }
 
-Draft without_axis(Draft draft, std::size_t from_back) {
-  const Built before(draft);
-  for (Draft::Input& in : draft.inputs) {
+MaterialisedTrial without_axis(MaterialisedTrial trial, std::size_t from_back) {
+  const Built before(trial);
+  for (MaterialisedTrial::Input& in : trial.inputs) {
     const std::size_t rank = in.values.shape().size();
     if (from_back >= rank || in.values.shape()[rank - 1 - from_back] != 1) continue;
     in.values = gathered(in.values.dtype(), in.values.storage().data(),
                          less_axis(in.values.layout(), rank - 1 - from_back));
     in.place.layout = less_axis(in.place.layout, rank - 1 - from_back);
   }
-  choose_attributes(draft, [&](std::size_t n, const Values& operands) {
-    const Draft::Step& step = draft.steps[n];
+  choose_attributes(trial, [&](std::size_t n, const Values& operands) {
+    const MaterialisedTrial::Step& step = trial.steps[n];
     const std::int64_t rank = before[step.operands[0]].rank();
     const std::int64_t axis = rank - 1 - static_cast<std::int64_t>(from_back);
     if (operands[0].rank() == rank || axis < 0) return std::vector{step.attributes};
     return std::vector{less_axis(step.attributes, rank, axis), step.attributes};
   });
-  return with_outputs_refitted(std::move(draft));
+  return with_outputs_refitted(std::move(trial));
 }
 
 }  // namespace opdiff

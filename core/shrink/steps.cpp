@@ -1,4 +1,4 @@
-// The edits of a draft's steps.
+// The edits of a trial's steps.
 
 #include <algorithm>
 #include <set>
@@ -12,26 +12,28 @@
 namespace opdiff {
 namespace {
 
-using Ref = Draft::Ref;
+using Ref = MaterialisedTrial::Ref;
 
-std::string unused_name(const std::string& stem, const std::vector<Draft::Input>& inputs) {
+std::string unused_name(const std::string& stem,
+                        const std::vector<MaterialisedTrial::Input>& inputs) {
   std::string name = stem;
-  for (int n = 2; std::ranges::count(inputs, name, &Draft::Input::name) > 0; ++n)
+  for (int n = 2; std::ranges::count(inputs, name, &MaterialisedTrial::Input::name) > 0; ++n)
     name = stem + std::to_string(n);
   return name;
 }
 
 }  // namespace
 
-Draft tidied(const Draft& draft) {
-  std::vector<bool> needed(draft.steps.size());
-  for (const Draft::Output& output : draft.outputs) needed[*output.value.step] = true;
+MaterialisedTrial tidied(const MaterialisedTrial& materialised) {
+  std::vector<bool> needed(materialised.steps.size());
+  for (const MaterialisedTrial::Output& output : materialised.outputs)
+    needed[*output.value.step] = true;
   for (std::size_t n = needed.size(); n-- > 0;) {
-    for (const Ref& ref : draft.steps[n].operands) {
+    for (const Ref& ref : materialised.steps[n].operands) {
       if (needed[n] && ref.step) needed[*ref.step] = true;
     }
   }
-  Draft result = draft;
+  MaterialisedTrial result = materialised;
   result.inputs.clear();
   result.steps.clear();
   std::map<std::size_t, std::size_t> steps;
@@ -40,9 +42,9 @@ Draft tidied(const Draft& draft) {
   for (std::size_t n = 0; n < needed.size(); ++n) {
     if (!needed[n]) continue;
     steps[n] = result.steps.size();
-    for (Ref& ref : result.steps.emplace_back(draft.steps[n]).operands) {
+    for (Ref& ref : result.steps.emplace_back(materialised.steps[n]).operands) {
       if (!ref.step && inputs.emplace(ref.index, result.inputs.size()).second) {
-        Placement& place = result.inputs.emplace_back(draft.inputs[ref.index]).place;
+        Placement& place = result.inputs.emplace_back(materialised.inputs[ref.index]).place;
         const auto [buffer, is_first] =
             buffers.emplace(place.shares.value_or(ref.index), inputs[ref.index]);
         place.shares = is_first ? std::nullopt : std::optional(buffer->second);
@@ -50,7 +52,7 @@ Draft tidied(const Draft& draft) {
       ref = ref.step ? Ref{steps[*ref.step], ref.index} : Ref{std::nullopt, inputs[ref.index]};
     }
   }
-  for (Draft::Output& output : result.outputs) {
+  for (MaterialisedTrial::Output& output : result.outputs) {
     output.value.step = steps[*output.value.step];
     std::optional<ValueId>& shares = output.place.shares;
     if (shares) shares = buffers.contains(*shares) ? std::optional(buffers[*shares]) : std::nullopt;
@@ -58,50 +60,55 @@ Draft tidied(const Draft& draft) {
   return result;
 }
 
-Draft with_steps(const Draft& draft, const std::vector<bool>& kept, const DraftValues& values) {
-  Draft result = draft;
-  std::erase_if(result.outputs, [&](const Draft::Output& o) { return !kept[*o.value.step]; });
+MaterialisedTrial with_steps(const MaterialisedTrial& materialised, const std::vector<bool>& kept,
+                             const RightValues& values) {
+  MaterialisedTrial result = materialised;
+  std::erase_if(result.outputs,
+                [&](const MaterialisedTrial::Output& o) { return !kept[*o.value.step]; });
   std::map<Ref, Ref> cut;
   std::set<std::size_t> read;
   for (std::size_t n = 0; n < kept.size(); ++n) {
-    Draft::Step& step = result.steps[n];
+    MaterialisedTrial::Step& step = result.steps[n];
     for (std::size_t i = 0; kept[n] && i < step.operands.size(); ++i) {
       Ref& ref = step.operands[i];
       if (ref.step && kept[*ref.step]) read.insert(*ref.step);
       if (!ref.step || kept[*ref.step]) continue;
       if (cut.emplace(ref, Ref{std::nullopt, result.inputs.size()}).second) {
         // A result that is also an output lies where that output does.
-        const auto output = std::ranges::find(draft.outputs, ref, &Draft::Output::value);
+        const auto output =
+            std::ranges::find(materialised.outputs, ref, &MaterialisedTrial::Output::value);
         const Tensor& tensor = values.at(ref);
         result.inputs.push_back(
             {unused_name(find_op(step.op).operand_name(i), result.inputs),
              tensor,
-             {output == draft.outputs.end() ? tensor.layout() : output->place.layout}});
+             {output == materialised.outputs.end() ? tensor.layout() : output->place.layout}});
       }
       ref = cut.at(ref);
     }
   }
   for (const auto& [ref, tensor] : values) {
     if (ref.step && kept[*ref.step] && !read.contains(*ref.step) &&
-        std::ranges::count(result.outputs, ref, &Draft::Output::value) == 0) {
+        std::ranges::count(result.outputs, ref, &MaterialisedTrial::Output::value) == 0) {
       result.outputs.push_back({ref, {tensor.layout()}});
     }
   }
   return tidied(result);
 }
 
-Draft bypassed(Draft draft, std::size_t step, std::size_t operand) {
+MaterialisedTrial bypassed(MaterialisedTrial materialised, std::size_t step, std::size_t operand) {
   const Ref from{step, 0};
-  const Ref to = draft.steps[step].operands[operand];
-  const Built built(draft);
+  const Ref to = materialised.steps[step].operands[operand];
+  const Built built(materialised);
   require(built[from].type() == built[to].type(), "the types differ");
-  for (Draft::Step& later : draft.steps) std::ranges::replace(later.operands, from, to);
-  std::erase_if(draft.outputs, [&](const Draft::Output& o) { return o.value.step == step; });
-  return tidied(draft);
+  for (MaterialisedTrial::Step& later : materialised.steps)
+    std::ranges::replace(later.operands, from, to);
+  std::erase_if(materialised.outputs,
+                [&](const MaterialisedTrial::Output& o) { return o.value.step == step; });
+  return tidied(materialised);
 }
 
-std::optional<Draft> inlined(const Draft& draft) {
-  Trial trial = trial_of(draft);
+std::optional<MaterialisedTrial> inlined(const MaterialisedTrial& materialised) {
+  Trial trial = trial_of(materialised);
   if (std::ranges::none_of(trial.graph.nodes(), [](const Node& n) { return !!n.definition; }))
     return std::nullopt;
   const auto without_notes = [](const Node& node, const Values& operands) {
@@ -118,36 +125,37 @@ std::optional<Draft> inlined(const Draft& draft) {
     trial.fills.push_back(Fill::zeros);
     trial.inputs.push_back({Layout::dense(trial.graph.type(id).shape)});
   }
-  return tidied(draft_of(trial));
+  return tidied(materialise(trial));
 }
 
-Draft with_operand_names(Draft draft) {
-  for (Draft::Input& in : draft.inputs) in.name.clear();
-  for (const Draft::Step& step : draft.steps) {
+MaterialisedTrial with_operand_names(MaterialisedTrial materialised) {
+  for (MaterialisedTrial::Input& in : materialised.inputs) in.name.clear();
+  for (const MaterialisedTrial::Step& step : materialised.steps) {
     for (std::size_t i = 0; i < step.operands.size(); ++i) {
       const Ref& ref = step.operands[i];
-      if (ref.step || !draft.inputs[ref.index].name.empty()) continue;
-      draft.inputs[ref.index].name = unused_name(find_op(step.op).operand_name(i), draft.inputs);
+      if (ref.step || !materialised.inputs[ref.index].name.empty()) continue;
+      materialised.inputs[ref.index].name =
+          unused_name(find_op(step.op).operand_name(i), materialised.inputs);
     }
   }
-  return draft;
+  return materialised;
 }
 
-Draft without_constants(Draft draft) {
-  const Draft named = with_operand_names(draft);
-  for (std::size_t i = 0; i < draft.inputs.size(); ++i) {
-    if (!std::exchange(draft.inputs[i].constant, false)) continue;
-    draft.inputs[i].name = unused_name(named.inputs[i].name, draft.inputs);
+MaterialisedTrial without_constants(MaterialisedTrial materialised) {
+  const MaterialisedTrial named = with_operand_names(materialised);
+  for (std::size_t i = 0; i < materialised.inputs.size(); ++i) {
+    if (!std::exchange(materialised.inputs[i].constant, false)) continue;
+    materialised.inputs[i].name = unused_name(named.inputs[i].name, materialised.inputs);
   }
-  return draft;
+  return materialised;
 }
 
-Draft in_f32(Draft draft) {
-  for (Draft::Input& in : draft.inputs) {
+MaterialisedTrial in_f32(MaterialisedTrial materialised) {
+  for (MaterialisedTrial::Input& in : materialised.inputs) {
     if (is_float(in.values.dtype()) && in.values.dtype() != DType::f32)
       in.values = Tensor(DType::f32, in.values.shape(), in.values.values());
   }
-  return draft;
+  return materialised;
 }
 
 }  // namespace opdiff

@@ -1,9 +1,9 @@
 #pragma once
 
-// Runs a sweep's graph on one backend, chunk after chunk, in the same buffers.
+// Runs a sweep's graph on one backend, chunk after chunk, in the same guarded memory.
 
-#include "check/check.hpp"
-#include "check/program.hpp"
+#include "execute/memory.hpp"
+#include "execute/plan.hpp"
 #include "sweep/space.hpp"
 
 namespace opdiff {
@@ -14,7 +14,9 @@ class Driver {
   /// in the same place, whatever the range or the shard.
   static constexpr std::size_t chunk = 1 << 16;
 
-  Driver(const Space& space, const Subject& subject);
+  Driver(const Space& space, const TestedBackend& tested);
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
 
   /// Why the backend cannot run it, or else empty.
   const std::string& declined() const { return declined_; }
@@ -35,29 +37,26 @@ class Driver {
   std::optional<Fault> check_memory();
 
  private:
-  struct Stage {
-    std::unique_ptr<Executable> executable;
-    std::vector<Buffer*> buffers;
-  };
-
-  bool compile(const Program& program, std::vector<ValueId> values);
-  bool compile(const Placed& placed, bool by_nodes);
-  Buffer& buffer(ValueId id);
-  std::size_t size_of_value(ValueId id) const { return size_of(graph_.type(id).dtype); }
+  std::size_t size_of_value(ValueId id) const { return size_of(program_.graph.type(id).dtype); }
   std::size_t start_of(ValueId id) const { return guard_elements * size_of_value(id); }
-  std::size_t bytes_of(ValueId id) const;
+  std::size_t result_bytes() const { return chunk * size_of_value(output_); }
+  Buffer& result_buffer() const { return *memory_->buffers().back(); }
+  void note_issues(const Graph& graph, const TestedBackend& tested);
 
   const Space& space_;
-  const Subject& subject_;
   Backend& backend_;
   /// Host memory is written and read in pieces that stay in the first-level cache.
   bool in_pieces_;
-  Graph graph_;
   Route route_ = Route::native;
   std::string declined_;
   std::vector<const KnownIssue*> issues_;
-  std::map<ValueId, std::unique_ptr<Buffer>> buffers_;
-  std::vector<Stage> stages_;
+  /// Each program that runs, with its buffers.
+  std::vector<std::pair<CompiledProgram, std::vector<Buffer*>>> stages_;
+  Program program_;  ///< its outputs are all the values that those make, and last the result
+  ValueId output_ = 0;
+  Tiling whole_;
+  std::vector<Tensor> inputs_;
+  std::optional<Memory> memory_;
   std::uint64_t first_ = 0;
   std::vector<std::byte> scratch_;
   std::vector<std::byte> poison_;

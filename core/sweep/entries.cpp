@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "formats/json_reader.hpp"
+#include "io/json_reader.hpp"
 #include "sweep/findings.hpp"
 #include "tensor/text.hpp"
 
@@ -38,7 +38,7 @@ bool is_interval(const Patterns& inputs, const Space& space) {
 }
 
 /// The ranges if they are few. Otherwise each run of binades that are wrong in the same way.
-std::vector<Stretch> stretches_of(const Findings& f, const Space& space) {
+std::vector<Stretch> stretches_of(const SweepFindings& f, const Space& space) {
   if (f.ranges.size() <= most_entries) return f.ranges;
   std::vector<Stretch> all;
   for (const auto& [binade, span] : f.spans) {
@@ -77,8 +77,9 @@ Json entry_of(const Stretch& s, const Space& space, const std::string& version) 
 
 }  // namespace
 
-std::string entries_for(const Findings& findings, const Space& space, const std::string& version) {
-  if (!findings.first || findings.first->cause == "unwritten output") return {};
+std::string entries_for(const SweepFindings& findings, const Space& space,
+                        const std::string& version) {
+  if (!findings.first || findings.first->cause == Cause::unwritten_output) return {};
   const std::vector<Stretch> stretches = stretches_of(findings, space);
   std::string text;
   for (std::size_t i = 0; i < std::min(stretches.size(), most_entries); ++i) {

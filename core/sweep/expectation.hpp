@@ -14,9 +14,9 @@ class Expectation {
   /// For `size` inputs at a time.
   Expectation(const Space& space, std::size_t size);
 
-  /// Turns to the inputs from `first` on, which is a multiple of the size.
+  /// CriticalPoints to the inputs from `first` on, which is a multiple of the size.
   void move_to(std::uint64_t first);
-  /// Turns to these inputs.
+  /// CriticalPoints to these inputs.
   void move_to(std::span<const std::uint64_t> numbers);
 
   DType dtype() const { return graph_.type(graph_.outputs()[0]).dtype; }

@@ -15,7 +15,7 @@ std::string range_line(const Patterns& inputs, const Space& space) {
                      space.text(first), space.text(last));
 }
 
-std::string failure_text(const Findings& f, const Rejection& first, const Space& space,
+std::string failure_text(const SweepFindings& f, const Rejection& first, const Space& space,
                          const std::string& basis) {
   const Graph graph = space.graph(1);
   const DType dtype = graph.type(graph.outputs()[0]).dtype;
@@ -23,8 +23,8 @@ std::string failure_text(const Findings& f, const Rejection& first, const Space&
       "{} of {} inputs{} {}. The first:\n  input  {}   ({:#x})\n{}\nThe inputs, as bit patterns "
       "and as numbers:",
       f.rejected, f.values, space.is_sample() ? ", which are a sample," : "",
-      first.cause == "unwritten output" ? "have no result, or a wrong one"
-                                        : "are beyond their bound",
+      first.cause == Cause::unwritten_output ? "have no result, or a wrong one"
+                                             : "are beyond their bound",
       space.text(first.input), space.pattern(first.input),
       comparison_text(first.got, first.want, dtype, basis));
   for (std::size_t i = 0; i < std::min(f.ranges.size(), ranges_printed); ++i)
@@ -44,16 +44,21 @@ void Stretch::merge(const Stretch& other) {
   absolute = std::max(absolute, other.absolute);
 }
 
-void Findings::merge(const Findings& other) {
+void SweepFindings::merge(const SweepFindings& other) {
   values += other.values;
   rejected += other.rejected;
   excused += other.excused;
   worst_ratio = std::max(worst_ratio, other.worst_ratio);
   power.add_tile(other.power);
-  for (std::size_t bin = 0; bin < histogram.size(); ++bin) histogram[bin] += other.histogram[bin];
-  for (const auto& [binade, peak] : other.binades) binades[binade].merge(peak);
-  for (const auto& [binade, span] : other.spans)
-    spans.try_emplace(binade, span).first->second.merge(span);
+  peak.merge(other.peak);
+  ranges_cut |= other.ranges_cut;
+  for (const auto& [end, count] : other.histogram) histogram[end] += count;
+  for (const Binade& theirs : other.binades) {
+    Binade& own = binade(theirs.inputs.first);
+    own = {theirs.inputs, std::max(own.ulps, theirs.ulps), theirs.text};
+  }
+  for (const auto& [start, span] : other.spans)
+    spans.try_emplace(start, span).first->second.merge(span);
   std::vector<Stretch> all = std::move(ranges);
   all.insert(all.end(), other.ranges.begin(), other.ranges.end());
   std::ranges::sort(all, {}, [](const Stretch& s) { return s.inputs.first; });
@@ -74,13 +79,32 @@ void Findings::merge(const Findings& other) {
   if (other.ended && (!ended || severity(*other.ended) > severity(*ended))) ended = other.ended;
 }
 
-Peak Findings::peak() const {
-  Peak largest;
-  for (const auto& entry : binades) largest.merge(entry.second);
-  return largest;
+Binade& SweepFindings::binade(std::uint64_t first_input) {
+  const auto start = [](const Binade& b) { return b.inputs.first; };
+  const auto at = std::ranges::lower_bound(binades, first_input, {}, start);
+  return at != binades.end() && start(*at) == first_input ? *at
+                                                          : *binades.insert(at, {{first_input}});
 }
 
-Result result_of(const Findings& findings, const Space& space, const std::string& basis) {
+void SweepFindings::cut_ranges() {
+  ranges_cut |= ranges.size() > ranges_shown;
+  ranges.resize(std::min(ranges.size(), ranges_shown));
+}
+
+SweepFindings in_patterns(SweepFindings f, const Space& space) {
+  const auto patterns = [&](const Patterns& inputs) {
+    return Patterns{space.pattern(inputs.first), space.pattern(inputs.last)};
+  };
+  f.is_sample = space.is_sample();
+  f.cut_ranges();
+  for (Stretch& range : f.ranges) range.inputs = patterns(range.inputs);
+  for (Binade& b : f.binades)
+    b = {patterns(space.binade(b.inputs.first)), b.ulps, space.text(b.inputs.first)};
+  if (f.values > 0) f.peak = {f.peak.ulps, space.pattern(f.peak.input), space.text(f.peak.input)};
+  return f;
+}
+
+Result result_of(const SweepFindings& findings, const Space& space, const std::string& basis) {
   Verdict verdict{.worst_ratio = findings.worst_ratio,
                   .powers = {findings.power},
                   .needed = findings.needed,

@@ -1,7 +1,7 @@
 #pragma once
 
 // What a sweep has found on one backend. Findings on different inputs merge, in any order, to the
-// same. Inputs go by their numbers in the `Space`.
+// same. Inputs go by their numbers in the `Space`, until `in_patterns` readies them for a report.
 
 #include "judge/verdict.hpp"
 #include "sweep/measure.hpp"
@@ -13,10 +13,18 @@ namespace opdiff {
 struct Peak {
   double ulps = -1;
   std::uint64_t input = 0;
+  std::string text;
 
   void merge(const Peak& other) {
     if (other.ulps > ulps || (other.ulps == ulps && other.input < input)) *this = other;
   }
+};
+
+/// The inputs whose first operand has one sign and exponent.
+struct Binade {
+  Patterns inputs;
+  double ulps = -1;  ///< the largest error
+  std::string text;  ///< of the first input
 };
 
 /// Some rejected inputs, and by how much their ranges would have to be wider.
@@ -32,10 +40,10 @@ struct Rejection {
   std::uint64_t input = 0;
   double got = 0;
   Range want;
-  std::string cause;
+  Cause cause = Cause::none;
 };
 
-struct Findings {
+struct SweepFindings {
   /// A report lists this many ranges. More are kept, since merging may join some.
   static constexpr std::size_t ranges_shown = 64;
   static constexpr std::size_t ranges_kept = 1024;
@@ -45,8 +53,11 @@ struct Findings {
   std::uint64_t excused = 0;   ///< beyond it, and covered by one
   double worst_ratio = 0;
   Power power;  ///< all but its count
-  UlpHistogram histogram{};
-  std::map<std::uint64_t, Peak> binades;   ///< by their first inputs
+  bool is_sample = false;
+  Peak peak;
+  std::map<double, std::uint64_t> histogram;  ///< of ULP errors, by the bins' upper ends
+  std::vector<Binade> binades;                ///< in order
+  bool ranges_cut = false;
   std::vector<Stretch> ranges;             ///< the first of them, with none accepted inside
   std::map<std::uint64_t, Stretch> spans;  ///< for each binade, from its first to its last
   std::optional<Rejection> first;
@@ -57,15 +68,22 @@ struct Findings {
   /// A skip, or a failure that is not about single inputs.
   std::optional<Result> ended;
 
-  void merge(const Findings& other);
-  Peak peak() const;
+  void merge(const SweepFindings& other);
+  /// The binade that starts at this input. It is added if it is new.
+  Binade& binade(std::uint64_t first_input);
+  /// To as many as a report lists.
+  void cut_ranges();
 };
 
+/// With bit patterns in place of the inputs' numbers, and with their texts.
+SweepFindings in_patterns(SweepFindings findings, const Space& space);
+
 /// The verdict, and for a failure, a message that names the inputs. `basis` is the contract's name.
-Result result_of(const Findings& findings, const Space& space, const std::string& basis);
+Result result_of(const SweepFindings& findings, const Space& space, const std::string& basis);
 
 /// Entries for a known-issue file that cover what was rejected, one on each line. Empty if no
 /// entry could.
-std::string entries_for(const Findings& findings, const Space& space, const std::string& version);
+std::string entries_for(const SweepFindings& findings, const Space& space,
+                        const std::string& version);
 
 }  // namespace opdiff

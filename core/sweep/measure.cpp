@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "check/poison.hpp"
+#include "tensor/poison.hpp"
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sweep/measure.cpp"

@@ -93,19 +93,19 @@ Space::Space(std::string name, DType dtype, const std::string& range)
   numbers_ = {0, ones(width_ * static_cast<int>(operands_))};
 }
 
-std::string Space::id() const {
+TrialId Space::id() const {
   const std::string inputs = is_sample() ? "sample"
                              : is_whole_
                                  ? "all"
                                  : fmt::format("{:#x}-{:#x}", numbers_.first, numbers_.last);
-  return fmt::format("{}/{}/{}/{}/sweep", name_, to_string(dtype_), count(), inputs);
+  return {name_, dtype_, std::to_string(count()), inputs, "sweep"};
 }
 
 Graph Space::graph(std::int64_t size) const {
   const bool is_op = all_ops().contains(name_);
   const Op& op = find_op(is_op ? name_ : name_.substr(0, name_.size() - grad.size()));
   // No op computes in fp8: a kernel widens its operands, and rounds its result.
-  const bool widened = size_of(dtype_) == 1;
+  const bool widened = is_tiny(dtype_);
   Values inputs;
   Values operands;
   for (std::size_t i = 0; i < (is_op ? op.operands.size() : 2); ++i) {
@@ -124,9 +124,7 @@ Graph Space::graph(std::int64_t size) const {
 }
 
 bool Space::is_monotone() const {
-  constexpr std::array names{"exp",  "expm1", "log",   "log1p", "sqrt",  "rsqrt",
-                             "tanh", "erf",   "floor", "ceil",  "round", "reciprocal"};
-  return dtype_ == DType::f32 && std::ranges::count(names, name_) > 0;
+  return dtype_ == DType::f32 && all_ops().contains(name_) && find_op(name_).is_monotone;
 }
 
 std::uint64_t Space::bits(std::uint64_t number, std::size_t operand) const {

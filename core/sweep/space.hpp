@@ -2,7 +2,8 @@
 
 // What a sweep tries: an op, a dtype, and a numbered list of inputs.
 
-#include "check/known.hpp"
+#include "contract/known.hpp"
+#include "trial/id.hpp"
 
 namespace opdiff {
 
@@ -17,7 +18,7 @@ class Space {
   const std::string& name() const { return name_; }
   DType dtype() const { return dtype_; }
   /// Such as "exp/f32/4294967296/all/sweep".
-  std::string id() const;
+  TrialId id() const;
   /// How many operands are swept. A further input of the graph is an upstream gradient of ones.
   std::size_t operands() const { return operands_; }
   /// Of `size` inputs at a time, with one output.

@@ -4,11 +4,11 @@
 #include <ranges>
 #include <utility>
 
-#include "check/poison.hpp"
 #include "judge/blindness.hpp"
 #include "judge/message.hpp"
 #include "sweep/driver.hpp"
 #include "sweep/expectation.hpp"
+#include "tensor/poison.hpp"
 
 namespace opdiff {
 namespace {
@@ -18,11 +18,11 @@ constexpr std::size_t block_size = 4096;
 
 using Places = std::vector<std::uint32_t>;
 
-/// One subject's part in a sweep.
+/// One backend's part in a sweep.
 class Judge {
  public:
-  Judge(const Space& space, const Subject& subject)
-      : space_(space), subject_(subject), contract_(subject.description.contract) {}
+  Judge(const Space& space, const TestedBackend& tested)
+      : space_(space), tested_(tested), contract_(tested.description.contract) {}
 
   /// Does `work` unless the backend is out, which an exception then puts it.
   template <class Work>
@@ -32,13 +32,13 @@ class Judge {
     } catch (const CostlyPattern&) {
       throw;
     } catch (const std::exception& error) {
-      findings.ended = {.status = Status::fail, .cause = "error", .message = error.what()};
+      findings.ended = failure_of(fault_of(error));
     }
   }
 
   void start() {
-    subject_.backend->set_threads(1);
-    const Driver& made = driver.emplace(space_, subject_);
+    tested_.backend->set_threads(1);
+    const Driver& made = driver.emplace(space_, tested_);
     if (!made.declined().empty()) findings.ended = {.message = made.declined()};
     findings.route = made.route();
     findings.libraries = made.libraries();
@@ -50,8 +50,7 @@ class Judge {
 
   void finish() {
     const std::optional<Fault> fault = driver->check_memory();
-    if (fault && !excuses(fault->cause))
-      findings.ended = {.status = Status::fail, .cause = fault->cause, .message = fault->message};
+    if (fault && !excuses(fault->cause)) findings.ended = failure_of(*fault);
   }
 
   /// Where a monotone primitive is flat or the identity, a chunk's largest error is at an end.
@@ -91,7 +90,7 @@ class Judge {
     Places rejected;
     for (std::uint64_t first = inputs.first;;) {
       const std::uint64_t last = std::min(space_.binade(first).last, inputs.last);
-      const double so_far = findings.binades[space_.binade(first).first].ulps;
+      const double so_far = findings.binade(space_.binade(first).first).ulps;
       Measured measured{
           .worst_ratio = findings.worst_ratio, .max_ulp = so_far, .rejected = std::move(rejected)};
       measure(block, first - start, last - start + 1, measured);
@@ -115,7 +114,7 @@ class Judge {
     findings.excused += beyond - (findings.rejected - before);
   }
 
-  Findings findings;
+  SweepFindings findings;
   std::optional<Driver> driver;
 
  private:
@@ -130,9 +129,14 @@ class Judge {
   void add(const Measured& measured, std::uint64_t peak, std::uint64_t count) {
     findings.values += count;
     findings.worst_ratio = std::max(findings.worst_ratio, measured.worst_ratio);
-    findings.binades[space_.binade(peak).first].merge({measured.max_ulp, peak});
-    for (std::size_t bin = 0; bin < measured.histogram.size(); ++bin)
-      findings.histogram[bin] += measured.histogram[bin];
+    findings.peak.merge({measured.max_ulp, peak});
+    double& largest = findings.binade(space_.binade(peak).first).ulps;
+    largest = std::max(largest, measured.max_ulp);
+    for (int bin = 0; bin < std::ssize(measured.histogram); ++bin) {
+      if (measured.histogram[bin] == 0) continue;
+      const bool is_last = bin + 1 == std::ssize(measured.histogram);
+      findings.histogram[is_last ? infinity : std::ldexp(0.5, bin)] += measured.histogram[bin];
+    }
   }
 
   /// A sweep's row is its whole range, so only a result that the contract leaves free is blind.
@@ -218,19 +222,18 @@ class Judge {
   }
 
   /// Whether an entry expects failures of this kind.
-  bool excuses(const std::string& cause) {
+  bool excuses(Cause cause) {
     return std::ranges::any_of(driver->issues(), [&](const KnownIssue* issue) {
-      return std::ranges::count(issue->causes, cause) > 0 &&
-             (findings.needed.insert(issue->name), true);
+      return issue->causes.contains(cause) && (findings.needed.insert(issue->name), true);
     });
   }
 
   void reject(std::uint64_t input, const std::byte* result, const Range& want, DType dtype) {
     const double got = decode(dtype, result);
-    const bool unwritten = size_of(dtype) > 1 && is_output_poison(dtype, result);
+    const bool unwritten = !is_tiny(dtype) && is_output_poison(dtype, result);
     const double excess = std::max(got - want.high, want.low - got);
     const bool special = !(excess > 0 && excess < infinity && std::isfinite(want.value));
-    const std::string cause = cause_of(got, want, unwritten);
+    const Cause cause = cause_of(got, want, unwritten);
     for (const KnownIssue* issue : unwritten ? Issues{} : by_pattern_) {
       const auto has = [pattern = space_.pattern(input)](const Patterns& p) {
         return p.first <= pattern && pattern <= p.last;
@@ -247,7 +250,7 @@ class Judge {
     findings.spans.try_emplace(findings.spans.end(), binade, one)->second.merge(one);
     std::vector<Stretch>& ranges = findings.ranges;
     if (!ranges.empty() && ranges.back().inputs.last + 1 == input) return ranges.back().merge(one);
-    if (ranges.size() < Findings::ranges_kept) ranges.push_back(one);
+    if (ranges.size() < SweepFindings::ranges_kept) ranges.push_back(one);
   }
 
   /// Whether the sweep has all the inputs that the entry is about, and so can tell if it is needed.
@@ -272,7 +275,7 @@ class Judge {
   }
 
   const Space& space_;
-  const Subject& subject_;
+  const TestedBackend& tested_;
   const Contract& contract_;
   Issues wider_;
   Issues by_pattern_;
@@ -290,12 +293,12 @@ void in_steps(Patterns inputs, std::uint64_t size, Visit visit) {
 
 }  // namespace
 
-std::vector<Findings> sweep(const Space& space, Patterns inputs,
-                            const std::vector<const Subject*>& subjects,
-                            const std::function<void(std::size_t)>& turn_to) {
+std::vector<SweepFindings> sweep(const Space& space, Patterns inputs,
+                                 const std::vector<const TestedBackend*>& backends,
+                                 const std::function<void(std::size_t)>& turn_to) {
   std::list<Judge> judges;
-  for (const Subject* subject : subjects) judges.emplace_back(space, *subject);
-  std::size_t current = subjects.size();
+  for (const TestedBackend* tested : backends) judges.emplace_back(space, *tested);
+  std::size_t current = backends.size();
   const auto each = [&](auto work) {
     std::size_t index = 0;
     for (auto judge = judges.begin(); judge != judges.end(); ++judge, ++index) {
@@ -325,15 +328,15 @@ std::vector<Findings> sweep(const Space& space, Patterns inputs,
     });
   });
   each([](Judge& judge) { judge.finish(); });
-  for (const Subject* subject : subjects) subject->backend->set_threads(0);
-  std::vector<Findings> all;
+  for (const TestedBackend* tested : backends) tested->backend->set_threads(0);
+  std::vector<SweepFindings> all;
   for (Judge& judge : judges) all.push_back(std::move(judge.findings));
   return all;
 }
 
-Result sweep(const Space& space, const Subject& subject) {
-  return result_of(sweep(space, space.numbers(), {&subject})[0], space,
-                   subject.description.contract.name);
+Result sweep(const Space& space, const TestedBackend& tested) {
+  return result_of(sweep(space, space.numbers(), {&tested})[0], space,
+                   tested.description.contract.name);
 }
 
 }  // namespace opdiff

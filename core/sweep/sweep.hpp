@@ -2,18 +2,18 @@
 
 // Judges every input of a function. See docs/sweeps.md.
 
-#include "check/check.hpp"
+#include "execute/check.hpp"
 #include "sweep/findings.hpp"
 
 namespace opdiff {
 
-/// Judges the inputs with these numbers on each subject, against one reference. It never throws
-/// for a backend's fault. `turn_to` hears which subject is about to be called.
-std::vector<Findings> sweep(const Space& space, Patterns inputs,
-                            const std::vector<const Subject*>& subjects,
-                            const std::function<void(std::size_t)>& turn_to = {});
+/// Judges the inputs with these numbers on each backend, against one reference. It never throws
+/// for a backend's fault. `turn_to` hears which backend is about to be called.
+std::vector<SweepFindings> sweep(const Space& space, Patterns inputs,
+                                 const std::vector<const TestedBackend*>& backends,
+                                 const std::function<void(std::size_t)>& turn_to = {});
 
-/// All of `space` on one subject, in this thread.
-Result sweep(const Space& space, const Subject& subject);
+/// All of `space` on one backend, in this thread.
+Result sweep(const Space& space, const TestedBackend& tested);
 
 }  // namespace opdiff

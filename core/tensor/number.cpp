@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstring>
 
 #include "tensor/single.hpp"
@@ -12,40 +11,6 @@
 
 namespace opdiff {
 namespace {
-
-constexpr double f64_max = std::numeric_limits<double>::max();
-constexpr double f32_max = std::numeric_limits<float>::max();
-
-// An i64 is carried in an f64, so its range here is that of the integers that an f64 holds.
-constexpr std::array<Format, 11> formats{{
-    {"f64", 8, 53, -f64_max, f64_max, 0x1p-1022, 0x1p-53},
-    {"f32", 4, 24, -f32_max, f32_max, 0x1p-126, 0x1p-24},
-    {"f16", 2, 11, -65504, 65504, 0x1p-14, 0x1p-11},
-    {"bf16", 2, 8, -0x1.fep127, 0x1.fep127, 0x1p-126, 0x1p-8},
-    {"e4m3", 1, 4, -448, 448, 0x1p-6, 0x1p-4},
-    {"e5m2", 1, 3, -57344, 57344, 0x1p-14, 0x1p-3},
-    {"i8", 1, 0, -128, 127, 0, 0},
-    {"u8", 1, 0, 0, 255, 0, 0},
-    {"i32", 4, 0, -0x1p31, 0x1p31 - 1, 0, 0},
-    {"i64", 8, 0, -0x1p53 + 1, 0x1p53 - 1, 0, 0},
-    {"bool", 1, 0, 0, 1, 0, 0},
-}};
-
-/// What C, NumPy, PyTorch, ONNX, safetensors and oneDNN call each of `formats`, in lower case.
-/// float8_e4m3 is left out: in ml_dtypes that is another type, which has infinities.
-constexpr std::array<std::array<std::string_view, 6>, formats.size()> other_names{{
-    {"float64", "fp64", "double"},
-    {"float32", "fp32", "float", "single"},
-    {"float16", "fp16", "half"},
-    {"bfloat16"},
-    {"float8_e4m3fn", "float8e4m3fn", "f8e4m3fn", "e4m3fn", "f8_e4m3", "fp8_e4m3"},
-    {"float8_e5m2", "float8e5m2", "f8e5m2", "f8_e5m2", "fp8_e5m2"},
-    {"int8", "int8_t", "s8"},
-    {"uint8", "uint8_t"},
-    {"int32", "int32_t", "s32", "int"},
-    {"int64", "int64_t", "s64", "long"},
-    {"boolean", "bool_"},
-}};
 
 template <class T>
 struct Native {
@@ -120,48 +85,83 @@ void encode_run(std::span<const double> from, std::byte* to) {
   }
 }
 
-struct Runs {
-  void (*decode)(const std::byte*, std::span<double>);
-  void (*encode)(std::span<const double>, std::byte*);
+template <class Codec>
+constexpr Format::Codec codec{decode_run<Codec>, encode_run<Codec>};
+
+constexpr double f64_max = std::numeric_limits<double>::max();
+constexpr double f32_max = std::numeric_limits<float>::max();
+
+// In the order of `DType`.
+// clang-format off
+constexpr Format formats[]{
+    {.name = "f64", .other_names = {"float64", "fp64", "double"},
+     .bits = 64, .precision = 53, .lowest = -f64_max, .largest = f64_max, .least_normal = 0x1p-1022,
+     .has_nan = true, .has_infinity = true, .poison_nans = {0x7ffdead0dead0001, 0x7ffbeef0beef0002},
+     .codec = codec<Native<double>>},
+    {.name = "f32", .other_names = {"float32", "fp32", "float", "single"},
+     .bits = 32, .precision = 24, .lowest = -f32_max, .largest = f32_max, .least_normal = 0x1p-126,
+     .has_nan = true, .has_infinity = true, .poison_nans = {0x7fdadea1, 0x7febeef2},
+     .codec = codec<Native<float>>},
+    {.name = "f16", .other_names = {"float16", "fp16", "half"},
+     .bits = 16, .precision = 11, .lowest = -65504, .largest = 65504, .least_normal = 0x1p-14,
+     .has_nan = true, .has_infinity = true, .poison_nans = {0x7fad, 0x7ebe},
+     .codec = codec<Narrow<std::uint16_t, 5>>},
+    {.name = "bf16", .other_names = {"bfloat16"},
+     .bits = 16, .precision = 8, .lowest = -0x1.fep127, .largest = 0x1.fep127, .least_normal = 0x1p-126,
+     .has_nan = true, .has_infinity = true, .poison_nans = {0x7fda, 0x7feb},
+     .codec = codec<Narrow<std::uint16_t, 8>>},
+    // float8_e4m3 is left out: in ml_dtypes that is another type, which has infinities.
+    {.name = "e4m3",
+     .other_names = {"float8_e4m3fn", "float8e4m3fn", "f8e4m3fn", "e4m3fn", "f8_e4m3", "fp8_e4m3"},
+     .bits = 8, .precision = 4, .lowest = -448, .largest = 448, .least_normal = 0x1p-6,
+     .has_nan = true, .poison_nans = {0x7f, 0xff}, .codec = codec<Narrow<std::uint8_t, 4, false>>},
+    {.name = "e5m2", .other_names = {"float8_e5m2", "float8e5m2", "f8e5m2", "f8_e5m2", "fp8_e5m2"},
+     .bits = 8, .precision = 3, .lowest = -57344, .largest = 57344, .least_normal = 0x1p-14,
+     .has_nan = true, .has_infinity = true, .poison_nans = {0x7f, 0xff},
+     .codec = codec<Narrow<std::uint8_t, 5>>},
+    {.name = "i8", .other_names = {"int8", "int8_t", "s8"},
+     .bits = 8, .lowest = -128, .largest = 127, .codec = codec<Native<std::int8_t>>},
+    {.name = "u8", .other_names = {"uint8", "uint8_t"},
+     .bits = 8, .largest = 255, .codec = codec<Native<std::uint8_t>>},
+    {.name = "i32", .other_names = {"int32", "int32_t", "s32", "int"},
+     .bits = 32, .lowest = -0x1p31, .largest = 0x1p31 - 1, .codec = codec<Native<std::int32_t>>},
+    // An i64 is carried in an f64, so its range here is that of the integers that an f64 holds.
+    {.name = "i64", .other_names = {"int64", "int64_t", "s64", "long"},
+     .bits = 64, .lowest = -0x1p53 + 1, .largest = 0x1p53 - 1, .codec = codec<Native<std::int64_t>>},
+    {.name = "bool", .other_names = {"boolean", "bool_"},
+     .bits = 8, .largest = 1, .codec = codec<Boolean>},
 };
-
-template <class... Codecs>
-constexpr std::array<Runs, formats.size()> runs_of{Runs{decode_run<Codecs>, encode_run<Codecs>}...};
-
-constexpr auto runs =
-    runs_of<Native<double>, Native<float>, Narrow<std::uint16_t, 5>, Narrow<std::uint16_t, 8>,
-            Narrow<std::uint8_t, 4, false>, Narrow<std::uint8_t, 5>, Native<std::int8_t>,
-            Native<std::uint8_t>, Native<std::int32_t>, Native<std::int64_t>, Boolean>;
+// clang-format on
 
 }  // namespace
 
+std::span<const Format> all_formats() { return formats; }
 const Format& format_of(DType dtype) { return formats[static_cast<std::size_t>(dtype)]; }
 std::string_view to_string(DType dtype) { return format_of(dtype).name; }
 std::int64_t size_of(DType dtype) { return format_of(dtype).bytes; }
 bool is_float(DType dtype) { return format_of(dtype).precision != 0; }
 
 DType parse_dtype(std::string_view name) {
-  std::string word(name.substr(name.rfind('.') + 1));  // as in torch.float32
-  for (char& letter : word)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  for (std::size_t i = 0; i < formats.size() && !word.empty(); ++i) {
-    if (formats[i].name == word || std::ranges::count(other_names[i], word) > 0)
+  const std::string word =
+      lower_case(std::string(name.substr(name.rfind('.') + 1)));  // as in torch.float32
+  for (std::size_t i = 0; i < std::size(formats) && !word.empty(); ++i) {
+    if (formats[i].name == word || std::ranges::count(formats[i].other_names, word) > 0)
       return static_cast<DType>(i);
   }
   // The nearest name would mislead: that to uint16 is a float.
-  std::array<std::string_view, formats.size()> names;
+  std::array<std::string_view, std::size(formats)> names;
   std::ranges::transform(formats, names.begin(), &Format::name);
   throw Error(fmt::format("unknown dtype '{}'; opdiff has {}", name, fmt::join(names, ", ")));
 }
 
 void decode_all(DType dtype, const std::byte* from, std::span<double> to) {
   const std::size_t done = dtype == DType::f32 && to.size() > 1 ? decode_vectors(from, to) : 0;
-  runs[static_cast<std::size_t>(dtype)].decode(from + (done * sizeof(float)), to.subspan(done));
+  format_of(dtype).codec.decode(from + (done * sizeof(float)), to.subspan(done));
 }
 
 void encode_all(DType dtype, std::span<const double> from, std::byte* to) {
   const std::size_t done = dtype == DType::f32 && from.size() > 1 ? encode_vectors(from, to) : 0;
-  runs[static_cast<std::size_t>(dtype)].encode(from.subspan(done), to + (done * sizeof(float)));
+  format_of(dtype).codec.encode(from.subspan(done), to + (done * sizeof(float)));
 }
 
 double decode(DType dtype, const std::byte* from) {

@@ -3,6 +3,7 @@
 // The number formats: their limits, their spacing, and rounding to them.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -14,14 +15,28 @@ namespace opdiff {
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
+/// The traits of a dtype. number.cpp has the table, with a row for each.
 struct Format {
   std::string_view name;
-  int bytes;
-  int precision;  ///< significand bits, the hidden one included; 0 for an integer
-  double lowest;
-  double largest;
-  double least_normal;
-  double unit_roundoff;
+  /// What C, NumPy, PyTorch, ONNX, safetensors and oneDNN call it, in lower case.
+  std::array<std::string_view, 6> other_names;
+  int bits;
+  int block = 1;      ///< how many elements are stored together, in whole bytes
+  int precision = 0;  ///< significand bits, the hidden one included; 0 for an integer
+  double lowest = 0;
+  double largest = 0;
+  double least_normal = 0;
+  bool has_nan = false;
+  bool has_infinity = false;
+  /// Two quiet NaNs that no arithmetic makes by itself: around inputs, and in unwritten outputs.
+  std::array<std::uint64_t, 2> poison_nans{};
+  struct Codec {
+    void (*decode)(const std::byte*, std::span<double>);
+    void (*encode)(std::span<const double>, std::byte*);
+  } codec;
+
+  int bytes = bits * block / 8;  ///< of one block
+  double unit_roundoff = precision == 0 ? 0 : 1 / static_cast<double>(1ULL << precision);
 
   /// The spacing of the numbers around `x`. For an integer format, 1.
   double ulp(double x) const {
@@ -41,8 +56,20 @@ struct Format {
   }
 };
 
+std::span<const Format> all_formats();
 const Format& format_of(DType dtype);
 DType parse_dtype(std::string_view name);
+
+/// Of eight bits or fewer. Such a dtype is for storage: products and float arithmetic widen it.
+inline bool is_tiny(DType dtype) { return format_of(dtype).bits <= 8; }
+inline bool is_tiny_float(DType dtype) { return is_float(dtype) && is_tiny(dtype); }
+inline bool is_tiny_integer(DType dtype) {
+  return !is_float(dtype) && is_tiny(dtype) && dtype != DType::boolean;
+}
+/// A float that ops compute in: f64, f32, f16 or bf16.
+inline bool is_arithmetic_float(DType dtype) { return is_float(dtype) && !is_tiny(dtype); }
+inline bool is_half(DType dtype) { return is_float(dtype) && format_of(dtype).bits == 16; }
+inline bool is_signed(DType dtype) { return format_of(dtype).lowest < 0; }
 
 /// The type in which `dtype` is computed by default: f32 for narrower floats.
 inline DType compute_type(DType dtype) {

@@ -3,6 +3,7 @@
 // Counter-based random numbers, the same on every machine.
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -53,5 +54,15 @@ class Random {
   std::uint64_t key_;
   std::uint64_t counter_ = 0;
 };
+
+/// The same on every machine. It tells accidents apart, and is no defence against design.
+inline std::uint64_t digest_of(std::string_view bytes, std::uint64_t start) {
+  std::uint64_t digest = random_bits(start, bytes.size());
+  for (std::uint64_t word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    digest = random_bits(digest, word);
+  }
+  return random_key(digest, bytes);
+}
 
 }  // namespace opdiff

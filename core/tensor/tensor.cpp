@@ -95,29 +95,35 @@ Tensor::Tensor(DType dtype, const Shape& shape, std::span<const double> values)
     : Tensor(dtype, Layout::dense(shape), encoded(dtype, shape, values)) {}
 
 Tensor::Tensor(DType dtype, Layout layout, std::vector<std::byte> storage)
-    : dtype_(dtype),
-      layout_(std::move(layout)),
-      storage_(std::make_shared<const std::vector<std::byte>>(std::move(storage))) {
+    : Tensor(std::make_shared<std::vector<std::byte>>(std::move(storage)), dtype,
+             std::move(layout)) {}
+
+Tensor::Tensor(const std::shared_ptr<std::vector<std::byte>>& storage, DType dtype, Layout layout)
+    : Tensor(dtype, std::move(layout), *storage, storage) {}
+
+Tensor::Tensor(DType dtype, Layout layout, std::span<const std::byte> storage,
+               std::shared_ptr<const void> owner)
+    : dtype_(dtype), layout_(std::move(layout)), storage_(storage), owner_(std::move(owner)) {
   require(shape().size() == layout_.strides.size(), "a layout needs one stride for each axis");
   std::int64_t first = layout_.offset;
   for (std::size_t axis = 0; axis < shape().size(); ++axis) {
     first += (shape()[axis] - 1) * std::min<std::int64_t>(layout_.strides[axis], 0);
   }
   require(element_count(shape()) == 0 ||
-              (first >= 0 && layout_.extent() * size_of(dtype) <= std::ssize(*storage_)),
-          "a layout reaches outside its storage of {} bytes", storage_->size());
+              (first >= 0 && layout_.extent() * size_of(dtype) <= std::ssize(storage_)),
+          "a layout reaches outside its storage of {} bytes", storage_.size());
 }
 
 double Tensor::at(std::int64_t index) const {
   require(index >= 0 && index < element_count(shape()), "index {} is out of range", index);
-  return decode(dtype_, storage_->data() + (layout_.position(index) * size_of(dtype_)));
+  return decode(dtype_, storage_.data() + (layout_.position(index) * size_of(dtype_)));
 }
 
 std::vector<double> Tensor::values() const {
-  if (!layout_.is_dense()) return gathered(dtype_, storage_->data(), layout_).values();
+  if (!layout_.is_dense()) return gathered(dtype_, storage_.data(), layout_).values();
   std::vector<double> result(element_count(shape()));
   if (result.empty()) return result;
-  decode_all(dtype_, storage_->data() + (layout_.offset * size_of(dtype_)), result);
+  decode_all(dtype_, storage_.data() + (layout_.offset * size_of(dtype_)), result);
   return result;
 }
 

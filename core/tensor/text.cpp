@@ -41,4 +41,36 @@ bool matches_glob(const std::string& pattern, const std::string& text) {
   return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
+std::string indented(std::string_view text) {
+  std::string result;
+  for (const char letter : text) result.append(1, letter).append(letter == '\n' ? "  " : "");
+  return result;
+}
+
+std::string lower_case(std::string text) {
+  for (char& letter : text)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+std::string printable(std::string_view text, bool keep_lines) {
+  std::string out;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = [&](std::size_t at) -> unsigned char {
+      return at < text.size() ? text[at] : 0;
+    };
+    if ((byte(i) < 0x20 && !(keep_lines && (byte(i) == '\n' || byte(i) == '\t'))) ||
+        byte(i) == 0x7f) {
+      out += fmt::format("\\x{:02x}", byte(i));
+    } else if (byte(i) == 0xc2 && byte(i + 1) >= 0x80 && byte(i + 1) < 0xa0) {
+      out += fmt::format("\\x{:02x}", byte(++i));
+    } else if (byte(i) == 0xef && byte(i + 1) == 0xbf && byte(i + 2) >= 0xbe) {
+      out += byte(i += 2) == 0xbe ? "\\ufffe" : "\\uffff";
+    } else {
+      out += text[i];
+    }
+  }
+  return out;
+}
+
 }  // namespace opdiff

@@ -7,10 +7,10 @@
 
 #include "backend/pool.hpp"
 #include "cases/catalogue.hpp"
-#include "catalogue/covering.hpp"
-#include "catalogue/file_case.hpp"
-#include "check/check.hpp"
+#include "execute/check.hpp"
 #include "opdiff/graph_file.hpp"
+#include "trial/covering.hpp"
+#include "trial/file_case.hpp"
 
 namespace opdiff {
 namespace {
@@ -178,11 +178,11 @@ TEST_CASE("a fused run too deep for its bound does not pass on the word of its n
   const Value x = input("x", DType::f32, {67});
   Value y = x;
   for (int i = 0; i < 60; ++i) y = sin(y * 3.7);
-  const Trial trial = plain_trial("deep", Graph({x}, {y}), Fill::normal);
+  const Trial trial = plain_trial({"deep"}, Graph({x}, {y}), Fill::normal);
   Pool pool;
   BadFusion bad(pool.get("cpu"));
-  CHECK(check(trial, Subject(pool.get("cpu"))).status == Status::pass);
-  CHECK(check(trial, Subject(bad)).status == Status::inconclusive);
+  CHECK(check(trial, TestedBackend(pool.get("cpu"))).status == Status::pass);
+  CHECK(check(trial, TestedBackend(bad)).status == Status::inconclusive);
 }
 
 /// It compiles once for all sizes, and may forget to take the new ones.
@@ -215,19 +215,20 @@ class Dynamic : public HostBackend {
 TEST_CASE_METHOD(TemporaryFile,
                  "a backend that compiles once runs several sizes from that compilation") {
   Cases cases;
-  add_graph_files(cases,
-                  {with(R"({"format": 1, "inputs": [{"name": "x", "shape": ["N"]}], "outputs": "y",
-      "nodes": [{"op": "exp", "inputs": "x", "outputs": "y"}]})")},
-                  {{"N", {7, 33}}});
+  add_files(cases,
+            {graph_case_file(
+                with(R"({"format": 1, "inputs": [{"name": "x", "shape": ["N"]}], "outputs": "y",
+      "nodes": [{"op": "exp", "inputs": "x", "outputs": "y"}]})"))},
+            {{"N", {7, 33}}});
   const std::vector<Trial> trials = trials_of(cases, 0, Level::quick, 1);
   REQUIRE(std::ranges::count_if(trials, &Trial::twin_is_resized) == 2);
   const Trial& trial = *std::ranges::find_if(trials, &Trial::twin_is_resized);
   Pool pool;
   Dynamic honest(pool.get("cpu"), false);
-  CHECK(check(trial, Subject(honest)).status == Status::pass);
+  CHECK(check(trial, TestedBackend(honest)).status == Status::pass);
   CHECK(honest.compilations == 1);
   Dynamic stale(pool.get("cpu"), true);
-  CHECK(check(trial, Subject(stale)).status == Status::fail);
+  CHECK(check(trial, TestedBackend(stale)).status == Status::fail);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "backend/pool.hpp"
-#include "check/check.hpp"
+#include "execute/check.hpp"
 #include "opdiff/ops.hpp"
 
 namespace opdiff {
@@ -75,9 +75,9 @@ TEST_CASE("no entry excuses a dense call that oneDNN gets right") {
         call_of("conv2d_grad_data", {{1, 4, 3, 3}, {4, 2, 3, 3}},
                 {{"groups", 2}, {"image", Shape{5, 5}}})}) {
     CAPTURE(graph.nodes()[0].name());
-    const Trial trial = plain_trial("dense", graph, Fill::normal);
-    CHECK(check(trial, Subject(*onednn, known)).status == Status::pass);
-    CHECK(check(trial, Subject(spoilt, known)).status == Status::fail);
+    const Trial trial = plain_trial({"dense"}, graph, Fill::normal);
+    CHECK(check(trial, TestedBackend(*onednn, known)).status == Status::pass);
+    CHECK(check(trial, TestedBackend(spoilt, known)).status == Status::fail);
   }
 }
 

@@ -8,11 +8,11 @@
 
 #include "backend/pool.hpp"
 #include "cases/catalogue.hpp"
-#include "catalogue/covering.hpp"
-#include "check/program.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "tests/backends/planners.hpp"
+#include "trial/covering.hpp"
+#include "trial/program.hpp"
 
 namespace opdiff {
 namespace {
@@ -34,9 +34,9 @@ std::map<std::string, Graph> samples() {
 }
 
 std::string cell(const Graph& graph, Backend& backend, const std::string& blas = "") {
-  const Trial trial = plain_trial("", graph, Fill::normal);
+  const Trial trial = plain_trial({}, graph, Fill::normal);
   const std::optional<Graph> lowered = lower(trial, backend, 0);
-  const Placed placed = place(trial, lowered.value_or(graph));
+  const PlacedGraph placed = place(trial, lowered.value_or(graph));
   std::string library;
   for (const Node& node : placed.graph.nodes()) {
     const Compiled compiled = backend.compile(program_of(placed, node, 0));

@@ -3,11 +3,12 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "backends/cuda/host/settings.hpp"
-#include "catalogue/views.hpp"
-#include "check/program.hpp"
+#include "contract/contracts.hpp"
 #include "opdiff/ops.hpp"
 #include "tensor/walk.hpp"
 #include "tests/backends/planners.hpp"
+#include "trial/program.hpp"
+#include "trial/views.hpp"
 
 namespace opdiff {
 namespace {
@@ -21,7 +22,7 @@ Value f32(const Shape& shape) { return input("x", DType::f32, shape); }
 
 Program program(const Values& inputs, const Value& output) {
   const Graph graph(inputs, {output});
-  return program_of(place(plain_trial("", graph, Fill::normal), graph), 0);
+  return program_of(place(plain_trial({}, graph, Fill::normal), graph), 0);
 }
 
 Layout any_layout(const Shape& shape, Random& random, bool written) {
@@ -43,9 +44,9 @@ TEST_CASE("BLAS, following its own rules, multiplies just the elements that the 
   for (int round = 0; round < 2000; ++round) {
     const std::int64_t count = random.between(1, 3), m = random.between(1, 4),
                        n = random.between(1, 4), k = random.between(1, 4);
-    const Located a{DType::f32, any_layout({count, m, k}, random, false), 0};
-    const Located b{DType::f32, any_layout({count, k, n}, random, false), 1};
-    const Located c{DType::f32, any_layout({count, m, n}, random, true), 2};
+    const TensorRef a{DType::f32, any_layout({count, m, k}, random, false), 0};
+    const TensorRef b{DType::f32, any_layout({count, k, n}, random, false), 1};
+    const TensorRef c{DType::f32, any_layout({count, m, n}, random, true), 2};
     const std::optional<Gemm> g = kernels::plan_gemm(a, b, c);
     if (!g) continue;
     ++planned;
@@ -145,7 +146,7 @@ TEST_CASE("cuDNN's batch normalisation gets parameters of 1xCx1x1, and no tensor
   const Value c = f32({5});
   const Graph graph({x, c}, call_all("batch_norm", {x, c, c}));
   const auto plan = std::get<cuda::CudnnPlan>(
-      cuda::plan_cudnn(program_of(place(plain_trial("", graph, Fill::normal), graph), 0)));
+      cuda::plan_cudnn(program_of(place(plain_trial({}, graph, Fill::normal), graph), 0)));
   CHECK(plan.tensors[0].sizes == std::vector{8, 5, 1, 1});
   CHECK(plan.tensors[1].sizes == std::vector{1, 5, 1, 1});
   const Value huge = f32({1LL << 31});
@@ -162,10 +163,11 @@ TEST_CASE("TF32 changes the contract only where it is declared") {
   const auto settings = [](const char* tf32) {
     return cuda::Settings::from({0, {{"tf32", tf32}, {"fast_math", "off"}, {"cudnn", "on"}}});
   };
-  CHECK_FALSE(settings(cuda::Settings::choices()["tf32"][0].c_str()).tf32);
-  CHECK(cuda::contract_of(settings("on")).matmul_bits == 11);
+  CHECK_FALSE(settings(shipped_settings("cuda")["tf32"][0].c_str()).tf32);
+  CHECK(shipped_contract("cuda", {{"tf32", "on"}}).matmul_bits == 11);
   CHECK(settings("undeclared").tf32);
-  CHECK(cuda::contract_of(settings("undeclared")) == cuda::contract_of(settings("off")));
+  CHECK(shipped_contract("cuda", {{"tf32", "undeclared"}}) ==
+        shipped_contract("cuda", {{"tf32", "off"}}));
 }
 
 }  // namespace

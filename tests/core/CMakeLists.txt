@@ -8,3 +8,4 @@ target_include_directories(opdiff_core_tests SYSTEM PRIVATE ${MPFR_INCLUDE_DIR})
 set_source_files_properties(sums.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_test(NAME core COMMAND opdiff_core_tests)
+add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)

@@ -1,13 +1,13 @@
 // What the catalogue's trials cover, whatever the seed.
 
-#include "catalogue/covering.hpp"
+#include "trial/covering.hpp"
 
 #include <set>
 
 #include "cases/catalogue.hpp"
-#include "catalogue/views.hpp"
 #include "graph/op.hpp"
 #include "support.hpp"
+#include "trial/views.hpp"
 
 namespace opdiff {
 namespace {
@@ -24,7 +24,7 @@ std::vector<std::string> fields_of(const std::string& id) {
 
 /// NAME/DTYPE/SHAPES/FILL/VARIANT, with nothing in it that a glob would read as a pattern.
 bool is_well_formed(const Trial& trial, const CaseData& data) {
-  const std::vector<std::string> fields = fields_of(trial.id);
+  const std::vector<std::string> fields = fields_of(trial.id.text());
   const auto plain = [](char c) {
     return std::isalnum(c) != 0 || std::string_view("/_.,+=-").find(c) != std::string_view::npos;
   };
@@ -33,7 +33,7 @@ bool is_well_formed(const Trial& trial, const CaseData& data) {
   };
   return fields.size() == 5 && std::ranges::count(fields, "") == 0 && fields[0] == data.name &&
          std::ranges::count(data.dtypes, parse_dtype(fields[1])) == 1 &&
-         fields[4].starts_with(data.label) && std::ranges::all_of(trial.id, plain) &&
+         fields[4].starts_with(data.label) && std::ranges::all_of(trial.id.text(), plain) &&
          std::ranges::all_of(trial.tags, listed);
 }
 
@@ -41,7 +41,7 @@ Words met_in_first_dtype(const std::vector<Trial>& trials, const CaseData& data)
   Words met;
   std::set<std::int64_t> lengths;
   for (const Trial& trial : trials) {
-    const std::vector<std::string> fields = fields_of(trial.id);
+    const std::vector<std::string> fields = fields_of(trial.id.text());
     if (fields[1] == "f32" && fields[3] == "normal" && fields[4] == "dense")
       met.insert("plain f32");
     if (fields[1] != to_string(data.dtypes[0])) continue;
@@ -86,8 +86,8 @@ TEST_CASE("the quick level covers each op's fills, layouts, lengths, repeat and 
       const CaseData& data = catalogue().all()[i].data();
       const std::vector<Trial> trials = trials_of(catalogue(), i, Level::quick, seed);
       for (const Trial& trial : trials) {
-        if (!ids.insert(trial.id).second) FAIL(trial.id << " is given twice");
-        if (!is_well_formed(trial, data)) FAIL(trial.id << " is ill formed");
+        if (!ids.insert(trial.id.text()).second) FAIL(trial.id.text() << " is given twice");
+        if (!is_well_formed(trial, data)) FAIL(trial.id.text() << " is ill formed");
         for (const Node& node : trial.graph.nodes()) ops.insert(node.name());
       }
       if (!data.label.empty() || !all_ops().contains(data.name)) continue;
@@ -110,12 +110,12 @@ TEST_CASE("the full level includes the quick one, with the same data and layouts
     const std::uint64_t seed = 1 + (i % 5);
     std::map<std::string, Trial> full;
     for (Trial& trial : trials_of(catalogue(), i, Level::full, seed)) {
-      const std::string id = trial.id;
+      const std::string id = trial.id.text();
       if (!full.emplace(id, std::move(trial)).second) FAIL(id << " is given twice");
     }
     for (const Trial& trial : trials_of(catalogue(), i, Level::quick, seed)) {
-      const auto same = full.find(trial.id);
-      CAPTURE(trial.id);
+      const auto same = full.find(trial.id.text());
+      CAPTURE(trial.id.text());
       REQUIRE((same != full.end() && same->second.seed == trial.seed &&
                std::ranges::equal(same->second.inputs, trial.inputs, {}, &Placement::layout,
                                   &Placement::layout)));
@@ -126,7 +126,8 @@ TEST_CASE("the full level includes the quick one, with the same data and layouts
 TEST_CASE("the seed picks the pairings and the data") {
   const auto ids = [](std::uint64_t seed) {
     Words all;
-    for (const Trial& trial : trials_of(catalogue(), 0, Level::quick, seed)) all.insert(trial.id);
+    for (const Trial& trial : trials_of(catalogue(), 0, Level::quick, seed))
+      all.insert(trial.id.text());
     return all;
   };
   CHECK(ids(1) == ids(1));

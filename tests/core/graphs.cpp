@@ -5,10 +5,10 @@
 #include <set>
 
 #include "cases/catalogue.hpp"
-#include "catalogue/recipe.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "support.hpp"
+#include "trial/recipe.hpp"
 
 namespace opdiff {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "check/check.hpp"
+#include "execute/check.hpp"
 #include "support.hpp"
 
 namespace opdiff {
@@ -111,11 +111,11 @@ TEST_CASE("tied elements may share a gradient in any way that adds up") {
   const auto cause = [&](const Numbers& shares) {
     return judged(node_graph("max_grad", in), in, {row(f32, shares)}).fault.value_or(Fault{}).cause;
   };
-  CHECK(cause({2, 0, 0}).empty());
-  CHECK(cause({0.5, 0, 1.5}).empty());
-  CHECK(cause({2, 0, 2}) == "gradient does not add up");
-  CHECK(cause({0, 0, 0}) == "gradient does not add up");
-  CHECK(cause({1, 1, 0}) == "beyond the bound");
+  CHECK(cause({2, 0, 0}) == Cause::none);
+  CHECK(cause({0.5, 0, 1.5}) == Cause::none);
+  CHECK(cause({2, 0, 2}) == Cause::imbalance);
+  CHECK(cause({0, 0, 0}) == Cause::imbalance);
+  CHECK(cause({1, 1, 0}) == Cause::beyond_bound);
 }
 
 /// A backend for `neg` in f32, whose results pass through `spoil`.
@@ -151,13 +151,13 @@ class Negator : public HostBackend {
 
 Trial negation(const Shape& shape, const Fill& fill = Fill::normal) {
   const Value x = input("x", f32, shape);
-  return plain_trial("neg", Graph({x}, {-x}), fill);
+  return plain_trial({"neg"}, Graph({x}, {-x}), fill);
 }
 
 Result run(const Trial& trial, const Negator::Spoil& spoil, const Contract& contract = {},
            const std::vector<KnownIssue>& known = {}) {
   Negator backend(spoil, contract);
-  return check(trial, Subject(backend, known));
+  return check(trial, TestedBackend(backend, known));
 }
 
 double honest(double y, std::int64_t) { return y; }
@@ -166,7 +166,7 @@ TEST_CASE("runs may differ only where the contract says so") {
   Trial trial = negation({1});
   trial.runs = 2;
   const auto drifting = [step = 0.0](double y, auto) mutable { return y + (step += 1e-4); };
-  CHECK(run(trial, drifting, {.absolute_step = 1e-3}).cause == "runs differ");
+  CHECK(run(trial, drifting, {.absolute_step = 1e-3}).cause == Cause::runs_differ);
   CHECK(run(trial, drifting, {.deterministic = false, .absolute_step = 1e-3}).status ==
         Status::pass);
 }
@@ -204,10 +204,11 @@ TEST_CASE("the statistics of tiles combine to those of the whole") {
   parts.add_tile(verdict_on({4, 8, not_a_number, 16}, {3, 14, not_a_number, 16.25}));
   const Verdict whole =
       verdict_on({1, 2, 4, 8, not_a_number, 16}, {1, 2.5, 3, 14, not_a_number, 16.25});
-  for (const Statistics& s : {parts.outputs[0], whole.outputs[0]}) {
+  for (Statistics s : {parts.outputs[0], whole.outputs[0]}) {
+    s.errors[0].summarise();
     CHECK((s.count == 6 && s.rejected == 4));
     CHECK((s.errors[0].min == 0 && s.errors[0].max == 6));
-    CHECK(std::abs(s.errors[0].median() - 0.5) <= 0.5 / 16);
+    CHECK(std::abs(s.errors[0].median.value() - 0.5) <= 0.5 / 16);
     CHECK(s.errors[1].max == 0.75);
     CHECK(s.errors[2].max == 6.0 / 22);
     CHECK(s.errors[3].max == 6 * 0x1p20);
@@ -242,7 +243,7 @@ TEST_CASE("a trial is cut only where its rows do not depend on each other") {
                                       {transpose(x, {1, 0}), false},
                                       {matmul(x, x), false},
                                       {call("cumsum", {x}, {{"axis", 0}}), false}}) {
-    const Trial trial = plain_trial("tiled", Graph({x, v}, {y}), Fill::normal);
+    const Trial trial = plain_trial({"tiled"}, Graph({x, v}, {y}), Fill::normal);
     CAPTURE(trial.graph.nodes().back().name());
     const Tiling tiling(trial, 200);
     CHECK(tiling.is_whole() != must_split);

@@ -95,6 +95,24 @@ TEST_CASE("each function agrees with MPFR, and its correctly rounded result is a
   }
 }
 
+TEST_CASE("sums and products of f64 are right where f64 itself would cancel or overflow") {
+  const auto value_of = [](const char* op, const Numbers& terms) {
+    const Tensors in{row(f64, terms)};
+    return evaluate(node_graph(op, in), in, {.flushes_subnormals = false}, Sums::quick)[0]
+        .elements[0]
+        .value;
+  };
+  CHECK(value_of("sum", {1, 0x1p-60, -1}) == 0x1p-60);
+  CHECK(value_of("sum", {0x1p1023, 0x1p1023, -0x1p1023, -0x1p1022}) == 0x1p1022);
+  CHECK(value_of("prod", {0x1p1000, 0x1p1000, 3, 0x1p-1000, 0x1p-1000}) == 3);
+  CHECK(identical(value_of("prod", {0x1p-1000, 0x1p-1000, -0.0}), -0.0));
+
+  const Numbers factors = Fill::near_one.generate(f64, {1000}, 1).values();
+  Big exact(1);
+  for (const double x : factors) mpfr_mul_d(exact.get(), exact.get(), x, MPFR_RNDN);
+  CHECK(value_of("prod", factors) == exact.rounded(f64));
+}
+
 TEST_CASE("no function primitive is left out of the comparison with MPFR") {
   const Tensors in(2, row(f32, {1}));
   std::vector<std::string> others;

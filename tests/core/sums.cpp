@@ -140,7 +140,7 @@ TEST_CASE("each bound of a sum holds the one before it, and a result just outsid
       const auto range = [&](Sums sums) {
         return evaluate(node_graph(op, in), in, {}, sums)[0].elements[0];
       };
-      const Range y = range(Sums::rehearsed);
+      const Range y = range(Sums::simulated);
       const double ulp = format_of(f32).ulp(std::abs(y.value) + y.radius());
       CAPTURE(kind, op);
       CHECK(range(Sums::quick).radius() <= y.radius() * (1 + 1e-6));

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <set>
 
-#include "catalogue/views.hpp"
 #include "mpfr.hpp"
 #include "support.hpp"
 #include "tensor/walk.hpp"
+#include "trial/views.hpp"
 
 namespace opdiff {
 namespace {
@@ -145,6 +145,20 @@ TEST_CASE("layouts broadcast and transpose, and a tensor stays within its storag
   CHECK_THROWS_AS(Tensor(f32, {2}, Numbers{1}), Error);
   CHECK_THROWS_AS(row(f32, {1}).at(1), Error);
   CHECK_THROWS_AS(element_count({1LL << 32, 1LL << 32}), Error);
+}
+
+TEST_CASE("a tensor can borrow memory, and keeps its owner alive") {
+  auto owner = std::make_shared<std::vector<float>>(std::vector<float>{1, 2, 3, 4});
+  const std::span<const std::byte> memory = std::as_bytes(std::span(*owner));
+  const std::weak_ptr<const void> watched = owner;
+  {
+    const Tensor view(f32, {{2}, {2}, 1}, memory, std::exchange(owner, nullptr));
+    CHECK(view.storage().data() == memory.data());
+    CHECK(view.values() == Numbers{2, 4});
+    CHECK_FALSE(watched.expired());
+    CHECK_THROWS_AS(Tensor(f32, {{3}, {2}, 1}, memory, nullptr), Error);
+  }
+  CHECK(watched.expired());
 }
 
 constexpr std::int64_t draws = 6000;

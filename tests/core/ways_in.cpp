@@ -2,8 +2,8 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "check/check.hpp"
-#include "given/claim.hpp"
+#include "execute/check.hpp"
+#include "judge/external.hpp"
 #include "opdiff/prepared.hpp"
 #include "support.hpp"
 #include "sweep/sweep.hpp"
@@ -49,24 +49,25 @@ class Reciter : public HostBackend {
 Status agreed_status(const Graph& graph, const Tensors& in, const Numbers& values) {
   const Type& type = graph.type(graph.outputs()[0]);
   const Tensor out(type.dtype, type.shape, values);
-  Trial trial = plain_trial("given", graph, Fill::zeros);
+  Trial trial = plain_trial({"given"}, graph, Fill::zeros);
   for (std::size_t i = 0; i < in.size(); ++i)
     trial.fills[i] = Fill("given", [x = in[i]](const Fill::Element& e) { return x.at(e.index); });
   Reciter backend(graph.nodes().size(), [&](double, std::int64_t i) { return values[i]; });
-  const Result run = check(trial, Subject(backend));
+  const Result run = check(trial, TestedBackend(backend));
 
   Tensors all = in;
   for (const Graph::Input& input : std::span(graph.inputs()).subspan(in.size()))
     all.push_back(*input.constant);
-  const Result given = judge_claims({{graph, all, {out}, {"y"}}}, {}, {}, true);
+  const Result given = judge_external({{graph, all, {out}, {"y"}}}, {}, {}, true);
   const TrialResult prepared =
       PreparedTrial(graph, std::vector<HostElements>(in.begin(), in.end())).judge({out});
   const auto figures = [](const auto& r) {
-    return std::tuple(r.status, r.cause, r.worst_ratio, r.blind, r.resolution, r.grade);
+    return std::tuple(r.status, r.worst_ratio, r.blind, r.resolution, r.grade);
   };
   INFO(run.message << "\n" << given.message << "\n" << prepared.message);
   CHECK(figures(run) == figures(given));
   CHECK(figures(run) == figures(prepared));
+  CHECK((run.cause == given.cause && to_string(run.cause) == prepared.cause));
   return run.status;
 }
 
@@ -87,12 +88,12 @@ TEST_CASE("a sum that is blind only to its wider bound is inconclusive on every 
 TEST_CASE("a gradient's zeros and NaNs are free on every way in") {
   const Value x = input("x", f32, {3});
   const Tensor at = row(f32, {-1, 2, not_a_number});
-  const Claim claim =
-      gradient_claim({Graph({x}, {relu(x)}), {at}, {}, {"y"}}, {row(f32, {-3, 5, 7})}, {"x"});
-  const Tensors in{claim.inputs[0], claim.inputs[1]};
-  CHECK(agreed_status(claim.graph, in, {-0.0, 5, 0}) == Status::pass);
-  CHECK(agreed_status(claim.graph, in, {0, 5, 7}) == Status::inconclusive);
-  CHECK(agreed_status(claim.graph, in, {-3, 5, 0}) == Status::fail);
+  const ExternalOutputs external =
+      external_gradients({Graph({x}, {relu(x)}), {at}, {}, {"y"}}, {row(f32, {-3, 5, 7})}, {"x"});
+  const Tensors in{external.inputs[0], external.inputs[1]};
+  CHECK(agreed_status(external.graph, in, {-0.0, 5, 0}) == Status::pass);
+  CHECK(agreed_status(external.graph, in, {0, 5, 7}) == Status::inconclusive);
+  CHECK(agreed_status(external.graph, in, {-3, 5, 0}) == Status::fail);
 }
 
 TEST_CASE("the noise test rejects on every way in") {
@@ -112,7 +113,7 @@ TEST_CASE("an i64 that an f64 does not hold passes on no way in") {
   const Graph graph = node_graph("abs", in);
   CHECK(PreparedTrial(graph, std::vector<HostElements>{in[0]}).judge({in[0]}).status ==
         Status::inconclusive);
-  CHECK_THROWS_WITH(judge_claims({{graph, in, in, {"y"}}}, {}, {}, false),
+  CHECK_THROWS_WITH(judge_external({{graph, in, in, {"y"}}}, {}, {}, false),
                     ContainsSubstring("cannot be judged exactly"));
 }
 
@@ -125,7 +126,7 @@ TEST_CASE("a sweep gives the verdict of the other ways in") {
   for (std::uint64_t n = space.numbers().first; n <= space.numbers().last; ++n)
     ys.push_back(answer(xs.emplace_back(space.value(n, 0)), 0));
   Reciter backend(1, answer);
-  const Status swept = sweep(space, Subject(backend)).status;
+  const Status swept = sweep(space, TestedBackend(backend)).status;
   CHECK(swept == agreed_status("exp", {row(f32, xs)}, ys));
   CHECK(swept == (ulps > 3 ? Status::fail : Status::pass));
 }

@@ -17,8 +17,8 @@ std::vector<Tensor> Problem::tensors_of(const Answer& answer) const {
   return tensors;
 }
 
-Claim Problem::claim(const Answer& answer) const {
-  Claim made{graph, input_tensors(), tensors_of(answer)};
+ExternalOutputs Problem::external(const Answer& answer) const {
+  ExternalOutputs made{graph, input_tensors(), tensors_of(answer)};
   for (std::size_t i = 0; i < made.outputs.size(); ++i)
     made.output_names.push_back("y" + std::to_string(i));
   for (std::size_t n = 0; n < graph.nodes().size(); ++n)
@@ -27,11 +27,11 @@ Claim Problem::claim(const Answer& answer) const {
 }
 
 Result Problem::result(const Answer& answer, const Contract& contract) const {
-  return judge_claims({claim(answer)}, contract, {}, false);
+  return judge_external({external(answer)}, contract, {}, false);
 }
 
-Contract eased(std::string_view name) {
-  return std::ranges::find(easings(), name, &Easing::name)->applied_to({});
+Contract relaxed(std::string_view name) {
+  return std::ranges::find(relaxations(), name, &Relaxation::name)->applied_to({});
 }
 
 }  // namespace opdiff::corpus

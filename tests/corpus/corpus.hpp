@@ -1,6 +1,6 @@
 #pragma once
 
-#include "given/contracts.hpp"
+#include "judge/external.hpp"
 #include "matrix.hpp"
 
 namespace opdiff::corpus {
@@ -21,13 +21,13 @@ struct Problem {
 
   std::vector<Tensor> input_tensors() const;
   std::vector<Tensor> tensors_of(const Answer& answer) const;
-  Claim claim(const Answer& answer) const;
+  ExternalOutputs external(const Answer& answer) const;
   /// What `runner judge` would say.
   Result result(const Answer& answer, const Contract& contract = {}) const;
 };
 
 /// The default contract, with what `--contract NAME` allows.
-Contract eased(std::string_view name);
+Contract relaxed(std::string_view name);
 
 Problem attention_forward(const Setup& setup);
 Problem attention_backward(const Setup& setup);

@@ -4,9 +4,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "arrays/array.hpp"
-#include "backends/cuda/host/settings.hpp"
 #include "corpus.hpp"
+#include "io/array.hpp"
+#include "load/arrays.hpp"
 #include "tensor_cores.hpp"
 
 namespace opdiff::corpus {
@@ -37,7 +37,7 @@ TEST_CASE("16-bit tensor cores pass, and a 16-bit accumulator or a dropped tile 
   const Matrix& a = p.inputs[0];
   const Matrix& b = p.inputs[1];
   const Matrix zeros(a.rows, b.columns);
-  for (const Contract& contract : {Contract{}, cuda::contract_of({})}) {
+  for (const Contract& contract : {Contract{}, shipped_contract("cuda")}) {
     for (const TensorCore& core : {a100, h100})
       CHECK(status_of(p, core.accumulate(zeros, a, b, dtype), contract) == Status::pass);
     CHECK(status_of(p, narrow_product(a, b, {dtype}, 16), contract) == Status::fail);
@@ -76,10 +76,10 @@ TEST_CASE("TF32 passes under its contract alone, and a dropped tile fails there 
   const Matrix zeros(a.rows, b.columns);
   for (const TensorCore& core : {a100_tf32, h100_tf32}) {
     const Matrix y = core.accumulate(zeros, a, b, f32);
-    CHECK(status_of(p, y, eased("tf32")) == Status::pass);
+    CHECK(status_of(p, y, relaxed("tf32")) == Status::pass);
     CHECK(status_of(p, y, {}) == Status::fail);
   }
-  CHECK(status_of(p, accumulate(zeros, a, b, 0, k - 256), eased("tf32")) == Status::fail);
+  CHECK(status_of(p, accumulate(zeros, a, b, 0, k - 256), relaxed("tf32")) == Status::fail);
 }
 
 TEST_CASE("the accumulators of fp8 tensor cores pass under their contract alone") {
@@ -92,10 +92,11 @@ TEST_CASE("the accumulators of fp8 tensor cores pass under their contract alone"
   const Matrix zeros(a.rows, b.columns);
   for (const TensorCore& core : {h100_fp8, l40s_fp8}) {
     const Matrix y = core.accumulate(zeros, a, b, e4m3);
-    CHECK(status_of(p, y, eased("fp8-accumulators")) == Status::pass);
+    CHECK(status_of(p, y, relaxed("fp8-accumulators")) == Status::pass);
     CHECK(status_of(p, y, {}) == Status::fail);
   }
-  CHECK(status_of(p, accumulate(zeros, a, b, 0, k / 2), eased("fp8-accumulators")) == Status::fail);
+  CHECK(status_of(p, accumulate(zeros, a, b, 0, k / 2), relaxed("fp8-accumulators")) ==
+        Status::fail);
 }
 
 // docs/bounds.md says where the recordings come from.

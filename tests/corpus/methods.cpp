@@ -68,9 +68,9 @@ void expect_winograd_verdicts(int channels) {
     return Answer{"", {winograd_convolution(p.inputs[0], p.inputs[1], side, used)}};
   };
   const Answer whole = with(channels);
-  CHECK(p.result(whole, eased("winograd")).status == Status::pass);
-  CHECK(p.result(with(channels - 1), eased("winograd")).status == Status::fail);
-  CHECK(p.result({"", {times(whole.outputs[0], 1.001F)}}, eased("winograd")).status ==
+  CHECK(p.result(whole, relaxed("winograd")).status == Status::pass);
+  CHECK(p.result(with(channels - 1), relaxed("winograd")).status == Status::fail);
+  CHECK(p.result({"", {times(whole.outputs[0], 1.001F)}}, relaxed("winograd")).status ==
         Status::fail);
   if (data == Data::normal && channels == 3) CHECK(p.result(whole).status == Status::fail);
 }
@@ -89,7 +89,7 @@ TEST_CASE("split-K with 16-bit partial sums passes under the contract for such s
   const Setup setup{dtype, Data::normal, Catch::getSeed()};
   const Problem p = lone_product(setup.matrix("a", 16, k), setup.matrix("b", k, 32), dtype, dtype);
   const Answer split{"", {split_k(p.inputs[0], p.inputs[1], parts, {dtype})}};
-  const Contract contract = eased(dtype == f16 ? "f16-sums" : "bf16-sums");
+  const Contract contract = relaxed(dtype == f16 ? "f16-sums" : "bf16-sums");
   CHECK(p.result(split, contract).status == Status::pass);
   const Result unasked = p.result(split);
   CHECK(unasked.status == Status::fail);

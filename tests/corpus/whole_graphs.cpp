@@ -46,8 +46,8 @@ TEST_CASE("the gradients of a layer, through ReLU and max pooling") {
   const Matrix w = setup.matrix("w", width, width, 0.1F);
   const Matrix dy = setup.matrix("dy", rows, width / 4);
   const Problem forward{"", Graph(in, {y}), {x, w}};
-  const Claim backward = gradient_claim({forward.graph, forward.input_tensors(), {}, {"y"}},
-                                        {tensor_of(dy, y.type())}, {"x", "w"});
+  const ExternalOutputs backward = external_gradients(
+      {forward.graph, forward.input_tensors(), {}, {"y"}}, {tensor_of(dy, y.type())}, {"x", "w"});
 
   const Rounding to{dtype};
   const auto gradients = [&](Rounding stored, bool gates, int window) {

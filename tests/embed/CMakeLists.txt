@@ -16,7 +16,7 @@ target_compile_options(opdiff_embed_tests PRIVATE -O0)
 target_link_libraries(opdiff_embed_tests PRIVATE opdiff::catch2 nlohmann_json::nlohmann_json Threads::Threads)
 add_dependencies(opdiff_embed_tests runner opdiff_tests faulty embed_plugin embed_odd)
 target_compile_definitions(opdiff_embed_tests PRIVATE
-  RUNNER="$<TARGET_FILE:runner>" TESTS="$<TARGET_FILE:opdiff_tests>" CORE="$<TARGET_FILE:opdiff_public>"
+  RUNNER="$<TARGET_FILE:runner>" TESTS="$<TARGET_FILE:opdiff_tests>" CORE="$<TARGET_FILE:opdiff_core>"
   MINE="$<TARGET_FILE:embed_plugin>" ODD="$<TARGET_FILE:embed_odd>" FAULTY="$<TARGET_FILE:faulty>"
   CTEST="${CMAKE_CTEST_COMMAND}" CATCH2_BUILD="${PROJECT_BINARY_DIR}/catch2")
 if(TARGET opdiff_opencl)

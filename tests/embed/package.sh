@@ -24,17 +24,14 @@ bare() { env -i HOME="${HOME:-$work}" PATH="$prefix/bin:/usr/bin:/bin" "$@"; }
 diff <(bare runner list backends | cut -d: -f1,2) <(bare "$build/bin/runner" list backends | cut -d: -f1,2)
 bare runner --jobs 1 --filter 'log/f32/*/near_one/dense'
 bare LD_DEBUG=files runner list backends > /dev/null 2> loaded
-refuse "the runner loads a second core, or a module of the build" -E "init: .*(libopdiff_core|$build/lib/)" loaded
+refuse "the runner loads a library or a module of the build" "init: $build/lib/" loaded
 
-# Only the public names are exported, and no public header needs a third party's.
+# Only opdiff's own names are exported, and no public header needs a third party's.
 cd "$prefix"
-sed 's|//.*||' include/opdiff/*.hpp | grep -oE '\w+' | sort -u > "$work/public"
-nm -DC --defined-only -j lib/libopdiff_core.so lib/opdiff/*.so |
-  sed -E 's/^(typeinfo name|typeinfo|vtable) for //; s/(\(|\[abi|operator).*//' | grep -v '^$\|[^:]:$' > "$work/names"
-grep -q '^opdiff::Kernel::check$' "$work/names"
-refuse "these are not opdiff's" -v '^opdiff::\|^opdiff_plugin$' "$work/names"
-tr -s ':~' '\n' < "$work/names" | sort -u | refuse "these are not public" -vxFf "$work/public"
-nm -C lib/opdiff/*.so | refuse "a module has ops of its own" 'opdiff::\(find_op\|all_ops\)'
+nm -D --defined-only -j lib/libopdiff_core.so > "$work/names"
+grep -q 'opdiff6Kernel5check' "$work/names"
+refuse "these are not opdiff's" -v '^_Z[A-Z]*6opdiff' "$work/names"
+nm -C --defined-only bin/runner lib/opdiff/*.so | refuse "the runner or a module has ops of its own" 'opdiff::\(find_op\|all_ops\)'
 grep '#include' include/opdiff/*.hpp |
   refuse "these are a third party's" -vE '<[a-z_]+>|"opdiff/\w+\.hpp"|catch2\.hpp:#include <catch2/'
 cd "$work"

@@ -64,7 +64,7 @@ TEST_CASE("a short round raises no alarm") {
   CHECK_THAT(s.output, ContainsSubstring("graphs per second") && ContainsSubstring("Ops reached") &&
                            ContainsSubstring("Layouts reached, 12 of 12"));
   if (s.has("onednn")) expect_no_alarm(s, "onednn", 250, "");
-  if (s.has("opencl")) expect_no_alarm(s, "opencl", 10, "");
+  if (s.has("opencl")) expect_no_alarm(s, "opencl", 20, "");
 }
 
 TEST_CASE("20,000 graphs raise no alarm, in flat memory", "[long]") {

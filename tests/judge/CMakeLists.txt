@@ -1,7 +1,7 @@
 # Tensor files, and `runner judge` as users call it. peers/ needs PyTorch or ONNX Runtime, and
 # fuzz/ needs libFuzzer, so those are run by hand: docs/judge.md says how.
 
-opdiff_test_program(opdiff_judge_tests opdiff_arrays nlohmann_json::nlohmann_json ${LIBZIP_LIBRARY})
+opdiff_test_program(opdiff_judge_tests opdiff_load nlohmann_json::nlohmann_json ${LIBZIP_LIBRARY})
 target_include_directories(opdiff_judge_tests SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
 add_dependencies(opdiff_judge_tests runner)
 target_compile_definitions(opdiff_judge_tests PRIVATE RUNNER="$<TARGET_FILE:runner>")

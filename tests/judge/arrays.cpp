@@ -6,7 +6,8 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <random>
 
-#include "arrays/npy.hpp"
+#include "io/npy.hpp"
+#include "load/arrays.hpp"
 #include "opdiff/fill.hpp"
 #include "tests/runner/run.hpp"
 
@@ -164,7 +165,7 @@ TEST_CASE("the members of a .npz are found by name, and a damaged one is refused
   const int method = GENERATE(ZIP_CM_STORE, ZIP_CM_DEFLATE);
   Scratch scratch;
   const std::string file = scratch.folder / GENERATE("lr=1.npz", "LR=1.NPZ");
-  const auto open = [](const std::vector<std::string>& words) { return open_arrays(words, {}); };
+  const auto open = [](const std::vector<std::string>& words) { return open_arrays(words); };
   const std::string seven = npy(header("|u1", ""), "\7");
   write_archive(file, {{"x.npy", one_and_two}, {"/a/b:0.npy", seven}}, method);
   CHECK(open({file}).at("x").read(DType::f32).values() == Numbers{1, 2});
@@ -214,7 +215,7 @@ std::string one_tensor(const std::string& dtype, const std::string& shape,
 TEST_CASE("a .safetensors file is read as a .npz is, and says bf16 and fp8 itself") {
   const Scratch scratch;
   const std::string file = scratch.folder / GENERATE("t.safetensors", "T.SafeTensors");
-  const auto open = [](const std::string& word) { return open_arrays({word}, {}); };
+  const auto open = [](const std::string& word) { return open_arrays({word}); };
   scratch.write(file, from_pytorch);
   const Arrays all = open(file);
   CHECK(all.size() == 5);
@@ -266,7 +267,7 @@ TEST_CASE("a bad .safetensors file is refused with its name and the cause") {
       {safetensors(one_tensor("I32", "", "0,4"), "data"), "it holds i32, and the graph has f32"}};
   for (const auto& [bytes, cause] : files) {
     scratch.write(file, bytes);
-    CHECK_THROWS_WITH(open_arrays({file}, {}).at("x").read(DType::f32),
+    CHECK_THROWS_WITH(open_arrays({file}).at("x").read(DType::f32),
                       ContainsSubstring(file) && ContainsSubstring(cause));
   }
 }

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "arrays/array.hpp"
+#include "io/array.hpp"
 #include "opdiff/fill.hpp"
 #include "tensor/number.hpp"
 #include "tests/runner/run.hpp"
@@ -202,7 +202,7 @@ TEST_CASE("a large product fails by a sample of its sums, and a fault outside th
   CHECK(bench.says("1 of 9216 elements"));
   bench.save("h", {n, n}, product(mapped(a, truncated_to_tf32), mapped(b, truncated_to_tf32), k));
   CHECK(bench.judge("--output h.npy") == 1);
-  CHECK((bench.says("no rehearsal") && bench.says("consistent with TF32 operands")));
+  CHECK((bench.says("were not simulated") && bench.says("consistent with TF32 operands")));
 }
 
 TEST_CASE("sums in f16, and flushed subnormals, are diagnosed and can be allowed") {
@@ -304,7 +304,7 @@ TEST_CASE("a check that could not have failed exits 3") {
   bench.save("y", {1}, {0});
   CHECK(bench.judge("--output y.npy --json r.json") == 3);
   CHECK(bench.count("external", "inconclusive") == 1);
-  // Only the rehearsal's bound holds zero here, and zero would have had a rehearsal.
+  // Only the simulation's bound holds zero here, and zero would have had a simulation.
   Floats x(1000, 1000.5);
   std::fill_n(x.begin(), 500, -1000.5);
   x.push_back(0.5);

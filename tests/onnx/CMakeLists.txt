@@ -3,7 +3,7 @@
 find_package(ONNX CONFIG REQUIRED)
 set(OPDIFF_TEST_DATA ${PROJECT_BINARY_DIR}/data CACHE PATH "Where ./run puts outside test data")
 
-opdiff_test_program(opdiff_onnx_tests opdiff_onnx opdiff_arrays ONNX::onnx protobuf::libprotobuf
+opdiff_test_program(opdiff_onnx_tests opdiff_load ONNX::onnx protobuf::libprotobuf
                     nlohmann_json::nlohmann_json)
 add_dependencies(opdiff_onnx_tests runner)
 # These take longer to optimise than to run.

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "arrays/array.hpp"
-#include "onnx/support.hpp"
+#include "io/array.hpp"
+#include "io/onnx/support.hpp"
 #include "opdiff/graph_file.hpp"
 #include "oracle/oracle.hpp"
 #include "tensor/random.hpp"
@@ -75,12 +75,12 @@ TEST_CASE("shape arithmetic is folded, and indices are filled within their axis"
 TEST_CASE("a failure names the model's node, also from within a definition", "[models]") {
   const Trial trial = trial_of(Folder().save(embedding), two_by_five);
   Meddler meddler;
-  CHECK(check(trial, Subject(meddler)).status == Status::pass);
+  CHECK(check(trial, TestedBackend(meddler)).status == Status::pass);
   for (const auto& [op, node] :
        {std::pair{"matmul", "'fc' (MatMul)"}, std::pair{"exp", "'weigh' (Softmax)"},
         std::pair{"add", "the Add that makes 's'"}}) {
     scale_output_of(meddler, op);
-    const Result result = check(trial, Subject(meddler));
+    const Result result = check(trial, TestedBackend(meddler));
     CHECK(result.status == Status::fail);
     CHECK_THAT(result.message, ContainsSubstring(std::string("The first wrong node is ") + node));
   }
@@ -91,7 +91,8 @@ TEST_CASE("a fault that shows only when a model runs whole fails it", "[models]"
   meddler.spoil = [](const Graph& graph, std::span<float> y) {
     if (graph.nodes().size() > 1) y[0] += 0.01F;
   };
-  const Result result = check(trial_of(Folder().save(embedding), two_by_five), Subject(meddler));
+  const Result result =
+      check(trial_of(Folder().save(embedding), two_by_five), TestedBackend(meddler));
   CHECK(result.status == Status::fail);
   CHECK_THAT(result.message, ContainsSubstring("the fault is in running them together"));
 }
@@ -100,7 +101,7 @@ TEST_CASE("a declined node is skipped, and the others are still judged", "[model
   Trial trial = trial_of(Folder().save(embedding), two_by_five);
   Meddler meddler;
   meddler.declined = {"gather", "exp"};
-  Result result = check(trial, Subject(meddler));
+  Result result = check(trial, TestedBackend(meddler));
   CHECK(result.status == Status::partial);
   CHECK(result.route == Route::partial);
   REQUIRE(result.skipped.size() == 2);
@@ -110,22 +111,22 @@ TEST_CASE("a declined node is skipped, and the others are still judged", "[model
   CHECK(result.values.empty());
 
   scale_output_of(meddler, "tanh");
-  result = check(trial, Subject(meddler));
+  result = check(trial, TestedBackend(meddler));
   CHECK(result.status == Status::fail);
   CHECK_THAT(result.message, ContainsSubstring("'squash' (Tanh)"));
 
   // A tolerance judges only the outputs, which would be the oracle's own in part.
   Reference loose(trial, Tolerance{1, 1});
-  CHECK(check(loose, Subject(meddler)).status == Status::skip);
+  CHECK(check(loose, TestedBackend(meddler)).status == Status::skip);
   trial.may_be_partial = false;
-  CHECK(check(trial, Subject(meddler)).status == Status::skip);
+  CHECK(check(trial, TestedBackend(meddler)).status == Status::skip);
 }
 
 TEST_CASE("a model of which no node ran is a skip", "[models]") {
   const OnnxModel model = Folder().save("m (float[3] x) => (float[3] y) {t = Exp(x) y = Sin(t)}");
   Meddler meddler;
   meddler.declined = {"exp", "sin"};
-  CHECK(check(trial_of(model, {}), Subject(meddler)).status == Status::skip);
+  CHECK(check(trial_of(model, {}), TestedBackend(meddler)).status == Status::skip);
 }
 
 TEST_CASE("a large model is run in part too, tile by tile", "[models]") {
@@ -136,7 +137,7 @@ TEST_CASE("a large model is run in part too, tile by tile", "[models]") {
   meddler.spoil = [](const Graph&, std::span<float> y) { y.back() *= 2; };
   const Trial trial = trial_of(model, {});
   CHECK_THAT(
-      check(trial, Subject(meddler)).message,
+      check(trial, TestedBackend(meddler)).message,
       ContainsSubstring("The worst, at [1099, 999]") &&
           ContainsSubstring(fmt::format("{:.9g}", -std::abs(input_of(trial, 0).at(1'099'999)))));
 }
@@ -346,7 +347,7 @@ std::vector<Range> ranges_of(const std::string& text, const std::vector<Tensor>&
   for (const Tensor& tensor : inputs)
     request.inputs.emplace(request.inputs.empty() ? "x" : "n", tensor);
   Meddler cpu;
-  const Result result = check(trial_of(model, request), Subject(cpu));
+  const Result result = check(trial_of(model, request), TestedBackend(cpu));
   INFO(text << ": " << result.message);
   CHECK(result.status == Status::pass);
   std::vector<Range> ranges;

@@ -70,8 +70,8 @@ TEST_CASE("judge accepts the expected outputs of ONNX's node tests", "[node_test
   CHECK(by_exit[0].size() >= 1180);
 }
 
-Subject subject_of(Pool& pool, const std::string& name) {
-  Subject subject(pool.get(name));
+TestedBackend subject_of(Pool& pool, const std::string& name) {
+  TestedBackend subject(pool.get(name));
   const fs::path shipped = module_folder() / (name + ".known.json");
   if (fs::exists(shipped))
     subject.known = issues_for(read_known_issues(shipped), name, subject.description);
@@ -81,7 +81,7 @@ Subject subject_of(Pool& pool, const std::string& name) {
 /// Runs one in `stride` of the node tests that can be imported, on their own inputs.
 void run_node_tests(const std::string& backend, std::size_t stride, double least_judged) {
   Pool pool;
-  const Subject subject = subject_of(pool, backend);
+  const TestedBackend subject = subject_of(pool, backend);
   std::map<std::string, int> counts;
   std::size_t imported = 0;
   for (const fs::path& test : node_tests()) {
@@ -151,7 +151,7 @@ TEST_CASE("all-MiniLM-L6-v2 is judged from its final output", "[minilm]") {
   meddler.spoil = [&](const Graph& graph, std::span<float> y) {
     if (graph.nodes().size() > 100) right.assign(y.begin(), y.end());
   };
-  REQUIRE(check(trial, Subject(meddler)).status == Status::pass);
+  REQUIRE(check(trial, TestedBackend(meddler)).status == Status::pass);
 
   std::vector<Tensor> inputs;
   for (ValueId id = 0; id < trial.graph.inputs().size(); ++id) {
@@ -171,7 +171,7 @@ TEST_CASE("all-MiniLM-L6-v2 is judged from its final output", "[minilm]") {
   meddler.spoil = [](const Graph& graph, std::span<float> y) {
     if (graph.nodes().size() > 100) y[100] += 0.001F;
   };
-  CHECK_THAT(check(trial, Subject(meddler)).message,
+  CHECK_THAT(check(trial, TestedBackend(meddler)).message,
              ContainsSubstring("the fault is in running them together"));
 }
 
@@ -189,7 +189,7 @@ TEST_CASE("a small fault in one matmul of all-MiniLM-L6-v2 is traced to it", "[m
     if (last && last->storage().data() == weights.storage().data())
       *std::ranges::max_element(y) *= 1.0001F;
   };
-  const Result result = check(trial, Subject(meddler));
+  const Result result = check(trial, TestedBackend(meddler));
   CHECK(result.status == Status::fail);
   CHECK_THAT(result.message, ContainsSubstring("The first wrong node is " + name));
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "backend/pool.hpp"
-#include "catalogue/file_case.hpp"
-#include "check/check.hpp"
-#include "onnx/onnx.hpp"
+#include "execute/check.hpp"
+#include "io/onnx/onnx.hpp"
 #include "tests/runner/run.hpp"
+#include "trial/file_case.hpp"
 
 namespace opdiff {
 

@@ -242,10 +242,23 @@ TEST_CASE("merge keeps each result's instruction set, and adds up the rest") {
 TEST_CASE("a report of the first release opens whole") {
   Scratch s;
   CHECK(s.run("runner merge " + first_format + " --json r.json") == 1);
-  CHECK(s.report() == parsed(s, HERE "/first-format.json"));
+  // Keys that later releases have are added, and nothing is changed or lost.
+  for (const Json& change : Json::diff(parsed(s, HERE "/first-format.json"), s.report())) {
+    CAPTURE(change);
+    CHECK((change["op"] == "add" && !change["path"].get<std::string>().starts_with("/results")));
+  }
   CHECK(s.run("(printf '\\xef\\xbb\\xbf'; sed 's/$/\\r/' r.json) > saved.json; runner diff " +
               first_format + " saved.json") == 0);
   CHECK_THAT(s.output, ContainsSubstring("13 judged in both, of which 3 failed in both"));
+}
+
+TEST_CASE("merge keeps the keys of a later release") {
+  Scratch s;
+  const Json later{{"list", {1, "two"}}};
+  s.write("a.json", report_of({result("a/1", "pass", {{"later", later}})}, {{"later", later}}));
+  REQUIRE(s.run("runner merge a.json --json r.json") == 0);
+  CHECK(s.report()["later"] == later);
+  CHECK(s.report()["results"][0]["later"] == later);
 }
 
 TEST_CASE("a bad report is refused with its cause, and an earlier page stays") {
@@ -261,7 +274,7 @@ TEST_CASE("a bad report is refused with its cause, and an earlier page stays") {
       {"[1]", "it must be an object"},
       {R"({"format": 1, "results": 3})", "results: it must be a list"},
       {R"({"format": 1, "results": [{"id": "a", "status": "pass"}]})", "'backend' is missing"},
-      {report_of({result("a", "passed")}), "results[0]: unknown status 'passed'"},
+      {report_of({result("a", "passed")}), "results[0].status: unknown name 'passed'"},
       {report_of({result("a", "fail", {{"ranges", {{1}}}})}), "ranges[0]: it must have 2 items"},
       {report_of({}, {{"shard", {3, 2}}}), "shard: it must be [I, N]"},
       {R"({"format": 1, "results": )" + std::string(100'000, '['), "nested more than"}};

@@ -1,8 +1,8 @@
 #include "tests/zoo/hunt.hpp"
 
 #include "cases/catalogue.hpp"
-#include "catalogue/covering.hpp"
-#include "check/check.hpp"
+#include "execute/check.hpp"
+#include "trial/covering.hpp"
 
 namespace opdiff::zoo {
 namespace {
@@ -14,12 +14,12 @@ void run(const Trial& trial, const std::vector<Outcome*>& outcomes) {
   for (Outcome* outcome : outcomes) {
     const Specimen& specimen = *outcome->specimen;
     const auto backend = specimen.traits.backend(specimen, outcome->faulty);
-    Result result = check(reference, Subject(*backend));
+    Result result = check(reference, TestedBackend(*backend));
     if (result.status == Status::skip) outcome->skipped = result.message;
     if (result.status == Status::pass && result.libraries.contains(own_library))
-      outcome->passed.push_back(trial.id);
+      outcome->passed.push_back(trial.id.text());
     if (!is_failure(result.status)) continue;
-    outcome->failed = trial.id;
+    outcome->failed = trial.id.text();
     outcome->failure = std::move(result);
   }
 }

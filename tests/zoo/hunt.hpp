@@ -2,9 +2,9 @@
 
 // Runs the ordinary catalogue on specimens.
 
-#include "catalogue/case.hpp"
-#include "check/result.hpp"
+#include "judge/result.hpp"
 #include "tests/zoo/specimen.hpp"
+#include "trial/case.hpp"
 
 namespace opdiff::zoo {
 

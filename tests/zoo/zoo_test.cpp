@@ -40,10 +40,10 @@ void expect_caught(const Outcome& outcome, std::uint64_t seed) {
   CHECK_FALSE(outcome.failed.empty());
   if (outcome.failed.empty()) return;
   // An exception would be a fault of the specimen, and not the one that was planted.
-  CHECK(outcome.failure.cause != "error");
-  if (!outcome.specimen->cause.empty()) CHECK(outcome.failure.cause == outcome.specimen->cause);
-  if (outcome.specimen->traits.nodes.size() > 1)
-    CHECK(outcome.failure.message.find("Node by node it is right") != std::string::npos);
+  CHECK(outcome.failure.cause != Cause::error);
+  if (!outcome.specimen->cause.empty())
+    CHECK(to_string(outcome.failure.cause) == outcome.specimen->cause);
+  if (outcome.specimen->traits.nodes.size() > 1) CHECK(outcome.failure.fails_only_fused);
 }
 
 void expect_verdicts(const std::vector<Outcome>& outcomes, std::uint64_t seed) {
@@ -70,7 +70,7 @@ void print_table(Level level) {
   for (const Outcome& o : hunt(specimens, {true}, level, 1)) {
     const bool missed = o.failed.empty();
     fmt::print("| {} | {} | {} | {} |\n", o.specimen->kind, o.specimen->plant,
-               missed ? "none" : "`" + o.failed + "`", o.failure.cause);
+               missed ? "none" : "`" + o.failed + "`", to_string(o.failure.cause));
     if (missed) continue;
     kinds.insert(o.specimen->kind);
     ++caught;

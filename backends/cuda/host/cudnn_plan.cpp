@@ -9,7 +9,7 @@
 namespace opdiff::cuda {
 namespace {
 
-using Tensors = std::vector<Located>;
+using Tensors = std::vector<TensorRef>;
 using Family = CudnnPlan::Family;
 
 struct Refusal : std::runtime_error {
@@ -21,7 +21,7 @@ void need(bool condition, const char* what) {
 }
 
 /// Axes of size 1 fill it up at the back.
-Described described(const Located& x) {
+Described described(const TensorRef& x) {
   need(x.count() > 0, "tensors that are not empty");
   need(x.rank() <= 5, "at most five axes");
   need(x.layout.extent() - x.layout.offset <= INT_MAX, "tensors of under 2^31 elements");
@@ -35,13 +35,13 @@ Described described(const Located& x) {
   return result;
 }
 
-void need_alike(const Located& a, const Located& b) {
+void need_alike(const TensorRef& a, const TensorRef& b) {
   need(a.layout.strides == b.layout.strides, "a value and its gradient to have the same strides");
 }
 
 void activation(CudnnPlan& plan, Tensors& t) {
   std::vector<Layout> layouts;
-  for (const Located& x : t) layouts.push_back(x.layout);
+  for (const TensorRef& x : t) layouts.push_back(x.layout);
   merge_axes(layouts);
   for (std::size_t i = 0; i < t.size(); ++i) t[i].layout = layouts[i];
   if (!plan.op.ends_with("_grad")) return;
@@ -55,7 +55,7 @@ void softmax(CudnnPlan& plan, Tensors& t) {
   const Shape shape = t[0].shape();
   const Shape folded{element_count(sizes_of(shape, 0, axis)), shape[axis],
                      element_count(sizes_of(shape, axis + 1))};
-  for (Located& x : t) {
+  for (TensorRef& x : t) {
     const std::optional<Layout> layout = reshaped(x.layout, folded);
     need(layout.has_value(),
          "one stride for the axes before the softmax's, and one for those after");
@@ -64,7 +64,7 @@ void softmax(CudnnPlan& plan, Tensors& t) {
   if (t.size() == 3) need_alike(t[0], t[1]);
 }
 
-void set_window(CudnnPlan& plan, const Located& image, const Shape& kernel) {
+void set_window(CudnnPlan& plan, const TensorRef& image, const Shape& kernel) {
   need(image.rank() == 4, "images of four axes");
   const Window window = window_of(plan.attributes, plane_of(image.shape()), kernel);
   for (std::size_t i = 0; i < window.size(); ++i) {
@@ -100,7 +100,7 @@ void batch_norm(CudnnPlan& plan, Tensors& t) {
   need(t[0].count() > t[0].shape()[1] || plan.op == "batch_norm_inference",
        "more than one value in each channel");
   const DType statistics = compute_type(t[0].dtype);
-  for (Located& x : t) {
+  for (TensorRef& x : t) {
     if (x.rank() != 1) continue;
     need(x.layout.is_dense() && x.dtype == statistics,
          "dense parameters, in f32 or for f64 data in f64");
@@ -136,14 +136,14 @@ std::variant<CudnnPlan, Declined> plan_cudnn(const Program& program) {
   }
   try {
     CudnnPlan plan{entry->family, node.name(), node.attributes};
-    for (const Located& x : tensors) {
-      need(is_float(x.dtype) && size_of(x.dtype) > 1, "f64, f32, f16 or bf16");
+    for (const TensorRef& x : tensors) {
+      need(is_arithmetic_float(x.dtype), "f64, f32, f16 or bf16");
       need(x.count() > 0, "tensors that are not empty");
       need(x.dtype == tensors[0].dtype || (entry->family == Family::batch_norm && x.rank() == 1),
            "one dtype");
     }
     entry->prepare(plan, tensors);
-    for (const Located& x : tensors) plan.tensors.push_back(described(x));
+    for (const TensorRef& x : tensors) plan.tensors.push_back(described(x));
     return plan;
   } catch (const Refusal& refusal) {
     return Declined{refusal.what()};

@@ -10,7 +10,7 @@ namespace opdiff::cuda {
 
 /// A tensor as cuDNN's descriptors take it: four or five axes, and positive 32-bit strides.
 struct Described {
-  Located where;
+  TensorRef where;
   std::vector<int> sizes;
   std::vector<int> strides;
 };

@@ -8,17 +8,11 @@ namespace opdiff::cuda {
 
 struct Settings {
   bool tf32 = false;  ///< cuBLAS and cuDNN may use it
-  bool tf32_in_contract = false;
   bool fast_math = false;
   bool cudnn = true;
 
   static Settings from(const BackendOptions& options);
-  /// For `Plugin::settings`.
-  static std::map<std::string, std::vector<std::string>> choices();
 };
-
-/// From the tables of the CUDA programming guide.
-Contract contract_of(const Settings& settings);
 
 /// `architecture` is such as 90 for sm_90.
 std::vector<std::string> nvrtc_options(const Settings& settings, int architecture);

@@ -50,13 +50,13 @@ struct Contract {
 
   std::string name = "the default contract";
 
+  /// OpenCL C's table, for f32 or f64.
+  static const Ulps& default_ulps(DType dtype);
+
   /// The largest error of each function, in ULPs from the exact value. A function that is not
-  /// listed is correctly rounded. The defaults are OpenCL C's.
-  Ulps ulps_f32 = {{"div", 2.5}, {"reciprocal", 2.5}, {"sqrt", 3},  {"rsqrt", 2}, {"exp", 3},
-                   {"expm1", 3}, {"log", 3},          {"log1p", 2}, {"sin", 4},   {"cos", 4},
-                   {"tanh", 5},  {"erf", 16},         {"pow", 16}};
-  Ulps ulps_f64 = {{"rsqrt", 2}, {"exp", 3}, {"expm1", 3}, {"log", 3},  {"log1p", 2},
-                   {"sin", 4},   {"cos", 4}, {"tanh", 5},  {"erf", 16}, {"pow", 16}};
+  /// listed is correctly rounded.
+  Ulps ulps_f32 = default_ulps(DType::f32);
+  Ulps ulps_f64 = default_ulps(DType::f64);
   std::vector<Allowance> allowances;
 
   /// Whether f16 and bf16 are computed, or summed, in their own type and not in f32.

@@ -63,11 +63,14 @@ class Tensor {
   Tensor(DType dtype, const Shape& shape, std::span<const double> values);
   /// A view of `storage`, which must hold all of `layout`.
   Tensor(DType dtype, Layout layout, std::vector<std::byte> storage);
+  /// The same, with no copy, of memory that `owner` keeps alive. Nothing may change it meanwhile.
+  Tensor(DType dtype, Layout layout, std::span<const std::byte> storage,
+         std::shared_ptr<const void> owner);
 
   DType dtype() const { return dtype_; }
   const Layout& layout() const { return layout_; }
   const Shape& shape() const { return layout_.shape; }
-  std::span<const std::byte> storage() const { return *storage_; }
+  std::span<const std::byte> storage() const { return storage_; }
 
   /// The element with this row-major index.
   double at(std::int64_t index) const;
@@ -75,9 +78,12 @@ class Tensor {
   std::vector<double> values() const;
 
  private:
+  Tensor(const std::shared_ptr<std::vector<std::byte>>& storage, DType dtype, Layout layout);
+
   DType dtype_;
   Layout layout_;
-  std::shared_ptr<const std::vector<std::byte>> storage_;
+  std::span<const std::byte> storage_;
+  std::shared_ptr<const void> owner_;
 };
 
 }  // namespace opdiff

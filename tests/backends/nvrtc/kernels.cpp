@@ -4,9 +4,9 @@
 #include "backends/cuda/host/settings.hpp"
 #include "backends/cuda/nvrtc.hpp"
 #include "cases/catalogue.hpp"
-#include "catalogue/covering.hpp"
-#include "check/program.hpp"
 #include "tests/backends/planners.hpp"
+#include "trial/covering.hpp"
+#include "trial/program.hpp"
 
 namespace opdiff {
 namespace {
@@ -18,7 +18,7 @@ std::set<std::string> every_kernel() {
     PlanningBackend backend(cudnn, &texts);
     for (std::size_t c = 0; c < catalogue().all().size(); ++c) {
       for (const Trial& trial : trials_of(catalogue(), c, Level::quick, 1)) {
-        const Placed placed = place(trial, lower(trial, backend, 0).value_or(trial.graph));
+        const PlacedGraph placed = place(trial, lower(trial, backend, 0).value_or(trial.graph));
         const bool whole =
             !std::holds_alternative<Declined>(backend.compile(program_of(placed, 0)));
         if (whole && trial.graph.nodes().size() == 1) continue;

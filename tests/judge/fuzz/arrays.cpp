@@ -3,14 +3,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arrays/array.hpp"
+#include "io/array.hpp"
+#include "load/arrays.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace opdiff;
   static const int file = memfd_create("array", 0);
   if (ftruncate(file, 0) != 0 || pwrite(file, data, size, 0) < 0) std::abort();
   try {
-    for (const auto& [name, array] : open_arrays({"/proc/self/fd/" + std::to_string(file)}, {})) {
+    for (const auto& [name, array] : open_arrays({"/proc/self/fd/" + std::to_string(file)})) {
       for (int dtype = 0; dtype <= static_cast<int>(DType::boolean); ++dtype) {
         try {
           const Tensor tensor = array.read(static_cast<DType>(dtype));

@@ -1,0 +1,152 @@
+#include <fmt/ranges.h>
+
+#include "judge/external.hpp"
+#include "judge/message.hpp"
+#include "tensor/text.hpp"
+#include "trial/program.hpp"
+#include "trial/tiling.hpp"
+
+namespace opdiff {
+namespace {
+
+using Words = std::vector<std::string>;
+
+bool is_named(const std::string& label, const std::string& name) {
+  return label.starts_with("'" + name + "' ");
+}
+
+/// With the nodes that its scopes name, as places in the graph of these outputs.
+Contract contract_for(const ExternalOutputs& external, Contract contract) {
+  for (ContractScope& scope : contract.scopes) {
+    for (std::size_t n = 0; n < external.node_names.size(); ++n) {
+      const auto names_it = [&](const std::string& name) {
+        return is_named(external.node_names[n], name);
+      };
+      if (std::ranges::any_of(scope.node_names, names_it)) scope.nodes.push_back(n);
+    }
+  }
+  return contract;
+}
+
+void check_scopes(const std::vector<ExternalOutputs>& externals, const Contract& contract) {
+  for (const ContractScope& scope : contract.scopes) {
+    for (const std::string& name : scope.node_names) {
+      const auto has_it = [&](const ExternalOutputs& external) {
+        return std::ranges::any_of(external.node_names,
+                                   [&](const std::string& label) { return is_named(label, name); });
+      };
+      require(std::ranges::any_of(externals, has_it),
+              "the contract names '{}', which is no op, and no node of what is judged", name);
+    }
+  }
+}
+
+/// The entries that are about the graph, as a dense call of no library in particular.
+Issues issues_of(const ExternalOutputs& external, const std::vector<KnownIssue>& known) {
+  struct Elsewhere : Executable {
+    void run(std::span<Buffer* const>) override {}
+  };
+  if (known.empty()) return {};
+  const Trial trial = plain_trial({}, external.graph, Fill::zeros);
+  return issues_about(known, program_of(place(trial, external.graph), 0), Elsewhere());
+}
+
+Verdict examine(const ExternalOutputs& external, const Contract& contract, const Issues& issues,
+                bool with_statistics) {
+  Verdict all;
+  all_tiles(external, [&](Evidence& evidence) {
+    evidence.with_statistics = with_statistics;
+    evidence.with_maps = true;
+    evidence.has_failed = all.fault.has_value();
+    all.add_tile(judge(evidence, contract, issues));
+    return true;
+  });
+  excuse(issues, all);
+  return all;
+}
+
+Words distinct_nodes(const ExternalOutputs& external) {
+  Words names;
+  std::set<std::string> seen;
+  for (const std::string& name : external.node_names) {
+    if (seen.insert(name).second) names.push_back(name);
+  }
+  return names;
+}
+
+std::string place_of_fault(const ExternalOutputs& external, bool alone) {
+  const Words nodes = distinct_nodes(external);
+  if (nodes.empty() || (alone && nodes.size() == 1)) return "";
+  if (nodes.size() == 1) return fmt::format("The first wrong node is {}.\n", nodes[0]);
+  return fmt::format(
+      "The first wrong node is one of the {} from {} to {}. With their results, it can be named.\n",
+      nodes.size(), nodes.front(), nodes.back());
+}
+
+void describe_faults(const std::vector<Wrong>& wrong, const Words& names, Result& result) {
+  const Graph& graph = wrong[0].external.graph;
+  if (graph.nodes().size() == 1) result.op = graph.nodes()[0].name();
+  result.graph = sketch_of(plain_trial({}, graph, Fill::zeros));
+  if (names.size() > 1) {
+    const auto others = std::span(names).subspan(1, std::min<std::size_t>(names.size() - 1, 8));
+    result.message += fmt::format("\nAlso wrong: '{}'{}.", fmt::join(others, "', '"),
+                                  others.size() + 1 < names.size() ? " and more" : "");
+  }
+  if (const std::string lines = diagnosis(wrong); !lines.empty()) result.message += "\n" + lines;
+}
+
+}  // namespace
+
+bool all_tiles(const ExternalOutputs& external, const std::function<bool(Evidence&)>& visit) {
+  const Tiling tiling(plain_trial({}, external.graph, Fill::zeros));
+  return std::ranges::all_of(tiling.tiles(), [&](const Tile& tile) {
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    for (const Tensor& x : external.inputs) inputs.push_back(tiling.part(x, tile));
+    for (const Tensor& y : external.outputs) outputs.push_back(tiling.part(y, tile));
+    const Graph graph = tiling.part(external.graph, tile);
+    Evidence evidence{graph, inputs, outputs, {}, tile.first};
+    evidence.with_statistics = evidence.with_maps = evidence.was_poisoned = false;
+    evidence.output_names = external.output_names;
+    return visit(evidence);
+  });
+}
+
+Result judge_external(const std::vector<ExternalOutputs>& externals, const Contract& whole,
+                      const std::vector<KnownIssue>& known, bool with_statistics) {
+  check_scopes(externals, whole);
+  Verdict all;
+  std::vector<HeatMap> maps;
+  std::vector<Wrong> wrong;
+  Words wrong_names;
+  for (const ExternalOutputs& external : externals) {
+    const Contract contract = contract_for(external, whole);
+    Verdict verdict = examine(external, contract, issues_of(external, known), with_statistics);
+    for (const Power& power : verdict.powers) {
+      if (power.has_long_integers) throw Error(doubt_text(power));
+      all.powers.push_back(power);
+    }
+    if (std::optional<Fault>& fault = verdict.fault) {
+      fault->message.insert(0, place_of_fault(external, externals.size() == 1));
+      for (HeatMap& map : fault->maps)
+        maps.emplace_back(std::move(map)).output += all.outputs.size();
+      for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
+        if (verdict.outputs[i].rejected > 0 || (fault->rejected && fault->rejected->output == i))
+          wrong_names.push_back(external.output_names[i]);
+      }
+      wrong.push_back({external, contract, *fault});
+    }
+    all.outputs.insert(all.outputs.end(), verdict.outputs.begin(), verdict.outputs.end());
+    all.add_findings(verdict);
+  }
+  if (all.fault) all.fault->maps = std::move(maps);
+
+  Result result;
+  conclude(std::move(all), result);
+  if (!wrong.empty()) describe_faults(wrong, wrong_names, result);
+  if (result.status == Status::inconclusive)
+    result.message += "\nOther data, or more intermediate values, may make it conclusive.";
+  return result;
+}
+
+}  // namespace opdiff

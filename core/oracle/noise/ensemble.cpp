@@ -1,0 +1,150 @@
+#include "oracle/noise/ensemble.hpp"
+
+#include "graph/op.hpp"
+#include "oracle/noise/draws.hpp"
+#include "oracle/noise/members.hpp"
+#include "tensor/random.hpp"
+
+namespace opdiff {
+namespace {
+
+class Ensemble {
+ public:
+  Ensemble(const Graph& graph, const std::vector<Tensor>& inputs,
+           const std::vector<ValueId>& wanted, const Setting& setting)
+      : contract_(*setting.contract),
+        plan_(graph, std::min(inputs.size(), graph.inputs().size()), setting),
+        sources_(plan_.slots.size()),
+        uses_(plan_.slots.size()),
+        is_read_(plan_.slots.size()) {
+    for (const ValueId id : wanted) wanted_.push_back(plan_.values[id]);
+    for (const ValueId slot : plan_.operands) ++uses_[slot];
+    for (const ValueId slot : wanted_) ++uses_[slot];
+    find_readers();
+    for (ValueId slot = 0; slot < sources_.size(); ++slot) {
+      const Tensor* given = slot < std::min(inputs.size(), graph.inputs().size())
+                                ? &inputs[slot]
+                                : plan_.slots[slot].constant;
+      if (given == nullptr) continue;
+      sources_[slot] = source_of_input(*given, contract_);
+      given_.push_back(slot);
+    }
+    for (const Plan::Step& step : plan_.steps)
+      sources_[step.output] = source_of_step(step, right_inputs(step), has_exact_inputs(step),
+                                             *plan_.slots[step.output].type);
+  }
+
+  std::vector<Spread> spreads() const {
+    std::vector<std::vector<Elements>> members(wanted_.size());
+    for (std::size_t member = 0; member < ensemble_size; ++member) {
+      const std::vector<Ranges> own = run(member);
+      for (std::size_t i = 0; i < wanted_.size(); ++i)
+        members[i].push_back(own[wanted_[i]].elements);
+    }
+    std::vector<Spread> all;
+    for (std::size_t i = 0; i < wanted_.size(); ++i)
+      all.emplace_back(sources_[wanted_[i]].right, members[i], contract_.rounds_to_nearest);
+    return all;
+  }
+
+ private:
+  /// A result that nothing computes with is left unrounded: its last rounding is known exactly,
+  /// and need not be estimated.
+  void find_readers() {
+    for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
+      const bool passes_on =
+          step->kind == Plan::Step::Kind::primitive
+              ? step->node->op->kind == Op::Kind::movement || step->node->name() == "select"
+              : step->kind != Plan::Step::Kind::winner;
+      const std::span<const ValueId> inputs = plan_.inputs_of(*step);
+      const bool only_last = step->kind != Plan::Step::Kind::primitive && passes_on;
+      for (const ValueId slot : only_last ? inputs.last(1) : inputs)
+        is_read_[slot] = is_read_[slot] || !passes_on || is_read_[step->output];
+    }
+  }
+
+  std::vector<const Ranges*> right_inputs(const Plan::Step& step) const {
+    std::vector<const Ranges*> right;
+    for (const ValueId slot : plan_.inputs_of(step)) right.push_back(&sources_[slot].right);
+    return right;
+  }
+
+  bool has_exact_inputs(const Plan::Step& step) const {
+    return std::ranges::all_of(plan_.inputs_of(step),
+                               [&](ValueId slot) { return sources_[slot].is_exact; });
+  }
+
+  /// `x` with the noise of the slot's own step.
+  Elements disturbed(Elements x, ValueId slot, std::size_t member, const Plan::Step* step) const {
+    const NoiseSource& source = sources_[slot];
+    const auto draw = [&](std::uint64_t use, const auto& apply) {
+      Elements y = Elements::numbers(x.size());
+      apply(Draw{numbers_of(source.right), numbers_of(x), numbers_of(y), x.size(),
+                 key_of(slot, member, use), member});
+      y.seal();
+      x = std::move(y);
+    };
+    if (!source.size.empty()) {
+      draw(0, [&](const Draw& numbers) {
+        add_errors(numbers, {numbers_of(source.size),
+                             source.bias.empty() ? nullptr : numbers_of(source.bias), source.own,
+                             source.shared, format_of(source.right.dtype).largest});
+      });
+    }
+    const bool is_liberty = step != nullptr && step->kind == Plan::Step::Kind::narrowing;
+    if (source.rounded_to && (is_liberty || is_read_[slot])) {
+      draw(1, [&](const Draw& numbers) {
+        round_at_random(numbers, {format_of(*source.rounded_to), is_liberty,
+                                  step->setting.contract->rounds_to_nearest});
+      });
+    }
+    return x;
+  }
+
+  static std::uint64_t key_of(ValueId slot, std::size_t member, std::uint64_t use) {
+    return random_bits(random_bits(slot, member), use);
+  }
+
+  std::vector<Ranges> run(std::size_t member) const {
+    std::vector<Ranges> own(sources_.size());
+    std::vector<int> uses = uses_;
+    for (const ValueId slot : given_) {
+      own[slot] = sources_[slot].right;
+      own[slot].elements = disturbed(own[slot].elements, slot, member, nullptr);
+    }
+    for (const Plan::Step& step : plan_.steps) {
+      const NoiseSource& source = sources_[step.output];
+      Ranges& result = own[step.output] = source.right;
+      if (!source.is_exact && (!has_exact_inputs(step) || is_jump(step))) {
+        std::vector<const Ranges*> inputs;
+        for (const ValueId slot : plan_.inputs_of(step)) inputs.push_back(&own[slot]);
+        result.elements = pass_through(
+            {step, right_inputs(step), inputs, source.right, key_of(step.output, member, 2)});
+      }
+      result.elements = disturbed(result.elements, step.output, member, &step);
+      for (const ValueId slot : plan_.inputs_of(step)) {
+        if (--uses[slot] == 0) own[slot].elements = {};
+      }
+    }
+    return own;
+  }
+
+  const Contract& contract_;
+  Plan plan_;
+  std::vector<NoiseSource> sources_;  ///< by slot, as are the next two
+  std::vector<int> uses_;
+  std::vector<bool> is_read_;
+  std::vector<ValueId> given_;
+  std::vector<ValueId> wanted_;
+};
+
+}  // namespace
+
+std::vector<Spread> simulate(const Graph& graph, const std::vector<Tensor>& inputs,
+                             const std::vector<ValueId>& wanted, const Contract& contract,
+                             Sums sums, Encounters& met, Jumps jumps) {
+  return Ensemble(graph, inputs, wanted, {&contract, &met, sums, false, DType::f32, jumps})
+      .spreads();
+}
+
+}  // namespace opdiff

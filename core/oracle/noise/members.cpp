@@ -1,0 +1,409 @@
+// A smooth primitive is simply computed on the member's numbers. At a jump that would not do: a
+// kernel may fall on the other side where no member does. So there each member takes a part of
+// the step, with a random sign, wherever the jump is within its reach.
+
+#include "oracle/noise/members.hpp"
+
+#include <numeric>
+
+#include "graph/op.hpp"
+#include "oracle/noise/draws.hpp"
+#include "tensor/random.hpp"
+
+namespace opdiff {
+namespace {
+
+/// A pole is no further than this many deviations from numbers that mean nothing.
+constexpr double deviations_to_a_pole = 8;
+
+double deviation(double own, double right) { return own == right ? 0 : own - right; }
+
+/// One input of a step, broadcast to its result.
+class Input {
+ public:
+  Input(const Passage& p, std::size_t index)
+      : right_(spread_out(*p.right[index], p.result.shape)),
+        own_(numbers_of(*p.own[index]) == numbers_of(*p.right[index])
+                 ? right_
+                 : spread_out(*p.own[index], p.result.shape)) {}
+
+  double right(std::size_t i) const { return numbers_of(right_)[i]; }
+  double own(std::size_t i) const { return numbers_of(own_)[i]; }
+  double off(std::size_t i) const { return deviation(own(i), right(i)); }
+
+ private:
+  static Elements spread_out(const Ranges& x, const Shape& shape) {
+    return x.elements.viewed(Layout::dense(x.shape).broadcast_to(shape));
+  }
+
+  Elements right_;
+  Elements own_;
+};
+
+template <class Function>
+Elements each_result(const Passage& p, Function function) {
+  Elements y = Elements::numbers(p.result.elements.size());
+  for (std::size_t i = 0; i < y.size(); ++i)
+    numbers_of(y)[i] = function(i, numbers_of(p.result)[i]);
+  return y;
+}
+
+/// The part of a step that a member takes.
+class Hedge {
+ public:
+  /// Where jumps are pinned, operands that deviate by no more than `sharp` take none.
+  Hedge(const Passage& p, double sharp)
+      : key_(p.key), sharp_(p.step.setting.jumps == Jumps::pinned ? sharp : 0) {}
+  /// For a jump between numbers of the operands' own size.
+  explicit Hedge(const Passage& p) : Hedge(p, 0) {
+    if (p.step.setting.jumps != Jumps::pinned) return;
+    for (const Ranges* x :
+         p.right.first(p.step.kind == Plan::Step::Kind::winner ? 1 : p.right.size()))
+      sharp_ = std::max(sharp_, sharp_share * rms_of(x->elements));
+  }
+
+  /// All of it where this member itself would cross, and a third where another might.
+  double size(double gap, double off) const {
+    off = std::abs(off);
+    if (std::isnan(off)) return off;
+    if (off <= sharp_ || !(gap <= reach_in_deviations * off)) return 0;
+    return gap <= off ? 1 : 1.0 / 3;
+  }
+
+  /// One sign for all elements in half of the members, since equal values jump together.
+  double sign(std::size_t i) const {
+    return (random_bits(key_, (key_ & 1) != 0 ? 0 : i) & 1) != 0 ? 1 : -1;
+  }
+
+  double operator()(std::size_t i, double gap, double off) const {
+    const double part = size(gap, off);
+    return part == 0 ? 0 : part * sign(i);
+  }
+
+ private:
+  std::uint64_t key_;
+  double sharp_;
+};
+
+Elements compare(const Passage& p) {
+  const Input a(p, 0);
+  const Input b(p, 1);
+  const Hedge hedge(p);
+  return each_result(p, [&](std::size_t i, double y) {
+    return y + hedge(i, std::abs(deviation(a.right(i), b.right(i))), a.off(i) - b.off(i));
+  });
+}
+
+/// `jump_at` is the fraction at which the result steps.
+Elements make_whole(const Passage& p, double jump_at) {
+  const Input x(p, 0);
+  const Hedge hedge(p, 0.5 / 4);
+  return each_result(p, [&](std::size_t i, double y) {
+    const double past = x.right(i) - jump_at;
+    const double off = x.off(i);
+    return y + hedge(i, std::abs(past - std::rint(past)), off) + (std::abs(off) > 0.5 ? off : 0);
+  });
+}
+
+Elements convert(const Passage& p) {
+  if (p.result.dtype == DType::boolean) {
+    const Input x(p, 0);
+    const Hedge hedge(p);
+    return each_result(
+        p, [&](std::size_t i, double y) { return y + hedge(i, std::abs(x.right(i)), x.off(i)); });
+  }
+  return is_float(p.result.dtype) || !is_float(p.own[0]->dtype) ? p.own[0]->elements
+                                                                : make_whole(p, 0);
+}
+
+Elements take_remainder(const Passage& p) {
+  const Input a(p, 0);
+  const Input b(p, 1);
+  const Hedge hedge(p, 0.5 / 4);
+  return each_result(p, [&](std::size_t i, double y) {
+    const double quotient = a.right(i) / b.right(i);
+    const double off = deviation(a.own(i) / b.own(i), quotient);
+    if (off == 0 && a.off(i) == 0) return y;
+    return y + a.off(i) - (std::trunc(quotient) * b.off(i)) +
+           (b.right(i) * hedge(i, std::abs(quotient - std::rint(quotient)), off));
+  });
+}
+
+/// Near its kink, deviations pass at the steeper slope.
+Elements take_magnitude(const Passage& p) {
+  const Input x(p, 0);
+  return each_result(
+      p, [&](std::size_t i, double y) { return y + (x.right(i) < 0 ? -x.off(i) : x.off(i)); });
+}
+
+Elements take_extreme(const Passage& p, bool larger) {
+  const Input a(p, 0);
+  const Input b(p, 1);
+  const bool is_logic = p.result.dtype == DType::boolean;
+  return each_result(p, [&](std::size_t i, double y) {
+    if (is_logic) return larger ? a.own(i) + b.own(i) - (a.own(i) * b.own(i)) : a.own(i) * b.own(i);
+    const double first = a.off(i);
+    const double second = b.off(i);
+    if (std::isnan(first + second)) return not_a_number;
+    const double steeper = std::abs(first) > std::abs(second) ? first : second;
+    if (std::abs(a.right(i) - b.right(i)) <= reach_in_deviations * std::abs(steeper))
+      return std::isinf(steeper)
+                 ? (larger ? std::max(a.own(i), b.own(i)) : std::min(a.own(i), b.own(i)))
+                 : y + steeper;
+    return y == a.right(i) ? a.own(i) : b.own(i);
+  });
+}
+
+Elements choose(const Passage& p) {
+  const Input condition(p, 0);
+  const Input yes(p, 1);
+  const Input no(p, 2);
+  return each_result(p, [&](std::size_t i, double) {
+    const double share = condition.own(i);
+    return share == 1   ? yes.own(i)
+           : share == 0 ? no.own(i)
+                        : no.own(i) + (share * deviation(yes.own(i), no.own(i)));
+  });
+}
+
+Elements take_either(const Passage& p) {
+  if (p.step.setting.jumps == Jumps::pinned) return p.own[0]->elements;
+  std::vector<Input> inputs;
+  for (std::size_t k = 0; k < p.own.size(); ++k) inputs.emplace_back(p, k);
+  const Hedge hedge(p, 0);
+  return each_result(p, [&](std::size_t i, double) {
+    double furthest = 0;
+    for (const Input& other : inputs) {
+      const double apart = std::abs(deviation(other.own(i), inputs[0].own(i)));
+      if (std::isnan(apart)) return apart;
+      furthest = std::max(furthest, apart);
+    }
+    return inputs[0].own(i) + (furthest == 0 ? 0 : furthest * hedge.sign(i));
+  });
+}
+
+/// Whether the exponents of a `pow` are whole and not negative, as that of a square is.
+bool is_polynomial(const Passage& p) {
+  return std::ranges::all_of(std::span(numbers_of(*p.own[1]), p.own[1]->elements.size()),
+                             [](double y) { return y >= 0 && y == std::floor(y); });
+}
+
+Elements compute(const Passage& p) {
+  const std::string& name = p.step.node->name();
+  Elements y = function_values(name, p.own, p.result.shape);
+  const bool divides = name == "div";
+  if (divides || name == "reciprocal" || name == "sqrt" || name == "rsqrt" || name == "log" ||
+      name == "log1p" || (name == "pow" && !is_polynomial(p))) {
+    const Input x(p, divides ? 1 : 0);
+    const double pole = name == "log1p" ? -1 : 0;
+    for (std::size_t i = 0; i < y.size(); ++i) {
+      const double off = std::abs(x.off(i));
+      if (off > 0 && std::abs(x.right(i) - pole) <= deviations_to_a_pole * off)
+        numbers_of(y)[i] = not_a_number;
+    }
+  }
+  // A running mean, as in Welford's method, is another for each element.
+  if (p.step.centres_on_mean) {
+    const Input mean(p, 1);
+    for (std::size_t i = 0; i < y.size(); ++i)
+      numbers_of(y)[i] +=
+          mean.off(i) * std::sqrt(12.0) * (unit_interval(random_bits(p.key, i)) - 0.5);
+  }
+  return y;
+}
+
+/// The operand of a reduction or a scan, with the terms of each result in one row.
+struct Rows {
+  explicit Rows(const Passage& p)
+      : view(rows_of_reduction(p.own[0]->shape, *p.step.node)),
+        right(p.right[0]->elements.viewed(view)),
+        own(p.own[0]->elements.viewed(view)) {
+    const Attributes& a = p.step.node->attributes;
+    for (const std::int64_t axis :
+         a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")})
+      length *= p.own[0]->shape[axis];
+  }
+
+  double off(std::size_t i) const { return deviation(numbers_of(own)[i], numbers_of(right)[i]); }
+
+  /// The first place of the row's extreme right value.
+  std::size_t winner(std::size_t row, bool larger) const {
+    const std::span terms(numbers_of(right) + (row * length), length);
+    const auto best = larger ? std::ranges::max_element(terms) : std::ranges::min_element(terms);
+    return (row * length) + (best - terms.begin());
+  }
+
+  double gap(std::size_t i, std::size_t j) const {
+    return std::abs(deviation(numbers_of(right)[i], numbers_of(right)[j]));
+  }
+
+  Layout view;
+  Elements right;
+  Elements own;
+  std::size_t length = 1;
+};
+
+template <class Join>
+Elements reduce(const Passage& p, double start, Join join) {
+  const Rows rows(p);
+  return each_result(p, [&](std::size_t row, double) {
+    const double* terms = numbers_of(rows.own) + (row * rows.length);
+    return std::accumulate(terms, terms + rows.length, start, join);
+  });
+}
+
+Elements find_extreme(const Passage& p, bool larger) {
+  const Rows rows(p);
+  return each_result(p, [&](std::size_t row, double y) {
+    if (rows.length == 0) return y;
+    const std::size_t best = rows.winner(row, larger);
+    double steepest = rows.off(best);
+    for (std::size_t i = row * rows.length; i < (row + 1) * rows.length; ++i) {
+      const double off = rows.off(i);
+      // Indices are not near each other for being close, so an uncertain one may be any.
+      if (std::isnan(off) || (off != 0 && !is_float(p.result.dtype))) return not_a_number;
+      const bool falls_away = std::isinf(off) && (off > 0) != larger;
+      if (std::abs(off) > std::abs(steepest) && !falls_away &&
+          rows.gap(i, best) <= reach_in_deviations * std::abs(off)) {
+        steepest = off;
+      }
+    }
+    return y + steepest;
+  });
+}
+
+/// What the rivals gain the winner loses, so that each row keeps its count of winners.
+Elements mark_winners(const Passage& p) {
+  const Rows rows(p);
+  const Hedge hedge(p);
+  std::vector<double> moves(rows.own.size());
+  for (std::size_t row = 0; row * rows.length < moves.size(); ++row) {
+    const std::span terms(numbers_of(rows.own) + (row * rows.length), rows.length);
+    if (std::ranges::any_of(terms, [](double x) { return std::isnan(x); })) {
+      std::fill_n(&moves[row * rows.length], rows.length, not_a_number);
+      continue;
+    }
+    const std::size_t best = rows.winner(row, p.step.node->name() == "max");
+    double sign = hedge.sign(row);
+    double total = 0;
+    std::size_t last = best;
+    for (std::size_t i = row * rows.length; i < (row + 1) * rows.length; ++i) {
+      const double part =
+          i == best ? 0 : hedge.size(rows.gap(i, best), rows.off(i) - rows.off(best));
+      if (part == 0) continue;
+      total += moves[last = i] = part * sign;
+      sign = -sign;
+    }
+    if (total == 0) {
+      total = moves[last];
+      moves[last] *= 2;
+    }
+    moves[best] = -total;
+  }
+  Elements y = Elements::numbers(moves.size());
+  std::size_t next = 0;
+  for_each_position(rows.view, [&](std::int64_t i) {
+    numbers_of(y)[i] = numbers_of(p.result)[i] + moves[next++];
+  });
+  return y;
+}
+
+Elements scan(const Passage& p) {
+  const Rows rows(p);
+  Elements y = Elements::numbers(rows.own.size());
+  std::size_t next = 0;
+  double sum = 0;
+  for_each_position(rows.view, [&](std::int64_t i) {
+    numbers_of(y)[i] = sum = (next % rows.length == 0 ? 0 : sum) + numbers_of(rows.own)[next];
+    ++next;
+  });
+  return y;
+}
+
+Elements scatter(const Passage& p) {
+  const Input indices({p.step, p.right, p.own, *p.own[1], p.key}, 1);
+  const std::size_t count = p.own[1]->elements.size();
+  const std::int64_t axis = p.step.node->attributes.integer("axis");
+  const std::int64_t size = p.result.shape[axis];
+  const std::size_t inner = element_count(sizes_of(p.result.shape, axis + 1));
+  Elements y = each_result(p, [&](std::size_t i, double) { return numbers_of(*p.own[0])[i]; });
+  const double* updates = numbers_of(*p.own[2]);
+  for (std::size_t row = 0; row * inner < p.own[2]->elements.size(); ++row) {
+    const std::int64_t place = indices.off(row % count) == 0
+                                   ? place_of(Range::exactly(indices.own(row % count)), size)
+                                   : -1;
+    if (place < 0) return each_result(p, [](std::size_t, double) { return not_a_number; });
+    double* to = numbers_of(y) + (((row / count * size) + place) * inner);
+    for (std::size_t j = 0; j < inner; ++j) to[j] += updates[(row * inner) + j];
+  }
+  return y;
+}
+
+Elements move(const Passage& p) {
+  std::vector<const Ranges*> operands(p.own.begin(), p.own.end());
+  Ranges indices;
+  if (operands.size() == 2) {
+    const Passage of_indices{p.step, p.right, p.own, *p.own[1], p.key};
+    const Input x(of_indices, 1);
+    indices = {p.own[1]->dtype, p.own[1]->shape,
+               each_result(of_indices, [&](std::size_t i, double) {
+                 return x.off(i) == 0 ? x.own(i) : not_a_number;
+               })};
+    operands[1] = &indices;
+  }
+  Ranges y{p.result.dtype, p.result.shape};
+  (*p.step.rule)({p.step.setting, *p.step.node, operands, y});
+  if (y.elements.planes().are_points()) return y.elements;
+  return each_result(p, [&](std::size_t i, double) { return numbers_of(y)[i]; });
+}
+
+using MemberRule = Elements (*)(const Passage&);
+
+const std::map<std::string_view, MemberRule> member_rules{
+    {"equal", compare},
+    {"not_equal", compare},
+    {"less", compare},
+    {"less_equal", compare},
+    {"greater", compare},
+    {"greater_equal", compare},
+    {"floor", [](const Passage& p) { return make_whole(p, 0); }},
+    {"ceil", [](const Passage& p) { return make_whole(p, 0); }},
+    {"round", [](const Passage& p) { return make_whole(p, 0.5); }},
+    {"cast", convert},
+    {"truncate_mod", take_remainder},
+    {"abs", take_magnitude},
+    {"minimum", [](const Passage& p) { return take_extreme(p, false); }},
+    {"maximum", [](const Passage& p) { return take_extreme(p, true); }},
+    {"select", choose},
+    {"either", take_either},
+    {"sum", [](const Passage& p) { return reduce(p, 0, std::plus<>{}); }},
+    {"prod", [](const Passage& p) { return reduce(p, 1, std::multiplies<>{}); }},
+    {"min", [](const Passage& p) { return find_extreme(p, false); }},
+    {"max", [](const Passage& p) { return find_extreme(p, true); }},
+    {"cumsum", scan},
+    {"scatter_add", scatter},
+    {"matmul",
+     [](const Passage& p) {
+       return matrix_products(*p.own[0], *p.own[1], Product::Terms::as_they_are).elements;
+     }},
+};
+
+}  // namespace
+
+Elements pass_through(const Passage& p) {
+  if (p.step.kind == Plan::Step::Kind::winner) return mark_winners(p);
+  if (p.step.kind != Plan::Step::Kind::primitive) return p.own.back()->elements;
+  const Node& node = *p.step.node;
+  if (node.op->kind == Op::Kind::movement) return move(p);
+  if (node.name() == "div" && !is_float(p.result.dtype)) {
+    const Input a(p, 0);
+    const Input b(p, 1);
+    return each_result(p, [&](std::size_t i, double y) {
+      return a.off(i) == 0 && b.off(i) == 0 ? y : not_a_number;
+    });
+  }
+  const auto rule = member_rules.find(node.name());
+  return rule == member_rules.end() ? compute(p) : rule->second(p);
+}
+
+}  // namespace opdiff

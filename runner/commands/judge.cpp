@@ -1,0 +1,84 @@
+#include <fmt/ranges.h>
+
+#include <chrono>
+
+#include "load/submission.hpp"
+#include "report/text.hpp"
+#include "runner/cli/console.hpp"
+#include "runner/cli/identity.hpp"
+#include "runner/commands/commands.hpp"
+#include "runner/workers/worker.hpp"
+
+namespace opdiff {
+namespace {
+
+/// What a report calls whatever computed the outputs.
+constexpr const char* elsewhere = "external";
+
+/// What a pass rests on, in lines that go before its message.
+std::string basis_text(const Result& result, const Contract& contract) {
+  if (result.status != Status::pass && result.status != Status::known) return "";
+  std::string text =
+      fmt::format("Right under {}{}.\n", contract.name,
+                  result.grade == "strict" ? "" : fmt::format(", at the grade '{}'", result.grade));
+  if (!result.known.empty())
+    text += fmt::format("It needs the known issue '{}'.\n", fmt::join(result.known, "', '"));
+  return text + fmt::format("{:.3g}% of the elements are blind, and {}.\n", 100 * result.blind,
+                            result.resolution == 0 ? "any error would have failed"
+                            : result.resolution < infinity
+                                ? fmt::format("a relative error of {:.2g} would have failed",
+                                              result.resolution)
+                                : "no relative error is sure to fail");
+}
+
+ExitCode run_judge(const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  RunSpec spec(arguments, arguments.operands);
+  Pool pool = pool_for(spec.backends);
+  const Contract contract =
+      chosen_contract(arguments.text("contract"), spec.backends.settings, pool);
+  // The outputs name no backend, so a file holds whatever backend and version it is about.
+  std::vector<KnownIssue> known;
+  for (const std::string& file : spec.backends.known_files)
+    std::ranges::move(read_known_issues(file), std::back_inserter(known));
+  const Submission submission = read_submission(spec.graphs, arguments.all("output"));
+
+  Report report(report_files(arguments));
+  if (report.is_wanted()) spec.own = assignments_text("output", arguments.all("output"));
+  if (arguments.has("contract"))
+    spec.own += " --contract " + with_digest(arguments.text("contract"));
+  report.start(head_of(spec, report.is_wanted()));
+  report.head.backends.push_back({{.name = elsewhere, .contract = contract.name}});
+
+  const Record record{judge(submission, contract, known, report.is_wanted()), submission.id,
+                      elsewhere};
+  fmt::print("{}\n",
+             result_text(record.status, record.id, "",
+                         basis_text(record, contract) + details_of(record), wants_colour()));
+  std::fflush(stdout);
+  report.add_only(0, record);
+  report.head.seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return announce(report.write());
+}
+
+}  // namespace
+
+Command judge_command() {
+  return {"judge",
+          "judge GRAPH --input F --output F",
+          "judge outputs that were computed elsewhere",
+          "input dim known set plugin json junit html shard allow-partial",
+          {{.name = "output",
+            .value = "NAME=FILE",
+            .help = "for judge: a result that was computed elsewhere; may repeat",
+            .repeats = true,
+            .is_input = true},
+           {.name = "contract",
+            .value = "NAME|FILE",
+            .help = "for judge: a backend's accuracy contract, or a file of one",
+            .is_input = true}},
+          run_judge};
+}
+
+}  // namespace opdiff

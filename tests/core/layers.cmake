@@ -1,0 +1,48 @@
+# Run with SOURCE set. Each folder may include only its own headers and those of the folders before it.
+cmake_minimum_required(VERSION 3.25)
+
+# Folders with a + between them may include each other.
+set(layers platform tensor graph+ops backend oracle io contract trial judge execute sweep shrink report api load
+    cases runner/workers runner/cli runner/commands runner)
+# Of the core, a backend sees only these.
+set(for_backends tensor graph ops backend contract)
+
+function(layer_of path result)
+  string(REGEX REPLACE "^core/" "" path ${path})
+  set(rank 0)
+  foreach(layer IN LISTS layers)
+    string(REPLACE "+" "|" folders ${layer})
+    if(path MATCHES "^(${folders})/")
+      set(${result} ${rank} PARENT_SCOPE)
+      return()
+    endif()
+    math(EXPR rank "${rank} + 1")
+  endforeach()
+  message(FATAL_ERROR "${path} is in no layer: add its folder to ${CMAKE_CURRENT_LIST_FILE}")
+endfunction()
+
+file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/core/*pp ${SOURCE}/cases/*pp ${SOURCE}/runner/*pp
+     ${SOURCE}/backends/*pp)
+if(NOT files)
+  message(FATAL_ERROR "there are no sources in ${SOURCE}")
+endif()
+foreach(file IN LISTS files)
+  file(STRINGS ${SOURCE}/${file} lines REGEX "^#include \".*/")
+  list(TRANSFORM lines REPLACE "^#include \"([^\"]*)\".*" "\\1")
+  list(FILTER lines EXCLUDE REGEX "^(opdiff|hwy)/")
+  foreach(header IN LISTS lines)
+    string(REGEX REPLACE "/.*" "" folder ${header})
+    if(file MATCHES "^backends/")
+      if(folder IN_LIST for_backends OR folder STREQUAL backends)
+        continue()
+      endif()
+    elseif(NOT file MATCHES "^core/include/")
+      layer_of(${file} own)
+      layer_of(${header} theirs)
+      if(theirs LESS_EQUAL own)
+        continue()
+      endif()
+    endif()
+    message(SEND_ERROR "${file} must not include ${header}")
+  endforeach()
+endforeach()
