@@ -1,14 +1,6 @@
 #include "cases/common.hpp"
 
 namespace opdiff {
-namespace {
-
-ShapeList joined(ShapeList first, const ShapeList& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-}  // namespace
 
 ShapeList each(const std::vector<Shape>& shapes) {
   ShapeList list;

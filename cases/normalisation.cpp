@@ -26,14 +26,12 @@ Shape all_but_last(const Shape& s) { return sizes_of(s, 0, std::ssize(s) - 1); }
 void add_softmax(Cases& cases) {
   for (const char* op : {"softmax", "log_softmax"}) {
     cases.add(op).shapes(row_shapes()).shapes(each({{8, 1027}})).fills(logits());
-    cases.add(op, {{"axis", 0}})
-        .label("axis_0")
-        .shapes(block_shapes())
-        .fills(Fill::normal, Fill::wide, Fill::masked);
-    cases.add(op, {{"axis", 1}})
-        .label("axis_1")
-        .shapes(block_shapes())
-        .fills(Fill::normal, Fill::wide, Fill::masked);
+    for (const int axis : {0, 1}) {
+      cases.add(op, {{"axis", axis}})
+          .label("axis_" + std::to_string(axis))
+          .shapes(block_shapes())
+          .fills(Fill::normal, Fill::wide, Fill::masked);
+    }
   }
   cases.add("cross_entropy")
       .shapes(each(row_shapes(), [](const Shape& s) { return Shapes{s, all_but_last(s)}; }))
@@ -85,10 +83,9 @@ void add_layer_norm(Cases& cases) {
 }
 
 void add_batch_norm(Cases& cases) {
-  ShapeList images =
-      each({{4, 16, 3, 5}, {3, 19, 5, 7}, {33, 5}, {1, 3, 9, 7}, {7, 3, 1, 11}, {8, 19, 26, 26}});
-  for (const Shapes& s : around_vector_widths([](std::int64_t n) { return Shapes{{2, 3, 1, n}}; }))
-    images.push_back(s);
+  const ShapeList images = joined(
+      each({{4, 16, 3, 5}, {3, 19, 5, 7}, {33, 5}, {1, 3, 9, 7}, {7, 3, 1, 11}, {8, 19, 26, 26}}),
+      around_vector_widths([](std::int64_t n) { return Shapes{{2, 3, 1, n}}; }));
   const ShapeList channels = each(images, [](const Shape& s) { return Shapes{s, {s[1]}}; });
   parameters(cases.add("batch_norm"), 2).shapes(channels).fills(features());
   parameters(cases.add("batch_norm_inference"), 4)

@@ -2,10 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "cases/random_growth.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "oracle/oracle.hpp"
+#include "tensor/number.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff {
@@ -70,7 +73,7 @@ struct Outline {
 std::optional<Outline> differentiated(Outline outline, const Arrangement& arrangement,
                                       Random& random) {
   const auto computable = [&](ValueId id) {
-    return is_float(outline.graph.type(id).dtype) && size_of(outline.graph.type(id).dtype) > 1;
+    return is_arithmetic_float(outline.graph.type(id).dtype);
   };
   std::vector<ValueId> wanted;
   for (const auto& entry : outline.leaves) {

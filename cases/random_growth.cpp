@@ -3,7 +3,7 @@
 #include "graph/rebuild.hpp"
 #include "oracle/oracle.hpp"
 #include "tensor/number.hpp"
-#include "tensor/walk.hpp"
+#include "trial/trial.hpp"
 
 namespace opdiff {
 namespace {
@@ -77,17 +77,11 @@ std::pair<Layout, std::string> Arrangement::draw(const Shape& shape, bool writte
 Leaf make_leaf(const std::string& name, const Type& type, const Fill& fill,
                const Arrangement& arrangement, Random& random) {
   auto [layout, view] = arrangement.draw(type.shape, false, random);
-  // As in `input_of`: along an axis of stride 0 there is one value.
-  Shape stored = type.shape;
-  for (std::size_t axis = 0; axis < stored.size(); ++axis) {
-    if (layout.strides[axis] == 0 && stored[axis] > 1) stored[axis] = 1;
-  }
+  const Shape stored = stored_shape(type.shape, layout.strides);
   const Tensor values = fill.generate(type.dtype, stored, random.below(INT64_MAX));
   return {input(name, type.dtype, type.shape),
           Fill(fill.name(), [values](const Fill::Element& e) { return values.at(e.index); }),
-          std::move(layout), std::move(view),
-          exactly(gathered(type.dtype, values.storage().data(),
-                           values.layout().broadcast_to(type.shape)))};
+          std::move(layout), std::move(view), exactly(repeated_to(values, type.shape))};
 }
 
 bool is_checkable(const Ranges& ranges) {
@@ -100,11 +94,6 @@ bool is_checkable(const Ranges& ranges) {
   return std::ranges::all_of(ranges.elements, moderate) &&
          (std::ranges::all_of(ranges.elements, zero) ||
           std::ranges::any_of(ranges.elements, far_from_zero));
-}
-
-std::string Growth::unused_name(const std::string& stem, const std::vector<Leaf>& pending) const {
-  const std::size_t number = leaves_.size() + pending.size();
-  return leaves_.empty() ? stem : stem + "_" + std::to_string(number);
 }
 
 std::optional<std::size_t> Growth::value_like(const Type& type) {
@@ -138,7 +127,8 @@ bool Growth::add(const Piece& piece, std::optional<std::size_t> anchor, bool sha
       operands.push_back(constant(fixed));
       ranges.push_back(exactly(fixed));
     } else {
-      const std::string name = unused_name(graph.inputs()[i].name, leaves);
+      std::string name = graph.inputs()[i].name;
+      if (!leaves_.empty()) name += "_" + std::to_string(leaves_.size() + leaves.size());
       leaves.push_back(make_leaf(name, type, piece.fills[i], arrangement_, random_));
       operands.push_back(leaves.back().value);
       ranges.push_back(leaves.back().ranges);
@@ -196,14 +186,6 @@ bool Growth::adapt(const Family& family, std::size_t anchor) {
     return false;
   }
   return add({Graph({x}, {y}), {Fill::normal}, {true}, 0}, anchor, false);
-}
-
-bool Growth::start(const Family& family, std::int64_t room) {
-  return attach(family, std::nullopt, false, room);
-}
-
-bool Growth::chain(const Family& family, std::int64_t room) {
-  return attach(family, newest_, false, room);
 }
 
 bool Growth::branch(const Family& family, std::int64_t room) {

@@ -3,8 +3,6 @@
 // A graph that grows piece by piece. The oracle follows its values, and a piece is kept only if
 // its results stay finite, moderate and well determined. So no op has to state its domain.
 
-#include <set>
-
 #include "cases/random_motifs.hpp"
 #include "oracle/ranges.hpp"
 #include "trial/views.hpp"
@@ -46,9 +44,11 @@ class Growth {
         random_(random) {}
 
   /// Each of these adds at most `room` nodes, and says whether it added any.
-  bool start(const Family& family, std::int64_t room);
+  bool start(const Family& family, std::int64_t room) { return attach(family, {}, false, room); }
   /// Continues from the newest value, with new inputs for any other operands.
-  bool chain(const Family& family, std::int64_t room);
+  bool chain(const Family& family, std::int64_t room) {
+    return attach(family, newest_, false, room);
+  }
   /// Continues from any value, which it may first cast, reshape or bring into the op's domain.
   bool branch(const Family& family, std::int64_t room);
 
@@ -70,7 +70,6 @@ class Growth {
   bool add(const Piece& piece, std::optional<std::size_t> anchor, bool share);
   bool adapt(const Family& family, std::size_t anchor);
   std::optional<std::size_t> value_like(const Type& type);
-  std::string unused_name(const std::string& stem, const std::vector<Leaf>& pending) const;
 
   Site site_;
   Arrangement arrangement_;

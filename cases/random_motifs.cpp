@@ -4,7 +4,6 @@
 
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
-#include "tensor/walk.hpp"
 
 namespace opdiff {
 namespace {
@@ -13,22 +12,9 @@ namespace {
 constexpr int common_weight = 6;
 constexpr std::int64_t longest_kept = 40;
 
-const Pin* pin_of(const CaseData& data, std::size_t operand) {
-  const auto pin = data.pins.find(operand);
-  return pin == data.pins.end() ? nullptr : &pin->second;
-}
-
-DType dtype_of(const CaseData& data, std::size_t operand, DType dtype) {
-  const Pin* pin = pin_of(data, operand);
-  return pin != nullptr && pin->dtype ? pin->dtype(dtype) : dtype;
-}
-
 std::optional<Graph> graph_at(const CaseData& data, const Shapes& shapes, DType dtype) {
   try {
-    Values inputs;
-    for (std::size_t i = 0; i < shapes.size(); ++i)
-      inputs.push_back(input(data.operands.at(i), dtype_of(data, i, dtype), shapes[i]));
-    return Graph(inputs, data.build(inputs));
+    return data.graph(shapes, dtype);
   } catch (const std::exception&) {
     return std::nullopt;
   }
@@ -119,14 +105,13 @@ void vary(const Motif& motif, Graph& graph, Random& random) {
 }
 
 bool takes_any_value(const CaseData& data, const Shapes& shapes, std::size_t operand) {
-  const Pin* pin = pin_of(data, operand);
-  if (pin == nullptr) return true;
-  if (pin->dtype && pin->dtype(DType::f32) == DType::boolean) return true;
-  return !pin->fill || pin->fill(shapes).name() == Fill::normal.name();
+  const Pin& pin = data.pin_of(operand);
+  return data.dtype_of(operand, DType::f32) == DType::boolean || !pin.fill ||
+         pin.fill(shapes).name() == Fill::normal.name();
 }
 
 Fill fill_of(const CaseData& data, const Shapes& shapes, std::size_t operand, Random& random) {
-  if (const Pin* pin = pin_of(data, operand); pin != nullptr && pin->fill) return pin->fill(shapes);
+  if (const Pin& pin = data.pin_of(operand); pin.fill) return pin.fill(shapes);
   const Fill& other = data.fills[random.below(data.fills.size())];
   return other.is_special() || random.below(2) == 0 ? data.fills[0] : other;
 }
@@ -145,7 +130,7 @@ void keep_indices_in_range(Piece& piece, Random& random) {
 }
 
 bool has_caseless_gradient(const Motif& motif, const std::map<std::string, Family>& families) {
-  const Graph forward = *graph_at(motif.data, motif.data.shapes[0], motif.data.dtypes[0]);
+  const Graph forward = motif.data.graph(motif.data.shapes[0], motif.data.dtypes[0]);
   if (!motif.op->gradient || !is_float(forward.type(0).dtype)) return false;
   const Graph both = with_gradients(forward, {0});
   return std::ranges::any_of(both.nodes(),
@@ -158,10 +143,9 @@ Motifs::Motifs(const Cases& cases) {
   std::set<std::string> common;
   std::set<std::string> with_products;
   const auto add = [&](CaseData data) {
-    data.shapes.insert(data.shapes.end(), data.sampled.begin(), data.sampled.end());
+    data.shapes = joined(data.shapes, data.sampled);
     if (data.shapes.empty() || !data.crossed) return;
-    for (Shapes& shapes : data.shapes)
-      shapes.resize(std::max(shapes.size(), data.least_inputs), Shape(shapes.back()));
+    for (Shapes& shapes : data.shapes) shapes = data.padded(shapes);
     const std::optional<Graph> graph = graph_at(data, data.shapes[0], data.dtypes[0]);
     if (!graph) return;
     if (uses_op(*graph, "matmul")) with_products.insert(data.name);
@@ -205,7 +189,7 @@ std::optional<Piece> fit(const Motif& motif, const Site& site, Random& random) {
   if (site.anchor) {
     const std::size_t joint = random.below(3) == 0 ? random.below(shapes.size()) : 0;
     if (takes(site.anchor->dtype)) dtype = site.anchor->dtype;
-    if (dtype_of(data, joint, dtype) != site.anchor->dtype) return std::nullopt;
+    if (data.dtype_of(joint, dtype) != site.anchor->dtype) return std::nullopt;
     ShapeList suitable = data.shapes;
     std::erase_if(suitable, [&](const Shapes& other) {
       return joint >= other.size() ||

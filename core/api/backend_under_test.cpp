@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "api/checking.hpp"
@@ -29,7 +31,7 @@ std::set<Tags> kinds_of(const CaseData& data) {
   TrialMaker maker(data, nullptr, 0);
   const bool has_gradient = maker.graph({shapes[0], data.dtypes[0], Fill::normal, true}) != nullptr;
   for (Tags kind : {Tags{}, Tags{"view"}, Tags{"device"}, Tags{"view", "device"}}) {
-    if (!data.label.empty() && std::ranges::count(kind, "device") > 0) continue;
+    if (!data.label.empty() && has_tag(kind, "device")) continue;
     kinds.insert(kind);
     kind.insert(kind.begin(), "grad");
     if (has_gradient) kinds.insert(kind);
@@ -55,12 +57,9 @@ CheckResult run_trials(const BackendUnderTest& tested, const std::string& name,
 }
 
 CatalogueTest test_of(const std::string& name, const Tags& kind) {
-  CatalogueTest test{.tags = {name}, .slow = kind == Tags{"huge"}};
-  for (const std::string& tag : kind) {
-    test.name += (test.name.empty() ? "" : "+") + tag;
-    test.tags.push_back(tag);
-  }
-  test.name = name + "/" + (kind.empty() ? "plain" : test.name);
+  const std::string variant = kind.empty() ? "plain" : fmt::to_string(fmt::join(kind, "+"));
+  CatalogueTest test{name + "/" + variant, {name}, kind == Tags{"huge"}};
+  test.tags.insert(test.tags.end(), kind.begin(), kind.end());
   const Level level = test.slow ? Level::huge : Level::quick;
   test.run = [=](const BackendUnderTest& tested, std::uint64_t seed) {
     return run_trials(tested, name, {.level = level, .seed = seed}, kind);

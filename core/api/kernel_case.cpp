@@ -2,14 +2,13 @@
 
 #include "api/kernel_data.hpp"
 #include "tensor/text.hpp"
-#include "trial/recipe.hpp"
 
 namespace opdiff {
 namespace {
 
 std::optional<Graph> graph_at(const CaseData& data, const Shapes& shapes) {
   try {
-    return *TrialMaker(data, nullptr, 0).graph({shapes, data.dtypes[0]});
+    return data.graph(shapes, data.dtypes[0]);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -58,19 +57,12 @@ ShapeList shapes_for(const CaseData& data, const CaseData* model) {
   ShapeList list;
   const bool takes_matrices =
       model == nullptr || (model->shapes[0].size() == 1 && model->shapes[0][0].size() <= 2);
-  if (takes_matrices) {
-    list = row_shapes();
-    list.insert(list.end(), {{{5, 16}}, {{4, 64}}, {{3, 256}}, {{1, 1027}}});
-    list = suited(data, list);
-  }
-  if (list.empty() && model != nullptr) {
-    list = model->shapes;
-    list.insert(list.end(), model->sampled.begin(), model->sampled.end());
-    list = suited(data, list);
-  }
+  if (takes_matrices)
+    list = suited(data, joined(row_shapes(), each({{5, 16}, {4, 64}, {3, 256}, {1, 1027}})));
+  if (list.empty() && model != nullptr) list = suited(data, joined(model->shapes, model->sampled));
   if (!list.empty()) return list;
   try {
-    TrialMaker(data, nullptr, 0).graph({{{8, 33}}, data.dtypes[0]});
+    data.graph({{8, 33}}, data.dtypes[0]);
   } catch (const Error& error) {
     throw Error(fmt::format(
         "the kernel '{}' needs shapes(), since its graph does not take matrices of one shape: {}",

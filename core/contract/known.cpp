@@ -4,7 +4,6 @@
 
 #include "backend/pool.hpp"
 #include "backend/signature.hpp"
-#include "contract/known_probe.hpp"
 #include "graph/op.hpp"
 #include "io/json_reader.hpp"
 #include "oracle/oracle.hpp"
@@ -41,24 +40,6 @@ bool is_about(const KnownIssue& issue, const Program& program, const Executable&
   return has_op && issue.patterns.empty() &&
          (!issue.call || issue.call(program, signature_of(program, executable)));
 }
-
-}  // namespace
-
-Allowance allowance_of(const JsonPlace& entry) {
-  Allowance allowance{.operand = entry.has("operand") ? entry["operand"].count() : 0,
-                      .input = interval(entry, "input"),
-                      .result = interval(entry, "result"),
-                      .ulps = amount(entry, "ulps"),
-                      .ulps_per_input = amount(entry, "ulps_per_input"),
-                      .absolute = amount(entry, "absolute"),
-                      .anything = entry.has("anything") && entry["anything"].flag()};
-  for (const JsonPlace& name : entry.optional_items("dtypes")) {
-    allowance.dtypes.push_back(name.checked([&] { return parse_dtype(name.text()); }));
-  }
-  return allowance;
-}
-
-namespace {
 
 /// A kernel's name that starts with the backend's, in the letter case that `pattern` gives it.
 std::string some_kernel(const std::string& backend, const std::string& pattern) {
@@ -128,6 +109,25 @@ KnownIssue issue_of(const JsonPlace& entry, const std::string& backend) {
 }
 
 }  // namespace
+
+bool KnownIssue::has_pattern(std::uint64_t bits) const {
+  return std::ranges::any_of(patterns,
+                             [&](Patterns p) { return p.first <= bits && bits <= p.last; });
+}
+
+Allowance allowance_of(const JsonPlace& entry) {
+  Allowance allowance{.operand = entry.has("operand") ? entry["operand"].count() : 0,
+                      .input = interval(entry, "input"),
+                      .result = interval(entry, "result"),
+                      .ulps = amount(entry, "ulps"),
+                      .ulps_per_input = amount(entry, "ulps_per_input"),
+                      .absolute = amount(entry, "absolute"),
+                      .anything = entry.has("anything") && entry["anything"].flag()};
+  for (const JsonPlace& name : entry.optional_items("dtypes")) {
+    allowance.dtypes.push_back(name.checked([&] { return parse_dtype(name.text()); }));
+  }
+  return allowance;
+}
 
 Patterns parse_patterns(const std::string& text) {
   const auto number = [&](std::string_view digits) {

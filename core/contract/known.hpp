@@ -3,12 +3,25 @@
 // Known issues: faults of a library that are excused, narrowly. See docs/known-issues.md.
 
 #include <filesystem>
+#include <functional>
 #include <set>
 
 #include "contract/cause.hpp"
-#include "contract/known_call.hpp"
+#include "opdiff/backend.hpp"
+#include "opdiff/error.hpp"
 
 namespace opdiff {
+
+class JsonPlace;
+
+/// A pattern that went past its limits. The file is at fault, so this never becomes a result.
+class CostlyPattern : public Error {
+ public:
+  using Error::Error;
+};
+
+/// May throw `CostlyPattern`.
+using CallTest = std::function<bool(const Program&, const std::string& signature)>;
 
 /// Bit patterns. Both ends are included.
 struct Patterns {
@@ -33,10 +46,19 @@ struct KnownIssue {
   std::set<Cause> causes;
   /// If not empty, the entry is for sweeps alone, and accepts anything for these inputs.
   std::vector<Patterns> patterns;
+
+  bool has_pattern(std::uint64_t bits) const;
 };
 
 /// The keys of an entry that widen a range, as an allowance for no op yet.
 Allowance allowance_of(const JsonPlace& entry);
+/// The keys `call` and `where`. Empty if the entry has neither.
+CallTest call_test_of(const JsonPlace& entry);
+
+/// Whether no result of the op of `allowance` is found that could still fail under `issue`.
+/// `library` is what the calls' signatures give as their kernel, and may be empty.
+bool excuses_everything(const KnownIssue& issue, const Allowance& allowance,
+                        const std::string& library);
 
 /// Throws `Error` with the file, the place and the cause if the file is bad.
 std::vector<KnownIssue> read_known_issues(const std::filesystem::path& file);

@@ -1,8 +1,9 @@
-#include "contract/known_call.hpp"
+// The keys `call` and `where` of a known issue: which calls it is about.
 
 #include <regex>
 
 #include "backend/signature.hpp"
+#include "contract/known.hpp"
 #include "io/json_reader.hpp"
 #include "tensor/text.hpp"
 

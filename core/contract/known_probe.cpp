@@ -1,6 +1,7 @@
-#include "contract/known_probe.hpp"
+// Tries a known issue on ordinary calls and values, to see whether it leaves anything to judge.
 
 #include "backend/signature.hpp"
+#include "contract/known.hpp"
 #include "graph/op.hpp"
 #include "oracle/oracle.hpp"
 
@@ -101,8 +102,7 @@ bool leaves_a_pattern(const KnownIssue& issue, const Allowance& allowance) {
     std::uint64_t bits = 0;
     encode(dtype, x, reinterpret_cast<std::byte*>(&bits));
     if (paired && size_of(dtype) < 8) bits |= bits << (8 * size_of(dtype));
-    return std::ranges::none_of(issue.patterns,
-                                [&](Patterns p) { return p.first <= bits && bits <= p.last; });
+    return !issue.has_pattern(bits);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backend/operands.hpp"
 #include "opdiff/ops.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
@@ -69,12 +70,8 @@ Tensor poisoned_output(const Type& type) {
 
 std::size_t bytes_needed(const Program& program) {
   std::map<std::size_t, std::size_t> sizes;
-  const auto add = [&](ValueId id, const Argument& argument) {
-    sizes[argument.buffer] = buffer_bytes(program.graph.type(id).dtype, argument.layout);
-  };
-  for (ValueId id = 0; id < program.inputs.size(); ++id) add(id, program.inputs[id]);
-  for (std::size_t i = 0; i < program.outputs.size(); ++i)
-    add(program.graph.outputs()[i], program.outputs[i]);
+  for (const auto& [id, tensor] : locate(program))
+    sizes[tensor.buffer] = buffer_bytes(tensor.dtype, tensor.layout);
   std::size_t total = 0;
   for (const auto& entry : sizes) total += entry.second;
   return total;
@@ -200,10 +197,7 @@ void Memory::fetch_remote(const std::vector<Source>& inputs) {
   for (const Slot& slot : slots_) {
     if (!slot.remote || !slot.input) continue;
     Layout stored = slot.layout;
-    for (std::size_t axis = 0; axis < stored.shape.size(); ++axis) {
-      if (stored.strides[axis] == 0)
-        stored.shape[axis] = std::min<std::int64_t>(stored.shape[axis], 1);
-    }
+    stored.shape = stored_shape(stored.shape, stored.strides);
     const Value x = input("x", slot.dtype, stored.shape);
     auto producer = compile_one(backend_, x, x, stored, stored, peer_);
     Buffer* made = stage(buffer_bytes(slot.dtype, slot.layout));

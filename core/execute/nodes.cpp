@@ -1,7 +1,6 @@
-#include "execute/nodes.hpp"
-
 #include <fmt/format.h>
 
+#include "execute/attempt.hpp"
 #include "graph/rebuild.hpp"
 
 namespace opdiff {

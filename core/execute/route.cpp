@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "execute/nodes.hpp"
+#include "execute/attempt.hpp"
 #include "judge/comparison.hpp"
 
 namespace opdiff {

@@ -19,12 +19,6 @@ constexpr std::size_t least_repeats = 5;
 constexpr std::size_t most_timings = 21;
 constexpr double seconds_for_repeats = 1;
 
-double host_seconds(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
 struct Samples : Timing {
   /// The least, the three quartiles and the most.
   std::array<double, 5> quantiles{};
@@ -82,12 +76,12 @@ class TimedExecutable : public Executable {
     auto* clock = dynamic_cast<DeviceClock*>(&backend_);
     timing_.clock = clock != nullptr ? "device" : "host";
     if (clock != nullptr) return clock->seconds(device_, start_work);
-    return host_seconds([&] {
-      start_work();
-      // A read waits for the work. Every buffer starts with a guard band.
-      std::byte first{};
-      backend_.read(*buffers.back(), 0, {&first, 1});
-    });
+    const auto start = std::chrono::steady_clock::now();
+    start_work();
+    // A read waits for the work. Every buffer starts with a guard band.
+    std::byte first{};
+    backend_.read(*buffers.back(), 0, {&first, 1});
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
   std::unique_ptr<Executable> inner_;

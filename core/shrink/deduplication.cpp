@@ -36,9 +36,8 @@ Traits traits_of(const Trial& trial) {
       if (place.shares) traits.kinds.insert("shared");
     }
   }
-  for (const Type& type : trial.graph.types()) {
-    if (is_float(type.dtype) && type.dtype != DType::f32) traits.kinds.insert("dtype");
-  }
+  if (std::ranges::any_of(trial.graph.types(), is_other_float, &Type::dtype))
+    traits.kinds.insert("dtype");
   if (trial.runs > 1 || trial.threads > 0 || trial.twin) traits.kinds.insert("repeat");
   return traits;
 }

@@ -26,6 +26,10 @@ MaterialisedTrial without_constants(MaterialisedTrial trial);
 /// With f32 in place of other floats.
 MaterialisedTrial in_f32(MaterialisedTrial trial);
 
+inline bool names_axes(std::string_view attribute) {
+  return attribute.ends_with("axis") || attribute.ends_with("axes");
+}
+
 /// Shortens axes of one length.
 struct Cut {
   std::int64_t from = 0;

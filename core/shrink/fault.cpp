@@ -65,7 +65,7 @@ std::vector<Condition> conditions_of(const MaterialisedTrial& trial, bool dtypes
   }
   for (const MaterialisedTrial::Input& in : trial.inputs) {
     const DType dtype = in.values.dtype();
-    if (!dtypes || !is_float(dtype) || dtype == DType::f32) continue;
+    if (!dtypes || !is_other_float(dtype)) continue;
     const std::string state = fmt::format("is {}", to_string(dtype));
     if (std::ranges::count(all, state, &Condition::state) == 0) all.push_back({in.name, state});
   }

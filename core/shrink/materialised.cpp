@@ -126,9 +126,7 @@ bool is_too_large(const Graph& graph) {
 
 Tensor stored_part(const Tensor& dense, const Layout& layout) {
   Layout part = dense.layout();
-  for (std::size_t axis = 0; axis < part.shape.size(); ++axis) {
-    if (layout.strides[axis] == 0 && part.shape[axis] > 1) part.shape[axis] = 1;
-  }
+  part.shape = stored_shape(part.shape, layout.strides);
   return part.shape == dense.shape() ? dense
                                      : gathered(dense.dtype(), dense.storage().data(), part);
 }

@@ -72,6 +72,9 @@ class Built {
 using RightValues = std::map<MaterialisedTrial::Ref, Tensor>;
 RightValues right_values(const MaterialisedTrial& materialised);
 
+/// A float other than f32, which is the plainest choice.
+inline bool is_other_float(DType dtype) { return is_float(dtype) && dtype != DType::f32; }
+
 /// The layout's elements that are stored: one along each axis of stride 0.
 Tensor stored_part(const Tensor& dense, const Layout& layout);
 

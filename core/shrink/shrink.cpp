@@ -5,7 +5,6 @@
 #include "graph/op.hpp"
 #include "shrink/edits.hpp"
 #include "tensor/text.hpp"
-#include "tensor/walk.hpp"
 
 namespace opdiff {
 namespace {
@@ -193,9 +192,7 @@ class Shrinker {
         return Layout{layout.shape, Layout::dense(layout.shape).strides, spare_offset(layout)};
       });
     }
-    const auto unusual = [](const MaterialisedTrial::Input& in) {
-      return is_float(in.values.dtype()) && in.values.dtype() != DType::f32;
-    };
+    const auto unusual = [](const auto& in) { return is_other_float(in.values.dtype()); };
     shrunk_.needs_dtypes =
         std::ranges::any_of(best().inputs, unusual) && !attempt(to_both(in_f32)) && was_run_;
   }
@@ -211,7 +208,7 @@ class Shrinker {
       })) {
       }
       for (const auto& entry : find_op(best().steps[n].op).attributes.entries()) {
-        if (entry.first.ends_with("axis") || entry.first.ends_with("axes")) continue;
+        if (names_axes(entry.first)) continue;
         if (best().steps[n].attributes.entries().at(entry.first) == entry.second) continue;
         attempt([&](MaterialisedTrial trial) {
           trial.steps[n].attributes = trial.steps[n].attributes.with(entry.first, entry.second);
@@ -273,11 +270,8 @@ class Shrinker {
 
   bool drop_an_axis() {
     for (std::size_t back = max_rank; back-- > 0;) {
-      if (attempt(to_both([&](MaterialisedTrial trial) {
-                    return without_axis(std::move(trial), back);
-                  }),
-                  true))
-        return true;
+      const auto edit = [&](const MaterialisedTrial& trial) { return without_axis(trial, back); };
+      if (attempt(to_both(edit), true)) return true;
     }
     return false;
   }
@@ -294,8 +288,7 @@ class Shrinker {
         const auto edit = [&](MaterialisedTrial trial) {
           for (std::size_t k = 0; k < trial.inputs.size(); ++k) {
             if (k != i && trial.inputs[k].place.shares != i) continue;
-            trial.inputs[k].values = gathered(tensor.dtype(), tensor.storage().data(),
-                                              tensor.layout().broadcast_to(in.values.shape()));
+            trial.inputs[k].values = repeated_to(tensor, in.values.shape());
           }
           return trial;
         };

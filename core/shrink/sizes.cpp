@@ -8,10 +8,6 @@
 namespace opdiff {
 namespace {
 
-bool names_axes(const std::string& name) {
-  return name.ends_with("axis") || name.ends_with("axes");
-}
-
 /// Every attribute that holds the old length, holding the new one.
 Attributes following(const Attributes& attributes, const Cut& cut) {
   Attributes result = attributes;

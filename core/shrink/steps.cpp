@@ -24,16 +24,15 @@ std::string unused_name(const std::string& stem,
 
 }  // namespace
 
-MaterialisedTrial tidied(const MaterialisedTrial& materialised) {
-  std::vector<bool> needed(materialised.steps.size());
-  for (const MaterialisedTrial::Output& output : materialised.outputs)
-    needed[*output.value.step] = true;
+MaterialisedTrial tidied(const MaterialisedTrial& trial) {
+  std::vector<bool> needed(trial.steps.size());
+  for (const MaterialisedTrial::Output& output : trial.outputs) needed[*output.value.step] = true;
   for (std::size_t n = needed.size(); n-- > 0;) {
-    for (const Ref& ref : materialised.steps[n].operands) {
+    for (const Ref& ref : trial.steps[n].operands) {
       if (needed[n] && ref.step) needed[*ref.step] = true;
     }
   }
-  MaterialisedTrial result = materialised;
+  MaterialisedTrial result = trial;
   result.inputs.clear();
   result.steps.clear();
   std::map<std::size_t, std::size_t> steps;
@@ -42,9 +41,9 @@ MaterialisedTrial tidied(const MaterialisedTrial& materialised) {
   for (std::size_t n = 0; n < needed.size(); ++n) {
     if (!needed[n]) continue;
     steps[n] = result.steps.size();
-    for (Ref& ref : result.steps.emplace_back(materialised.steps[n]).operands) {
+    for (Ref& ref : result.steps.emplace_back(trial.steps[n]).operands) {
       if (!ref.step && inputs.emplace(ref.index, result.inputs.size()).second) {
-        Placement& place = result.inputs.emplace_back(materialised.inputs[ref.index]).place;
+        Placement& place = result.inputs.emplace_back(trial.inputs[ref.index]).place;
         const auto [buffer, is_first] =
             buffers.emplace(place.shares.value_or(ref.index), inputs[ref.index]);
         place.shares = is_first ? std::nullopt : std::optional(buffer->second);
@@ -60,9 +59,9 @@ MaterialisedTrial tidied(const MaterialisedTrial& materialised) {
   return result;
 }
 
-MaterialisedTrial with_steps(const MaterialisedTrial& materialised, const std::vector<bool>& kept,
+MaterialisedTrial with_steps(const MaterialisedTrial& trial, const std::vector<bool>& kept,
                              const RightValues& values) {
-  MaterialisedTrial result = materialised;
+  MaterialisedTrial result = trial;
   std::erase_if(result.outputs,
                 [&](const MaterialisedTrial::Output& o) { return !kept[*o.value.step]; });
   std::map<Ref, Ref> cut;
@@ -76,12 +75,12 @@ MaterialisedTrial with_steps(const MaterialisedTrial& materialised, const std::v
       if (cut.emplace(ref, Ref{std::nullopt, result.inputs.size()}).second) {
         // A result that is also an output lies where that output does.
         const auto output =
-            std::ranges::find(materialised.outputs, ref, &MaterialisedTrial::Output::value);
+            std::ranges::find(trial.outputs, ref, &MaterialisedTrial::Output::value);
         const Tensor& tensor = values.at(ref);
         result.inputs.push_back(
             {unused_name(find_op(step.op).operand_name(i), result.inputs),
              tensor,
-             {output == materialised.outputs.end() ? tensor.layout() : output->place.layout}});
+             {output == trial.outputs.end() ? tensor.layout() : output->place.layout}});
       }
       ref = cut.at(ref);
     }
@@ -95,16 +94,15 @@ MaterialisedTrial with_steps(const MaterialisedTrial& materialised, const std::v
   return tidied(result);
 }
 
-MaterialisedTrial bypassed(MaterialisedTrial materialised, std::size_t step, std::size_t operand) {
+MaterialisedTrial bypassed(MaterialisedTrial trial, std::size_t step, std::size_t operand) {
   const Ref from{step, 0};
-  const Ref to = materialised.steps[step].operands[operand];
-  const Built built(materialised);
+  const Ref to = trial.steps[step].operands[operand];
+  const Built built(trial);
   require(built[from].type() == built[to].type(), "the types differ");
-  for (MaterialisedTrial::Step& later : materialised.steps)
-    std::ranges::replace(later.operands, from, to);
-  std::erase_if(materialised.outputs,
+  for (MaterialisedTrial::Step& later : trial.steps) std::ranges::replace(later.operands, from, to);
+  std::erase_if(trial.outputs,
                 [&](const MaterialisedTrial::Output& o) { return o.value.step == step; });
-  return tidied(materialised);
+  return tidied(trial);
 }
 
 std::optional<MaterialisedTrial> inlined(const MaterialisedTrial& materialised) {
@@ -128,34 +126,33 @@ std::optional<MaterialisedTrial> inlined(const MaterialisedTrial& materialised) 
   return tidied(materialise(trial));
 }
 
-MaterialisedTrial with_operand_names(MaterialisedTrial materialised) {
-  for (MaterialisedTrial::Input& in : materialised.inputs) in.name.clear();
-  for (const MaterialisedTrial::Step& step : materialised.steps) {
+MaterialisedTrial with_operand_names(MaterialisedTrial trial) {
+  for (MaterialisedTrial::Input& in : trial.inputs) in.name.clear();
+  for (const MaterialisedTrial::Step& step : trial.steps) {
     for (std::size_t i = 0; i < step.operands.size(); ++i) {
       const Ref& ref = step.operands[i];
-      if (ref.step || !materialised.inputs[ref.index].name.empty()) continue;
-      materialised.inputs[ref.index].name =
-          unused_name(find_op(step.op).operand_name(i), materialised.inputs);
+      if (ref.step || !trial.inputs[ref.index].name.empty()) continue;
+      trial.inputs[ref.index].name = unused_name(find_op(step.op).operand_name(i), trial.inputs);
     }
   }
-  return materialised;
+  return trial;
 }
 
-MaterialisedTrial without_constants(MaterialisedTrial materialised) {
-  const MaterialisedTrial named = with_operand_names(materialised);
-  for (std::size_t i = 0; i < materialised.inputs.size(); ++i) {
-    if (!std::exchange(materialised.inputs[i].constant, false)) continue;
-    materialised.inputs[i].name = unused_name(named.inputs[i].name, materialised.inputs);
+MaterialisedTrial without_constants(MaterialisedTrial trial) {
+  const MaterialisedTrial named = with_operand_names(trial);
+  for (std::size_t i = 0; i < trial.inputs.size(); ++i) {
+    if (!std::exchange(trial.inputs[i].constant, false)) continue;
+    trial.inputs[i].name = unused_name(named.inputs[i].name, trial.inputs);
   }
-  return materialised;
+  return trial;
 }
 
-MaterialisedTrial in_f32(MaterialisedTrial materialised) {
-  for (MaterialisedTrial::Input& in : materialised.inputs) {
-    if (is_float(in.values.dtype()) && in.values.dtype() != DType::f32)
+MaterialisedTrial in_f32(MaterialisedTrial trial) {
+  for (MaterialisedTrial::Input& in : trial.inputs) {
+    if (is_other_float(in.values.dtype()))
       in.values = Tensor(DType::f32, in.values.shape(), in.values.values());
   }
-  return materialised;
+  return trial;
 }
 
 }  // namespace opdiff

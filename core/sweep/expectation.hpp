@@ -14,9 +14,9 @@ class Expectation {
   /// For `size` inputs at a time.
   Expectation(const Space& space, std::size_t size);
 
-  /// CriticalPoints to the inputs from `first` on, which is a multiple of the size.
+  /// Moves to the inputs from `first` on, which is a multiple of the size.
   void move_to(std::uint64_t first);
-  /// CriticalPoints to these inputs.
+  /// Moves to these inputs.
   void move_to(std::span<const std::uint64_t> numbers);
 
   DType dtype() const { return graph_.type(graph_.outputs()[0]).dtype; }

@@ -235,10 +235,7 @@ class Judge {
     const bool special = !(excess > 0 && excess < infinity && std::isfinite(want.value));
     const Cause cause = cause_of(got, want, unwritten);
     for (const KnownIssue* issue : unwritten ? Issues{} : by_pattern_) {
-      const auto has = [pattern = space_.pattern(input)](const Patterns& p) {
-        return p.first <= pattern && pattern <= p.last;
-      };
-      if (std::ranges::any_of(issue->patterns, has))
+      if (issue->has_pattern(space_.pattern(input)))
         return void(findings.needed.insert(issue->name));
     }
     if (excuses(cause)) return;

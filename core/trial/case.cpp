@@ -14,6 +14,32 @@ void append(std::vector<T>& to, const std::vector<T>& more) {
 
 }  // namespace
 
+ShapeList joined(ShapeList first, const ShapeList& second) {
+  append(first, second);
+  return first;
+}
+
+const Pin& CaseData::pin_of(std::size_t operand) const {
+  static const Pin none;
+  return pins.contains(operand) ? pins.at(operand) : none;
+}
+
+DType CaseData::dtype_of(std::size_t operand, DType dtype) const {
+  return pin_of(operand).dtype ? pin_of(operand).dtype(dtype) : dtype;
+}
+
+Shapes CaseData::padded(Shapes given) const {
+  given.resize(std::max(given.size(), least_inputs), Shape(given.back()));
+  return given;
+}
+
+Graph CaseData::graph(const Shapes& given, DType dtype) const {
+  Values inputs;
+  for (const Shape& shape : padded(given))
+    inputs.push_back(input(operands.at(inputs.size()), dtype_of(inputs.size(), dtype), shape));
+  return {inputs, build(inputs)};
+}
+
 Case::Case(CaseData data) : data_(std::make_unique<CaseData>(std::move(data))) {}
 Case::Case(const Case& other) : Case(other.data()) {}
 Case::~Case() = default;
@@ -108,7 +134,7 @@ Case& Cases::add(const std::string& name, const Attributes& attributes) {
   data.least_inputs =
       std::ranges::count_if(op.operands, [](const auto& n) { return !n.ends_with('?'); });
   for (std::size_t i = 0; i < 16; ++i) data.operands.push_back(op.operand_name(i));
-  return cases_.emplace_back(std::move(data));
+  return add(std::move(data));
 }
 
 Case& Cases::add_graph(const std::string& name, std::size_t inputs,

@@ -31,7 +31,16 @@ struct CaseData {
   int runs = 1;
   /// For a model, which is not crossed with anything. The fields after `name` are then not used.
   std::function<std::vector<Trial>(Level, std::uint64_t seed)> own_trials;
+
+  /// An empty one if that input has none.
+  const Pin& pin_of(std::size_t operand) const;
+  DType dtype_of(std::size_t operand, DType dtype) const;
+  /// `given`, with its last shape repeated for the inputs that it leaves out.
+  Shapes padded(Shapes given) const;
+  Graph graph(const Shapes& given, DType dtype) const;
 };
+
+ShapeList joined(ShapeList first, const ShapeList& second);
 
 /// Fills for sums and what is made of them: both exact and full-mantissa terms.
 std::vector<Fill> summands();

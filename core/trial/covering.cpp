@@ -56,8 +56,7 @@ class Covering {
         random_(random_key(seed, data.name + "/" + data.label)),
         base_{.dtype = data.dtypes[0], .fill = data.fills[0]},
         thorough_(data.label.empty()) {
-    ShapeList all = data.shapes;
-    all.insert(all.end(), data.sampled.begin(), data.sampled.end());
+    const ShapeList all = joined(data.shapes, data.sampled);
     small_ = sized(all, 1, small_limit);
     if (small_.empty()) small_ = all;
     roomy_ = sized(all, 48, small_limit);
@@ -100,10 +99,10 @@ class Covering {
     if (!add(recipe, roomy_) && recipe.view != nullptr) add(recipe, small_);
   }
 
-  template <class Change>
-  Recipe with(Change change) const {
-    Recipe recipe = base_;
-    change(recipe);
+  /// `recipe`, in the case's first dtype and with its first fill.
+  Recipe usual(Recipe recipe) const {
+    recipe.dtype = base_.dtype;
+    recipe.fill = base_.fill;
     return recipe;
   }
 
@@ -138,22 +137,21 @@ class Covering {
     for (const Shapes& shapes : data_.shapes) {
       // Only large tensors are split among blocks, and a GPU has no `threads` trial to repeat them.
       const bool twice = data_.crossed && std::ranges::count(large_, shapes) > 0;
-      add(with([&](Recipe& r) { r.least_runs = twice ? 2 : 1; }), {shapes});
+      add(usual({.least_runs = twice ? 2 : 1}), {shapes});
     }
     if (thorough_ && data_.sampled.size() <= few_samples) {
       for (const Shapes& shapes : data_.sampled) add(base_, {shapes});
     } else {
       for (int i = 0; i < 6; ++i) add(base_, data_.sampled);
     }
-    if (thorough_ && data_.crossed)
-      add(with([](Recipe& r) { r.fill = Fill::normal; }), {roomy_[0]});
+    if (thorough_ && data_.crossed) add({.dtype = base_.dtype, .fill = Fill::normal}, {roomy_[0]});
     // Each fill meets the largest small shape. Long rows and rare inputs need more than that.
     const Shapes largest = std::ranges::max(small_, {}, elements_of);
     std::set<std::string> on_large{"wide"};
     if (!is_elementwise(*maker_.graph({roomy_[0], base_.dtype})))
       on_large.insert({"positive", "ones"});
     for (const Fill& fill : data_.fills) {
-      const Recipe recipe = with([&](Recipe& r) { r.fill = fill; });
+      const Recipe recipe{.dtype = base_.dtype, .fill = fill};
       add(recipe, {largest});
       if (thorough_ && (fill.name() != "special" || !add(recipe, with_long_tails(small_))))
         add(recipe, small_);
@@ -184,7 +182,7 @@ class Covering {
     std::int64_t turn = random_.below(2);
     for (const ViewKind& kind : some(view_kinds(), 3)) {
       ++turn;
-      Recipe recipe = with([&](Recipe& r) { r.view = &view_kind(kind.name); });
+      Recipe recipe = usual({.view = &view_kind(kind.name)});
       add(recipe);
       // Past four tensors, as in optimisers, the seed picks those that get each layout alone.
       const int first = static_cast<int>(random_.below(tensors));
@@ -198,13 +196,13 @@ class Covering {
     for (const Shapes& shapes : some(sized(data_.shapes, 2, small_limit), 2)) {
       if (std::ranges::max(shapes, {}, &Shape::size).size() < 4) continue;
       for (const char* kind : {"transposed", "sliced"}) {
-        add(with([&](Recipe& r) { r.view = &view_kind(kind); }), {shapes});
+        add(usual({.view = &view_kind(kind)}), {shapes});
       }
     }
     // Channels-last has kernels of its own, which must meet every setting of the attributes.
-    if (!thorough_) return add(with([](Recipe& r) { r.view = &view_kind("channels_last"); }));
+    if (!thorough_) return add(usual({.view = &view_kind("channels_last")}));
     fixed_views(graph);
-    add(with([&](Recipe& r) { r.view = any_view(); }), large_);
+    add(usual({.view = any_view()}), large_);
     add({.dtype = random_.pick(data_.dtypes), .fill = base_.fill, .view = any_view()});
   }
 
@@ -217,75 +215,66 @@ class Covering {
     const std::int64_t step =
         data_.every_size || std::ranges::any_of(graph.inputs(), is_sized) ? 0 : 1;
     for (const Shapes& shapes : sized(data_.shapes, 2, small_limit)) {
-      add(with([](Recipe& r) { r.view = &first_half, r.viewed = 0; }), {shapes});
+      add(usual({.view = &first_half, .viewed = 0}), {shapes});
       if (!broadcasts || shapes[0].size() > 5) continue;
       // On sizes of their own: a kernel cache that ignores the strides of size-1 axes would serve
       // them the dense trial's kernel, and the library's choice would go untested.
-      add(with([](Recipe& r) { r.view = &units_outermost; }), {grown(shapes, step)});
-      add(with([](Recipe& r) { r.view = &units_innermost; }), {grown(shapes, 2 * step)});
+      add(usual({.view = &units_outermost}), {grown(shapes, step)});
+      add(usual({.view = &units_innermost}), {grown(shapes, 2 * step)});
     }
   }
 
   void memory() {
-    add(with([](Recipe& r) { r.twin = Recipe::Twin::attribute; }));
-    add(with([](Recipe& r) { r.in_place = true; }));
+    add(usual({.twin = Recipe::Twin::attribute}));
+    add(usual({.in_place = true}));
     if (!thorough_) return;
-    add(with([](Recipe& r) { r.in_place = true; }), with_long_tails(roomy_));
-    add(with([](Recipe& r) { r.in_place = true, r.overwrites = 1; }));
-    add(with([](Recipe& r) { r.in_place = true, r.view = &view_kind("padded"); }));
-    add(with([](Recipe& r) { r.same_operand = true; }));
-    add(with([](Recipe& r) { r.same_operand = r.in_place = true; }));
-    add(with([](Recipe& r) { r.repeat = true; }));
-    add(with([](Recipe& r) { r.twin = Recipe::Twin::layout; }));
-    add(with([](Recipe& r) { r.twin = Recipe::Twin::dtype; }));
-    const Recipe resized = with([](Recipe& r) { r.twin = Recipe::Twin::size; });
+    add(usual({.in_place = true}), with_long_tails(roomy_));
+    add(usual({.overwrites = 1, .in_place = true}));
+    add(usual({.view = &view_kind("padded"), .in_place = true}));
+    add(usual({.same_operand = true}));
+    add(usual({.in_place = true, .same_operand = true}));
+    add(usual({.repeat = true}));
+    add(usual({.twin = Recipe::Twin::layout}));
+    add(usual({.twin = Recipe::Twin::dtype}));
+    const Recipe resized = usual({.twin = Recipe::Twin::size});
     add(resized);
     for (const Shapes& shapes : data_.every_size ? data_.shapes : ShapeList{})
       add(resized, {shapes});
     for (const Shapes& shapes : large_) {
-      add(with([&](Recipe& r) { r.threads = random_.pick<int>({3, 5, 7}), r.repeat = true; }),
-          {shapes});
+      add(usual({.repeat = true, .threads = random_.pick<int>({3, 5, 7})}), {shapes});
     }
-    add(with([](Recipe& r) { r.remote = Recipe::Remote::inputs; }));
+    add(usual({.remote = Recipe::Remote::inputs}));
     for (int i = 0; i < 2; ++i) {
-      add(with([&](Recipe& r) { r.remote = Recipe::Remote::inputs, r.view = any_view(); }));
+      add(usual({.view = any_view(), .remote = Recipe::Remote::inputs}));
     }
   }
 
   void gradients() {
-    const Recipe plain = with([](Recipe& r) { r.gradient = true; });
-    const auto add_with = [&](auto change) {
-      Recipe recipe = plain;
-      change(recipe);
-      add(recipe);
-    };
+    const Recipe plain = usual({.gradient = true});
     add(plain);
     // Few distinct values give ties and kinks. No gradient is promised at special values.
     for (const Fill& fill : data_.fills) {
       const bool ties = fill.name() == "small_integers";
       const bool ordinary = !fill.is_special() && fill.name() != "whole_range";
-      if (ties || (thorough_ && ordinary && random_.below(4) == 0))
-        add_with([&](Recipe& r) { r.fill = fill; });
+      const Recipe filled{.dtype = base_.dtype, .fill = fill, .gradient = true};
+      if (ties || (thorough_ && ordinary && random_.below(4) == 0)) add(filled);
       // A broadcast operand's gradient sums many ties, and then its bounds say little.
-      if (ties && thorough_ && !data_.sampled.empty())
-        add(with([&](Recipe& r) { r.gradient = true, r.fill = fill; }), unbroadcast(roomy_));
+      if (ties && thorough_ && !data_.sampled.empty()) add(filled, unbroadcast(roomy_));
     }
     const Graph& forward = *maker_.graph({roomy_[0], base_.dtype});
     const int upstream = static_cast<int>(forward.inputs().size());
     for (const ViewKind& kind : some(view_kinds(), 1)) {
-      add_with([&](Recipe& r) {
-        r.view = &view_kind(kind.name);
-        r.viewed = !kind.writable || random_.below(3) == 0 ? upstream : Recipe::every;
-      });
+      const int viewed = !kind.writable || random_.below(3) == 0 ? upstream : Recipe::every;
+      add(usual({.gradient = true, .view = &view_kind(kind.name), .viewed = viewed}));
     }
     if (!thorough_) return;
     add(plain, small_);
     add(plain, sized(data_.shapes, 0, 0));
     if (upstream > 1)
-      add_with([&](Recipe& r) { r.wanted = static_cast<int>(random_.below(upstream)); });
-    add_with([&](Recipe& r) { r.dtype = random_.pick(data_.dtypes); });
-    add_with([](Recipe& r) { r.remote = Recipe::Remote::inputs; });
-    add_with([&](Recipe& r) { r.remote = Recipe::Remote::upstream, r.view = any_view(); });
+      add(usual({.gradient = true, .wanted = static_cast<int>(random_.below(upstream))}));
+    add({.dtype = random_.pick(data_.dtypes), .fill = base_.fill, .gradient = true});
+    add(usual({.gradient = true, .remote = Recipe::Remote::inputs}));
+    add(usual({.gradient = true, .view = any_view(), .remote = Recipe::Remote::upstream}));
   }
 
   /// The full level: each small shape with each layout and its gradient, each dtype with each fill.
@@ -295,18 +284,17 @@ class Covering {
       for (const Fill& fill : fills_for(dtype)) add({.dtype = dtype, .fill = fill}, small_);
     }
     if (!data_.crossed || small_.empty()) return;
-    add(with([](Recipe& r) { r.gradient = true; }), large_);
+    add(usual({.gradient = true}), large_);
     const Graph& graph = *maker_.graph({roomy_[0], base_.dtype});
     const int tensors = static_cast<int>(graph.inputs().size() + graph.outputs().size());
     for (const ViewKind& kind : view_kinds()) {
-      for (int i = 0; i < tensors; ++i) add(with([&](Recipe& r) { r.view = &kind, r.viewed = i; }));
-      add(with([&](Recipe& r) { r.view = &kind, r.viewed = 0; }), large_);
+      for (int i = 0; i < tensors; ++i) add(usual({.view = &kind, .viewed = i}));
+      add(usual({.view = &kind, .viewed = 0}), large_);
     }
     for (const Shapes& shapes : small_) {
-      add(with([](Recipe& r) { r.gradient = true; }), {shapes});
+      add(usual({.gradient = true}), {shapes});
       if (std::ranges::max(shapes, {}, &Shape::size).size() < 3) continue;
-      for (const ViewKind& kind : view_kinds())
-        add(with([&](Recipe& r) { r.view = &kind; }), {shapes});
+      for (const ViewKind& kind : view_kinds()) add(usual({.view = &kind}), {shapes});
     }
   }
 
@@ -326,8 +314,8 @@ class Covering {
 
 std::vector<Trial> trials_of(const Cases& cases, std::size_t index, Level level,
                              std::uint64_t seed) {
-  if (const auto& own = cases.all().at(index).data().own_trials) return own(level, seed);
   const CaseData& data = cases.all().at(index).data();
+  if (data.own_trials) return data.own_trials(level, seed);
   require(!data.shapes.empty() || !data.sampled.empty() || !data.huge.empty(),
           "the case '{}' has no shapes", data.name);
   for (std::size_t earlier = 0; earlier < index; ++earlier) {

@@ -53,9 +53,7 @@ class Lowerer {
 
   /// The definition's inputs and outputs lie where the node's do.
   static PlacedGraph definition_of(const PlacedGraph& outer, const Node& node) {
-    PlacedGraph inner{*node.definition, {}};
-    for (const Type& type : inner.graph.types())
-      inner.values.push_back({Layout::dense(type.shape)});
+    PlacedGraph inner = place({}, *node.definition);
     for (ValueId i = 0; i < node.inputs.size(); ++i) {
       inner.values[i].layout = outer.values[node.inputs[i]].layout;
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/op.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff {
 namespace {
@@ -54,12 +55,9 @@ bool apply_in_place(const Recipe& recipe, Trial& trial) {
 }
 
 bool apply_same_operand(const CaseData& data, Trial& trial) {
-  const auto has_own_fill = [&](std::size_t i) {
-    return data.pins.contains(i) && data.pins.at(i).fill;
-  };
   const Graph& graph = trial.graph;
   if (graph.inputs().size() < 2 || graph.type(0) != graph.type(1) || graph.inputs()[1].constant ||
-      has_own_fill(0) || has_own_fill(1)) {
+      data.pin_of(0).fill || data.pin_of(1).fill) {
     return false;
   }
   trial.inputs[1] = {trial.inputs[0].layout, 0};
@@ -100,8 +98,7 @@ std::vector<std::string> tags_of(const Recipe& recipe, const Trial& trial) {
 Attributes::Map attributes_of(const CaseData& data) {
   const ShapeList& shapes = data.shapes.empty() ? data.sampled : data.shapes;
   if (shapes.empty()) return {};
-  TrialMaker maker(data, nullptr, 0);
-  return maker.graph({shapes[0], data.dtypes[0]})->nodes().at(0).attributes.entries();
+  return data.graph(shapes[0], data.dtypes[0]).nodes().at(0).attributes.entries();
 }
 
 }  // namespace
@@ -125,30 +122,15 @@ const CaseData* nearest_sibling(const Cases& cases, std::size_t index) {
   return nearest;
 }
 
-Shapes TrialMaker::all_shapes(const Recipe& recipe) const {
-  Shapes shapes = recipe.shapes;
-  shapes.resize(std::max(shapes.size(), data_.least_inputs), recipe.shapes.back());
-  return shapes;
-}
-
 const Graph* TrialMaker::graph(const Recipe& recipe) {
   const auto [entry, is_new] =
       graphs_.try_emplace({recipe.shapes, recipe.dtype, recipe.gradient, recipe.wanted});
   std::optional<Graph>& graph = entry->second;
   if (is_new && !recipe.gradient) {
-    Values inputs;
-    for (const Shape& shape : all_shapes(recipe)) {
-      const auto pin = data_.pins.find(inputs.size());
-      const bool pinned = pin != data_.pins.end() && pin->second.dtype;
-      inputs.push_back(input(data_.operands.at(inputs.size()),
-                             pinned ? pin->second.dtype(recipe.dtype) : recipe.dtype, shape));
-    }
-    graph = Graph(inputs, data_.build(inputs));
+    graph = data_.graph(recipe.shapes, recipe.dtype);
   } else if (is_new) {
     const Graph& forward = *this->graph({recipe.shapes, recipe.dtype});
-    const auto computable = [&](ValueId id) {
-      return is_float(forward.type(id).dtype) && size_of(forward.type(id).dtype) > 1;
-    };
+    const auto computable = [&](ValueId id) { return is_arithmetic_float(forward.type(id).dtype); };
     std::vector<ValueId> wanted;
     for (ValueId id = 0; id < forward.inputs().size(); ++id) {
       const bool asked =
@@ -226,13 +208,11 @@ std::optional<Trial> TrialMaker::make(const Recipe& recipe) {
   if (std::max(recipe.viewed, recipe.overwrites) >= tensors) return std::nullopt;
   Trial trial = plain_trial(id_of(recipe, *made), *made, recipe.fill, seed_);
   trial.omits_gradients = recipe.gradient && recipe.wanted != Recipe::every;
-  const Shapes shapes = all_shapes(recipe);
+  const Shapes shapes = data_.padded(recipe.shapes);
   for (ValueId id = 0; id < trial.inputs.size(); ++id) {
     const bool upstream = id >= shapes.size();
     if (upstream) trial.fills[id] = Fill::normal;
-    const auto pin = data_.pins.find(id);
-    if (!upstream && pin != data_.pins.end() && pin->second.fill)
-      trial.fills[id] = pin->second.fill(shapes);
+    if (!upstream && data_.pin_of(id).fill) trial.fills[id] = data_.pin_of(id).fill(shapes);
     trial.inputs[id].remote =
         !made->inputs()[id].constant &&
         recipe.remote == (upstream ? Recipe::Remote::upstream : Recipe::Remote::inputs);

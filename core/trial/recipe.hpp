@@ -47,7 +47,6 @@ class TrialMaker {
   const Graph* graph(const Recipe& recipe);
 
  private:
-  Shapes all_shapes(const Recipe& recipe) const;
   TrialId id_of(const Recipe& recipe, const Graph& graph) const;
   bool add_twin(const Recipe& recipe, Trial& trial);
 

@@ -24,6 +24,17 @@ bool is_plain(const Trial& trial) {
   return std::ranges::all_of(trial.inputs, plain) && std::ranges::all_of(trial.outputs, plain);
 }
 
+Shape stored_shape(Shape shape, const Shape& strides) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis] == 0 && shape[axis] > 1) shape[axis] = 1;
+  }
+  return shape;
+}
+
+Tensor repeated_to(const Tensor& stored, const Shape& shape) {
+  return gathered(stored.dtype(), stored.storage().data(), stored.layout().broadcast_to(shape));
+}
+
 Tensor input_of(const Trial& trial, ValueId input, std::int64_t first,
                 std::optional<std::int64_t> rows) {
   if (const auto& constant = trial.graph.inputs()[input].constant) {
@@ -38,13 +49,9 @@ Tensor input_of(const Trial& trial, ValueId input, std::int64_t first,
     shape[0] = *rows;
     return fill.generate(type.dtype, shape, key, first * element_count(sizes_of(shape, 1)));
   }
-  // Along an axis of stride 0 there is one value.
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (trial.inputs[input].layout.strides[axis] == 0 && shape[axis] > 1) shape[axis] = 1;
-  }
-  Tensor values = fill.generate(type.dtype, shape, key);
-  if (shape == type.shape) return values;
-  return gathered(type.dtype, values.storage().data(), values.layout().broadcast_to(type.shape));
+  shape = stored_shape(shape, trial.inputs[input].layout.strides);
+  const Tensor values = fill.generate(type.dtype, shape, key);
+  return shape == type.shape ? values : repeated_to(values, type.shape);
 }
 
 }  // namespace opdiff

@@ -50,6 +50,11 @@ inline bool has_tag(const std::vector<std::string>& tags, std::string_view tag) 
 /// Whether every tensor is dense, in a buffer of its own, and fed from the host.
 bool is_plain(const Trial& trial);
 
+/// The shape of the elements that are stored: along an axis of stride 0 there is one.
+Shape stored_shape(Shape shape, const Shape& strides);
+/// A dense copy of `stored`, repeated along the axes that are longer in `shape`.
+Tensor repeated_to(const Tensor& stored, const Shape& shape);
+
 /// The values of an input, dense. With `rows`, only that many of its first axis, from `first` on.
 Tensor input_of(const Trial& trial, ValueId input, std::int64_t first = 0,
                 std::optional<std::int64_t> rows = std::nullopt);
