@@ -1,5 +1,4 @@
 #include "graph/idioms.hpp"
-#include "tensor/number.hpp"
 
 namespace opdiff {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/expression.hpp"
+#include "graph/rebuild.hpp"
 #include "opdiff/ops.hpp"
 #include "tensor/number.hpp"
 #include "tensor/text.hpp"
@@ -79,12 +80,9 @@ void check_shape(const Shape& shape) {
   element_count(shape);
 }
 
-Value source(Graph::Input input, Type type) {
+Value source(const Graph::Input& input, Type type) {
   check_shape(type.shape);
-  auto expression = std::make_shared<Expression>();
-  expression->types = {std::move(type)};
-  expression->input = std::move(input);
-  return {std::move(expression), 0};
+  return input_like(input, std::move(type));
 }
 
 }  // namespace
@@ -118,9 +116,7 @@ Values call_all(std::string_view name, Values operands, const Attributes& attrib
     node->attributes = completed(op, attributes, std::ssize(types[0].shape));
     if (op.define) {
       node->definition = std::make_shared<Graph>(traced(op, types, node->attributes));
-      for (const ValueId result : node->definition->outputs()) {
-        node->types.push_back(node->definition->type(result));
-      }
+      node->types = picked(node->definition->types(), node->definition->outputs());
     } else {
       node->types = {op.infer(types, node->attributes)};
       check_shape(node->types[0].shape);

@@ -8,7 +8,7 @@
 
 namespace opdiff {
 
-/// A fresh input that is like `source`, which is no constant, but has this type.
+/// A fresh input that is like `source`, but has this type.
 Value input_like(const Graph::Input& source, Type type);
 
 /// A fresh value for input `index` of `graph`: a constant if that is one.

@@ -47,30 +47,23 @@ double resolution_of(const Range& want, const Format& format) {
                   std::numeric_limits<double>::max());
 }
 
-BlindElements::BlindElements(const Ranges& want, const Tensor& got) {
+std::vector<BlindElement> blind_elements(const Ranges& want, const Tensor& got) {
   const Format& format = format_of(want.dtype);
   const Sizes sizes(want.elements, want.dtype, want.shape);
   const std::vector<double> values = got.values();
   // A row that cancels to nothing, as the first of a causal attention's dq does, is all noise.
   const double negligible = sharp_share * rms_of(want.elements);
+  std::vector<BlindElement> blind;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Range range = want.elements[i];
     const double size = sizes.of(i);
     if (!is_too_wide(range, size, format) || is_right(range.value, values[i], format)) continue;
     const bool is_finite = std::abs(range.value) <= format.largest;
-    places_.push_back(
+    blind.push_back(
         {i, size,
          is_finite && !(std::abs(values[i] - range.value) <= std::max(size / 2, negligible))});
   }
-}
-
-void BlindElements::keep_if(const std::function<bool(std::size_t, double)>& is_blind) {
-  std::erase_if(places_, [&](const Element& e) { return !is_blind(e.index, e.size); });
-}
-
-void BlindElements::count_in(Power& power) const {
-  power.blind = std::ssize(places_);
-  power.astray = std::ranges::count_if(places_, &Element::is_astray);
+  return blind;
 }
 
 }  // namespace opdiff

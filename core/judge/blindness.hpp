@@ -38,24 +38,13 @@ bool is_too_wide(const Range& want, double size, const Format& format);
 /// The least relative error that `want` would reject. Infinite for a zero or a special value.
 double resolution_of(const Range& want, const Format& format);
 
-/// The elements of one output that are blind to each test that has been tried so far.
-class BlindElements {
- public:
-  BlindElements(const Ranges& want, const Tensor& got);
-
-  bool empty() const { return places_.empty(); }
-  /// Leaves those for which `is_blind(index, size)` holds too.
-  void keep_if(const std::function<bool(std::size_t, double)>& is_blind);
-  void count_in(Power& power) const;
-
- private:
-  struct Element {
-    std::size_t index;
-    double size;
-    bool is_astray;
-  };
-
-  std::vector<Element> places_;
+struct BlindElement {
+  std::size_t index;
+  double size;
+  bool is_astray;
 };
+
+/// The elements of one output that its intervals could not judge.
+std::vector<BlindElement> blind_elements(const Ranges& want, const Tensor& got);
 
 }  // namespace opdiff

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
+#include <ranges>
 
 #include "judge/external.hpp"
 
@@ -157,12 +158,8 @@ std::string diagnosis(const std::vector<Wrong>& wrong) {
     chosen.push_back(&*relaxation);
   }
   if (chosen.empty()) return "";
-  std::vector<const char*> words;
-  std::vector<const char*> names;
-  for (const Relaxation* relaxation : chosen) {
-    words.push_back(relaxation->words);
-    names.push_back(relaxation->name);
-  }
+  const auto words = std::views::transform(chosen, &Relaxation::words);
+  const auto names = std::views::transform(chosen, &Relaxation::name);
   return fmt::format("It is consistent with {}. To allow that on purpose, add {} to --contract.{}",
                      fmt::join(words, ", and with "), fmt::join(names, ","), rest);
 }

@@ -8,76 +8,53 @@ namespace {
 
 Tensor dense(const Tensor& x) { return gathered(x.dtype(), x.storage().data(), x.layout()); }
 
-class Splitter {
- public:
-  explicit Splitter(const ExternalOutputs& whole)
-      : whole_(whole), graph_(whole.graph), makers_(graph_.types().size()) {
-    for (std::size_t n = 0; n < graph_.nodes().size(); ++n) {
-      for (const ValueId id : graph_.nodes()[n].outputs) makers_[id] = n;
-    }
-    for (std::size_t i = 0; i < graph_.outputs().size(); ++i) places_[graph_.outputs()[i]] = i;
-  }
-
-  std::vector<ExternalOutputs> externals() const {
-    std::set<std::size_t> last_nodes;
-    for (const ValueId id : graph_.outputs()) last_nodes.insert(makers_[id]);
-    std::vector<ExternalOutputs> all;
-    for (const std::size_t last : last_nodes) all.push_back(part_ending_at(last));
-    return all;
-  }
-
- private:
-  bool is_input(ValueId id) const { return id < graph_.inputs().size(); }
-
-  ExternalOutputs part_ending_at(std::size_t last) const {
-    std::set<std::size_t> nodes{last};
-    std::set<ValueId> starts;
-    for (std::vector<std::size_t> open{last}; !open.empty();) {
-      const Node& node = graph_.nodes()[open.back()];
-      open.pop_back();
-      for (const ValueId id : node.inputs) {
-        if (is_input(id) || places_.contains(id)) {
-          starts.insert(id);
-        } else if (nodes.insert(makers_[id]).second) {
-          open.push_back(makers_[id]);
-        }
+/// `makers` has the node that makes each value, and `places` the place of each that is an output.
+ExternalOutputs part_ending_at(std::size_t last, const ExternalOutputs& whole,
+                               const std::vector<std::size_t>& makers,
+                               const std::map<ValueId, std::size_t>& places) {
+  const Graph& graph = whole.graph;
+  const auto is_input = [&](ValueId id) { return id < graph.inputs().size(); };
+  std::set<std::size_t> nodes{last};
+  std::set<ValueId> starts;
+  for (std::vector<std::size_t> open{last}; !open.empty();) {
+    const Node& node = graph.nodes()[open.back()];
+    open.pop_back();
+    for (const ValueId id : node.inputs) {
+      if (is_input(id) || places.contains(id)) {
+        starts.insert(id);
+      } else if (nodes.insert(makers[id]).second) {
+        open.push_back(makers[id]);
       }
     }
-    ExternalOutputs external;
-    std::map<ValueId, Value> values;
-    Values inputs;
-    for (const ValueId id : starts) {
-      const Type& type = graph_.type(id);
-      values[id] = is_input(id)
-                       ? source_of(graph_, id)
-                       : input(whole_.output_names[places_.at(id)], type.dtype, type.shape);
-      inputs.push_back(values[id]);
-      external.inputs.push_back(is_input(id) ? whole_.inputs[id] : whole_.outputs[places_.at(id)]);
-    }
-    for (const std::size_t n : nodes) {
-      const Node& node = graph_.nodes()[n];
-      Values operands;
-      for (const ValueId id : node.inputs) operands.push_back(values.at(id));
-      const Values results = same_node(node, operands);
-      for (std::size_t i = 0; i < results.size(); ++i) values.emplace(node.outputs[i], results[i]);
-      external.node_names.push_back(whole_.node_names[n]);
-    }
-    Values outputs;
-    for (const ValueId id : graph_.nodes()[last].outputs) {
-      if (!places_.contains(id)) continue;
-      outputs.push_back(values.at(id));
-      external.outputs.push_back(whole_.outputs[places_.at(id)]);
-      external.output_names.push_back(whole_.output_names[places_.at(id)]);
-    }
-    external.graph = Graph(inputs, outputs);
-    return external;
   }
-
-  const ExternalOutputs& whole_;
-  const Graph& graph_;
-  std::vector<std::size_t> makers_;        ///< the node that makes each value
-  std::map<ValueId, std::size_t> places_;  ///< of the values that are outputs
-};
+  ExternalOutputs external;
+  std::map<ValueId, Value> values;
+  Values inputs;
+  for (const ValueId id : starts) {
+    const Type& type = graph.type(id);
+    values[id] = is_input(id) ? source_of(graph, id)
+                              : input(whole.output_names[places.at(id)], type.dtype, type.shape);
+    inputs.push_back(values[id]);
+    external.inputs.push_back(is_input(id) ? whole.inputs[id] : whole.outputs[places.at(id)]);
+  }
+  for (const std::size_t n : nodes) {
+    const Node& node = graph.nodes()[n];
+    Values operands;
+    for (const ValueId id : node.inputs) operands.push_back(values.at(id));
+    const Values results = same_node(node, operands);
+    for (std::size_t i = 0; i < results.size(); ++i) values.emplace(node.outputs[i], results[i]);
+    external.node_names.push_back(whole.node_names[n]);
+  }
+  Values outputs;
+  for (const ValueId id : graph.nodes()[last].outputs) {
+    if (!places.contains(id)) continue;
+    outputs.push_back(values.at(id));
+    external.outputs.push_back(whole.outputs[places.at(id)]);
+    external.output_names.push_back(whole.output_names[places.at(id)]);
+  }
+  external.graph = Graph(inputs, outputs);
+  return external;
+}
 
 }  // namespace
 
@@ -111,7 +88,21 @@ ExternalOutputs external_gradients(const ExternalOutputs& forward,
 }
 
 std::vector<ExternalOutputs> split(const ExternalOutputs& whole) {
-  return Splitter(whole).externals();
+  const Graph& graph = whole.graph;
+  std::vector<std::size_t> makers(graph.types().size());
+  for (std::size_t n = 0; n < graph.nodes().size(); ++n) {
+    for (const ValueId id : graph.nodes()[n].outputs) makers[id] = n;
+  }
+  std::map<ValueId, std::size_t> places;
+  std::set<std::size_t> last_nodes;
+  for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
+    places[graph.outputs()[i]] = i;
+    last_nodes.insert(makers[graph.outputs()[i]]);
+  }
+  std::vector<ExternalOutputs> all;
+  for (const std::size_t last : last_nodes)
+    all.push_back(part_ending_at(last, whole, makers, places));
+  return all;
 }
 
 }  // namespace opdiff

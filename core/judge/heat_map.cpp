@@ -17,8 +17,8 @@ void raise_row(std::string& row, const std::string& other) {
   std::ranges::transform(row, other, row.begin(), [](char a, char b) { return std::max(a, b); });
 }
 
-char level_of(const Range& want, double got, bool accepted) {
-  const double ratio = ratio_of(want, got, accepted);
+char level_of(const Range& want, double got) {
+  const double ratio = ratio_of(want, got, want.accepts(got));
   const auto below = [ratio](double level) { return level < ratio; };
   return static_cast<char>('0' + std::ranges::count_if(HeatMap::levels, below));
 }
@@ -69,13 +69,11 @@ HeatMap heat_map(std::size_t output, const Ranges& want, const Tensor& got,
   for (std::int64_t first = 0; first < count; first += columns) {
     std::string& row = map.cells[(before + first) / columns / map.cell_rows];
     for (std::int64_t i = first; i < first + columns; ++i) {
-      const bool accepted = want.elements[i].accepts(values[i]);
       // In one byte, and in an integer, the poison is also an ordinary value.
       const bool poisoned = std::isnan(values[i]) && size > 1 &&
                             is_output_poison(want.dtype, &got.storage()[i * size]);
       char& cell = row[(i - first) >> shift];
-      cell = std::max(
-          cell, poisoned ? HeatMap::unwritten : level_of(want.elements[i], values[i], accepted));
+      cell = std::max(cell, poisoned ? HeatMap::unwritten : level_of(want.elements[i], values[i]));
     }
   }
   return map;

@@ -89,16 +89,17 @@ class Examination {
   void count_blind(const std::vector<Ranges>& want, const Contract& contract, Sums sums,
                    const NoiseTest* noise, Verdict& verdict) {
     for (std::size_t o = 0; o < want.size(); ++o) {
-      BlindElements blind(want[o], e_.outputs[o]);
+      std::vector<BlindElement> blind = blind_elements(want[o], e_.outputs[o]);
       if (noise != nullptr)
-        blind.keep_if([&](std::size_t i, double) { return noise->is_blind(o, i); });
+        std::erase_if(blind, [&](const BlindElement& x) { return !noise->is_blind(o, x.index); });
       if (!blind.empty() && overview().has_jumps) {
         const Ranges& pinned = expected_.ranges(contract, sums, Jumps::pinned)[o];
-        blind.keep_if([&](std::size_t i, double size) {
-          return is_too_wide(pinned.elements[i], size, format_of(pinned.dtype));
+        std::erase_if(blind, [&](const BlindElement& x) {
+          return !is_too_wide(pinned.elements[x.index], x.size, format_of(pinned.dtype));
         });
       }
-      blind.count_in(verdict.powers[o]);
+      verdict.powers[o].blind = std::ssize(blind);
+      verdict.powers[o].astray = std::ranges::count_if(blind, &BlindElement::is_astray);
     }
   }
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "judge/comparison.hpp"
-#include "oracle/steps.hpp"
+#include "oracle/rules.hpp"
 
 namespace opdiff {
 namespace {

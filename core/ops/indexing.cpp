@@ -34,7 +34,7 @@ Value take(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t c
 }
 
 Value joined(const Values& parts, std::int64_t axis) {
-  Shape shape = reduced_shape(parts[0].shape(), {axis});
+  Shape shape = parts[0].shape();
   shape[axis] = 0;
   for (const Value& part : parts) {
     require(part.dtype() == parts[0].dtype() && part.rank() == parts[0].rank() &&

@@ -2,7 +2,6 @@
 
 #include "graph/idioms.hpp"
 #include "ops/families.hpp"
-#include "tensor/number.hpp"
 
 namespace opdiff {
 namespace {

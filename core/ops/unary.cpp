@@ -11,7 +11,7 @@ namespace {
 
 using Derivative = Value (*)(const Backward&);
 
-Op unary(const char* name, Derivative derivative, bool integers = false) {
+Op unary(const char* name, bool integers, Derivative derivative) {
   Op op{.name = name, .kind = Kind::elementwise};
   op.infer = [integers](const Types& in, const Attributes&) {
     if (!integers || is_float(in[0].dtype)) require_float(in[0].dtype);
@@ -33,7 +33,7 @@ struct Numerics {
 };
 
 Op function(const char* name, const Numerics& numerics, Derivative derivative = nullptr) {
-  Op op = unary(name, derivative);
+  Op op = unary(name, false, derivative);
   op.ulps = numerics.ulps;
   op.value = numerics.value;
   op.is_monotone = numerics.is_monotone;
@@ -56,10 +56,8 @@ constexpr bool integers_too = true;
 
 std::vector<Op> unary_ops() {
   return {
-      unary(
-          "neg", [](auto& b) { return -b.dy(); }, integers_too),
-      unary(
-          "abs", [](auto& b) { return call("abs_grad", {b.x(), b.dy()}); }, integers_too),
+      unary("neg", integers_too, [](auto& b) { return -b.dy(); }),
+      unary("abs", integers_too, [](auto& b) { return call("abs_grad", {b.x(), b.dy()}); }),
       function("exp", {.ulps = {3}}, [](auto& b) { return b.dy() * b.y(); }),
       function("expm1", {.ulps = {3}}, [](auto& b) { return b.dy() * exp(b.x()); }),
       function("log", {.ulps = {3}}, [](auto& b) { return b.dy() / b.x(); }),

@@ -150,7 +150,7 @@ HWY_EXPORT(store_one);
 namespace {
 
 void cast_rule(const Evaluation& e) {
-  if (!is_float(e.result.dtype)) return cast_to_integer(e);
+  if (!is_float(e.result.dtype)) return function_rule(e);
   const Ranges& x = *e.operands[0];
   const Arithmetic from(e.setting, x.dtype, false);
   const Arithmetic into(e.setting, e.result.dtype, false);

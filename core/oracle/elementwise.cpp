@@ -216,6 +216,8 @@ void apply(const Evaluation& e, const Entry& entry, bool binary) {
 }  // namespace
 
 void apply_entry(const Evaluation& e) {
+  if (e.node.name() == "cast")
+    return apply(e, e.result.dtype == DType::boolean ? to_bool : to_integer, false);
   const Entry entry = entry_for(e.node.name());
   const bool binary = e.operands.size() == 2;
   const bool twice = binary && e.node.inputs[0] == e.node.inputs[1];
@@ -236,10 +238,6 @@ void map_values(std::string_view name, const Strip& strip, bool binary) {
   }
 }
 
-void apply_cast(const Evaluation& e) {
-  apply(e, e.result.dtype == DType::boolean ? to_bool : to_integer, false);
-}
-
 void list_entries(std::vector<std::string_view>& names) {
   for (const Entry& entry : table) names.push_back(entry.name);
 }
@@ -252,13 +250,11 @@ namespace opdiff {
 
 HWY_EXPORT(apply_entry);
 HWY_EXPORT(map_values);
-HWY_EXPORT(apply_cast);
 HWY_EXPORT(list_entries);
 
-void cast_to_integer(const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_cast)(e); }
+void function_rule(const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_entry)(e); }
 
-Elements function_values(std::string_view name, std::span<const Ranges* const> operands,
-                         const Shape& shape) {
+Elements function_values(std::string_view name, Operands operands, const Shape& shape) {
   const auto make = [&](const Strip& strip) {
     HWY_DYNAMIC_DISPATCH(map_values)(name, strip, operands.size() == 2);
   };
@@ -272,8 +268,7 @@ Rules elementwise_rules() {
     if (op.value != nullptr) names.emplace_back(name);
   }
   Rules rules;
-  for (const std::string_view name : names)
-    rules.emplace(name, [](const Evaluation& e) { HWY_DYNAMIC_DISPATCH(apply_entry)(e); });
+  for (const std::string_view name : names) rules.emplace(name, function_rule);
   return rules;
 }
 

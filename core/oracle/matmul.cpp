@@ -163,20 +163,15 @@ void matmul_rule(const Evaluation& e) {
   const DType given = dtype == DType::f32 ? e.setting.f32_means : dtype;
   const Summation summation(e.setting, dtype);
   const int bits = given == DType::f32 ? contract.matmul_bits : 24;
-  const Shape batch = sizes_of(e.result.shape, 0, std::ssize(e.result.shape) - 2);
+  const Shape batch = batch_of(e.result.shape);
 
   const std::size_t rows = e.result.shape[batch.size()];
   const std::size_t columns = e.result.shape.back();
   const std::size_t length = e.operands[0]->shape.back();
 
-  // Which matrix of `x` belongs to `index` of the batch.
-  const auto place = [&](const Ranges& x, std::int64_t index) -> std::size_t {
-    if (x.shape.size() == 2) return 0;
-    const Shape leading = sizes_of(x.shape, 0, std::ssize(x.shape) - 2);
-    return Layout::dense(leading).broadcast_to(batch).position(index);
-  };
   const auto factor = [&](const Ranges& x, std::int64_t index, std::size_t lines, bool by_columns) {
-    const Elements matrix = x.elements.part(place(x, index) * lines * length, lines * length);
+    const std::size_t place = matrices_of(x, batch).position(index);
+    const Elements matrix = x.elements.part(place * lines * length, lines * length);
     return Factor(as_read(matrix, summation.arithmetic(), bits), lines, length, by_columns);
   };
   Setting simulating = e.setting;
@@ -206,23 +201,21 @@ void matmul_rule(const Evaluation& e) {
 }  // namespace
 
 Ranges matrix_products(const Ranges& a, const Ranges& b, Product::Terms terms) {
-  const Shape left = sizes_of(a.shape, 0, std::ssize(a.shape) - 2);
-  const Shape right = sizes_of(b.shape, 0, std::ssize(b.shape) - 2);
-  const Shape batch = broadcast_shapes(left, right);
-  Ranges c{a.dtype, batch};
-  c.shape.insert(c.shape.end(), {a.shape[left.size()], b.shape.back()});
-  c.elements = Elements::zeros(element_count(c.shape));
-  const std::size_t m = a.shape[left.size()];
+  const std::size_t m = a.shape[a.shape.size() - 2];
   const std::size_t k = a.shape.back();
   const std::size_t n = b.shape.back();
+  const Shape batch = broadcast_shapes(batch_of(a.shape), batch_of(b.shape));
+  Ranges c{a.dtype, batch};
+  c.shape.insert(c.shape.end(), {a.shape[a.shape.size() - 2], b.shape.back()});
+  c.elements = Elements::zeros(element_count(c.shape));
   const double* from = b.elements.planes().value;
   double* to = c.elements.planes().value;
-  if (right.empty()) {
+  if (b.shape.size() == 2) {
     accumulate({m * element_count(batch), k, n, a.elements.planes().value, from, to}, terms);
     return c;
   }
-  const Layout lefts = Layout::dense(left).broadcast_to(batch);
-  const Layout rights = Layout::dense(right).broadcast_to(batch);
+  const Layout lefts = matrices_of(a, batch);
+  const Layout rights = matrices_of(b, batch);
   for (std::int64_t i = 0; i < element_count(batch); ++i) {
     accumulate({m, k, n, a.elements.planes().value + (lefts.position(i) * m * k),
                 from + (rights.position(i) * k * n), to + (i * m * n)},

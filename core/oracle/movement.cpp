@@ -10,8 +10,7 @@ void transpose_rule(const Evaluation& e) {
 }
 
 void broadcast_rule(const Evaluation& e) {
-  const Ranges& x = *e.operands[0];
-  e.result.elements = x.elements.viewed(Layout::dense(x.shape).broadcast_to(e.result.shape));
+  e.result.elements = e.operands[0]->broadcast_to(e.result.shape);
 }
 
 void gather_rule(const Evaluation& e) {
@@ -58,7 +57,7 @@ Strip::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
 
 }  // namespace
 
-Elements by_strips(std::span<const Ranges* const> operands, const Shape& shape,
+Elements by_strips(Operands operands, const Shape& shape,
                    const std::function<void(const Strip&)>& make, Elements::Form form) {
   const std::size_t count = element_count(shape);
   Elements result =

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "graph/op.hpp"
-#include "graph/rebuild.hpp"
 #include "oracle/schedule.hpp"
 #include "oracle/steps.hpp"
 
@@ -201,10 +200,8 @@ Overview overview_of(const Graph& graph, const Contract& contract) {
   for (const Step& step : plan.steps) {
     overview.has_jumps = overview.has_jumps || is_jump(step);
     if (step.kind == Step::Kind::free_signs || step.kind == Step::Kind::winner) continue;
-    const bool moves = step.node->op->kind == Op::Kind::movement || step.node->name() == "select";
-    const bool converts = step.node->name() == "cast";
-    if (step.kind != Step::Kind::primitive || !(moves || converts)) ++roundings;
-    if (step.kind != Step::Kind::primitive) continue;
+    if (!step.only_moves() && !step.is("cast")) ++roundings;
+    if (!step.is_primitive()) continue;
     const auto terms = static_cast<double>(terms_of(*step.graph, *step.node));
     const Contract& own = *step.setting.contract;
     overview.longest_sum = std::max(overview.longest_sum, terms);
@@ -212,7 +209,7 @@ Overview overview_of(const Graph& graph, const Contract& contract) {
                       !own.rounds_to_nearest)) {
       overview.has_slack = true;
     }
-    if (step.node->name() == "matmul")
+    if (step.is("matmul"))
       overview.product_terms += terms * element_count(plan.slots[step.output].type->shape);
   }
   const std::vector<Node>& nodes = graph.nodes();

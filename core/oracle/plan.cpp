@@ -360,12 +360,8 @@ std::int64_t terms_of(const Graph& graph, const Node& node) {
   const std::string& name = node.name();
   const Shape& shape = graph.type(node.inputs[0]).shape;
   if (name == "matmul") return shape.back();
-  if (name == "cumsum") return shape[node.attributes.integer("axis")];
   if (name == "scatter_add") return element_count(graph.type(node.inputs[1]).shape) + 1;
-  if (name != "sum") return 0;
-  std::int64_t terms = 1;
-  for (const std::int64_t axis : node.attributes.integers("axes")) terms *= shape[axis];
-  return terms;
+  return name == "sum" || name == "cumsum" ? row_length(shape, node) : 0;
 }
 
 Plan::Plan(const Graph& graph, std::size_t given, const Setting& setting) {

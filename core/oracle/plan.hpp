@@ -38,6 +38,15 @@ struct Plan {
     /// Of a `sub`: whether it takes away a statistic of its row, and whether that is a mean.
     bool centres = false;
     bool centres_on_mean = false;
+
+    bool is_primitive() const { return kind == Kind::primitive; }
+    bool is(std::string_view primitive) const {
+      return is_primitive() && node->name() == primitive;
+    }
+    /// Whether it is a primitive that moves or selects elements, with no arithmetic.
+    bool only_moves() const {
+      return (is_primitive() && node->op->kind == Op::Kind::movement) || is("select");
+    }
   };
 
   /// A tensor that is given, or a step's result.

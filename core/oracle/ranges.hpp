@@ -121,6 +121,10 @@ struct Ranges {
   DType dtype = DType::f32;
   Shape shape;
   Elements elements;
+
+  Elements broadcast_to(const Shape& larger) const {
+    return elements.viewed(Layout::dense(shape).broadcast_to(larger));
+  }
 };
 
 /// The `count` values of this dtype that lie at `from`, as points.

@@ -7,6 +7,11 @@ namespace {
 
 using Terms = std::span<const Range>;
 
+Shape axes_of(const Node& reduction) {
+  const Attributes& a = reduction.attributes;
+  return a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")};
+}
+
 /// An operand as `outer` blocks, each of `terms` rows of `inner` elements.
 struct Blocks {
   Elements x;
@@ -29,8 +34,7 @@ Blocks blocks_of(const Evaluation& e, bool keep_inner) {
   }
   if (neighbours && (blocks.inner == 1 || (keep_inner && blocks.inner >= widest_vector)))
     return blocks;
-  const Shape order = order_with_last(std::ssize(x.shape), axes);
-  return {x.elements.viewed(Layout::dense(x.shape).transposed(order)), e.size(), blocks.terms};
+  return {x.elements.viewed(rows_of_reduction(x.shape, e.node)), e.size(), blocks.terms};
 }
 
 /// Sets each result that is not `done` to `join` of its terms.
@@ -131,13 +135,11 @@ void prod_rule(const Evaluation& e) {
 
 void cumsum_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
-  const std::int64_t axis = e.node.attributes.integer("axis");
-  const Layout view =
-      Layout::dense(x.shape).transposed(order_with_last(std::ssize(x.shape), {axis}));
+  const Layout view = rows_of_reduction(x.shape, e.node);
   const std::vector<Range> rows = x.elements.viewed(view).unpacked();
   e.result.elements = {e.size(), Elements::Form::intervals};
   const Summation summation(e.setting, e.result.dtype);
-  const std::int64_t length = x.shape[axis];
+  const std::int64_t length = row_length(x.shape, e.node);
   std::vector<Range> sums;
   std::int64_t index = 0;
   for_each_position(view, [&](std::int64_t position) {
@@ -175,6 +177,16 @@ void scatter_add_rule(const Evaluation& e) {
 }
 
 }  // namespace
+
+Layout rows_of_reduction(const Shape& x, const Node& reduction) {
+  return Layout::dense(x).transposed(order_with_last(std::ssize(x), axes_of(reduction)));
+}
+
+std::int64_t row_length(const Shape& x, const Node& reduction) {
+  std::int64_t length = 1;
+  for (const std::int64_t axis : axes_of(reduction)) length *= x[axis];
+  return length;
+}
 
 Rules reduction_rules() {
   return {

@@ -11,11 +11,13 @@
 
 namespace opdiff {
 
+using Operands = std::span<const Ranges* const>;
+
 /// One node to evaluate, or some rows of it. `result` comes with its dtype and its shape.
 struct Evaluation {
   const Setting& setting;
   const Node& node;
-  std::span<const Ranges* const> operands;
+  Operands operands;
   Ranges& result;
 
   std::size_t size() const { return element_count(result.shape); }
@@ -30,14 +32,25 @@ Rules movement_rules();
 Rules reduction_rules();
 Rules matmul_rules();
 
-void cast_to_integer(const Evaluation& e);
+/// The rule of all in `elementwise_rules`, and of a cast to an integer or to bool.
+void function_rule(const Evaluation& e);
+
+/// `x` with the axes of this reduction or scan moved last, so that each result has one row.
+Layout rows_of_reduction(const Shape& x, const Node& reduction);
+std::int64_t row_length(const Shape& x, const Node& reduction);
+
+/// The axes before those of a matrix.
+inline Shape batch_of(const Shape& x) { return sizes_of(x, 0, std::ssize(x) - 2); }
+/// Which matrix of `x` belongs to each place in `batch`.
+inline Layout matrices_of(const Ranges& x, const Shape& batch) {
+  return Layout::dense(batch_of(x.shape)).broadcast_to(batch);
+}
 
 /// The sums of these terms for the `value`s of two operands of a `matmul`, as plain numbers.
 Ranges matrix_products(const Ranges& a, const Ranges& b, Product::Terms terms);
 
 /// The elementwise primitive `name` of the `value`s of one or two operands, as plain numbers.
-Elements function_values(std::string_view name, std::span<const Ranges* const> operands,
-                         const Shape& shape);
+Elements function_values(std::string_view name, Operands operands, const Shape& shape);
 
 /// Widens `y` by `factor` times the magnitude of `x`, which broadcasts to it, and by `least` or
 /// more where that is not zero.
@@ -61,7 +74,7 @@ struct Strip {
 
 /// Makes the ranges of a tensor of this shape, strip by strip, from up to three that broadcast to
 /// it.
-Elements by_strips(std::span<const Ranges* const> operands, const Shape& shape,
+Elements by_strips(Operands operands, const Shape& shape,
                    const std::function<void(const Strip&)>& make,
                    Elements::Form form = Elements::Form::intervals);
 

@@ -20,10 +20,8 @@ bool is_separable(const Plan& plan, const Step& step, std::int64_t rows) {
     return false;
   }
   const Node& node = *step.node;
-  if (step.kind != Step::Kind::primitive || node.op->kind == Op::Kind::elementwise ||
-      node.name() == "broadcast") {
+  if (!step.is_primitive() || node.op->kind == Op::Kind::elementwise || step.is("broadcast"))
     return true;
-  }
   return has_rows(plan.inputs_of(step)[0]) &&
          (node.name() == "reshape" ||
           (node.op->kind == Op::Kind::reduction && !contains(node.attributes.integers("axes"), 0)));
@@ -34,10 +32,8 @@ bool is_separable(const Plan& plan, const Step& step, std::int64_t rows) {
 bool reads_by_rows(const Plan& plan, const Step& step, ValueId operand) {
   const Shape& result = plan.slots[step.output].type->shape;
   const Shape& shape = plan.slots[operand].type->shape;
-  const bool broadcasts =
-      step.kind == Step::Kind::addend ||
-      (step.kind == Step::Kind::primitive &&
-       (step.node->op->kind == Op::Kind::elementwise || step.node->name() == "broadcast"));
+  const bool broadcasts = step.kind == Step::Kind::addend || step.is("broadcast") ||
+                          (step.is_primitive() && step.node->op->kind == Op::Kind::elementwise);
   return !broadcasts || (shape.size() == result.size() && shape[0] == result[0]);
 }
 
@@ -63,8 +59,7 @@ Schedule::Schedule(const Plan& plan) : is_kept(plan.slots.size()) {
     const auto is_large = [&](ValueId id) {
       return is_tiled[id] || 8 * size_of_slot(id) > largest;
     };
-    const bool is_free = step.kind == Step::Kind::free_signs ||
-                         (step.kind == Step::Kind::primitive && step.node->name() == "reshape");
+    const bool is_free = step.kind == Step::Kind::free_signs || step.is("reshape");
     const bool worth_it = is_free ? is_tiled[inputs[0]]
                                   : is_large(step.output) || std::ranges::any_of(inputs, is_large);
     const bool tiled = worth_it && is_separable(plan, step, rows);

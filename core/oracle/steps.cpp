@@ -72,8 +72,7 @@ void add_winograd(const Step& step, Operands operands, Ranges& y) {
 /// Where only one element of a reduction may be the extreme one, it is.
 void settle_winners(const Step& step, const Ranges& x, Ranges& hits) {
   if (x.elements.planes().are_points() || x.elements.empty()) return;
-  std::int64_t length = 1;
-  for (const std::int64_t axis : step.node->attributes.integers("axes")) length *= x.shape[axis];
+  const std::int64_t length = row_length(x.shape, *step.node);
   std::vector<Range> ranges = hits.elements.unpacked();
   Shape rivals;
   std::int64_t seen = 0;
@@ -99,11 +98,8 @@ void settle_exact(const Step& step, Operands operands, Ranges& y) {
       !step.setting.contract->rounds_to_nearest || step.setting.contract->narrow_arithmetic) {
     return;
   }
-  const auto whole = [&](const Ranges* x) {
-    return x->elements.viewed(Layout::dense(x->shape).broadcast_to(y.shape));
-  };
-  const Elements a = whole(operands[0]);
-  const Elements b = whole(operands[1]);
+  const Elements a = operands[0]->broadcast_to(y.shape);
+  const Elements b = operands[1]->broadcast_to(y.shape);
   const Format& format = format_of(y.dtype);
   const auto is_moderate = [&](const Range& x) {
     return x.is_point() && std::abs(x.value) >= 0x1p-100 && std::abs(x.value) <= 0x1p100;
@@ -161,10 +157,8 @@ bool is_jump(const Step& step) {
   static const std::set<std::string_view> jumps{"equal",   "not_equal",     "less",  "less_equal",
                                                 "greater", "greater_equal", "floor", "ceil",
                                                 "round",   "truncate_mod",  "either"};
-  const Node& node = *step.node;
-  return step.kind == Step::Kind::primitive &&
-         (jumps.contains(node.name()) ||
-          (node.name() == "cast" && !is_float(step.graph->type(node.outputs[0]).dtype)));
+  if (step.is("cast")) return !is_float(step.graph->type(step.node->outputs[0]).dtype);
+  return step.is_primitive() && jumps.contains(step.node->name());
 }
 
 double rms_of(const Elements& x) {
@@ -178,14 +172,8 @@ double rms_of(const Elements& x) {
   return std::sqrt(squares / std::max(count, 1.0));
 }
 
-Layout rows_of_reduction(const Shape& x, const Node& reduction) {
-  const Attributes& a = reduction.attributes;
-  const Shape axes = a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")};
-  return Layout::dense(x).transposed(order_with_last(std::ssize(x), axes));
-}
-
 void take_step(const Step& step, Operands operands, Ranges& result) {
-  if (step.kind != Step::Kind::primitive) result.elements = operands.back()->elements;
+  if (!step.is_primitive()) result.elements = operands.back()->elements;
   switch (step.kind) {
     case Step::Kind::free_signs:
       return result.elements.free_signs();

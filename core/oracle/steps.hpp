@@ -6,8 +6,6 @@
 
 namespace opdiff {
 
-using Operands = std::span<const Ranges* const>;
-
 /// `result` comes with its dtype and its shape.
 void take_step(const Plan::Step& step, Operands operands, Ranges& result);
 
@@ -22,8 +20,5 @@ inline constexpr double sharp_share = 0x1p-5;
 
 /// The RMS of the finite `value`s.
 double rms_of(const Elements& x);
-
-/// `x` with the axes of this reduction moved last, so that each result has one row.
-Layout rows_of_reduction(const Shape& x, const Node& reduction);
 
 }  // namespace opdiff

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstring>
 
-#include "tensor/single.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -154,22 +153,14 @@ DType parse_dtype(std::string_view name) {
   throw Error(fmt::format("unknown dtype '{}'; opdiff has {}", name, fmt::join(names, ", ")));
 }
 
-void decode_all(DType dtype, const std::byte* from, std::span<double> to) {
-  const std::size_t done = dtype == DType::f32 && to.size() > 1 ? decode_vectors(from, to) : 0;
-  format_of(dtype).codec.decode(from + (done * sizeof(float)), to.subspan(done));
-}
-
-void encode_all(DType dtype, std::span<const double> from, std::byte* to) {
-  const std::size_t done = dtype == DType::f32 && from.size() > 1 ? encode_vectors(from, to) : 0;
-  format_of(dtype).codec.encode(from.subspan(done), to + (done * sizeof(float)));
-}
-
 double decode(DType dtype, const std::byte* from) {
   double value = 0;
-  decode_all(dtype, from, {&value, 1});
+  format_of(dtype).codec.decode(from, {&value, 1});
   return value;
 }
 
-void encode(DType dtype, double value, std::byte* to) { encode_all(dtype, {&value, 1}, to); }
+void encode(DType dtype, double value, std::byte* to) {
+  format_of(dtype).codec.encode({&value, 1}, to);
+}
 
 }  // namespace opdiff

@@ -1,4 +1,4 @@
-#include "tensor/single.hpp"
+// Dense runs to and from f64. Those of f32 go in whole vectors, as far as they can.
 
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE
@@ -10,6 +10,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::HWY_NAMESPACE {
 
+/// Each of these two gives how many elements it has done.
 std::size_t decode_vectors(const std::byte* from, std::span<double> to) {
   std::size_t i = 0;
   for (; i + width <= to.size(); i += width)
@@ -35,12 +36,16 @@ namespace opdiff {
 HWY_EXPORT(decode_vectors);
 HWY_EXPORT(encode_vectors);
 
-std::size_t decode_vectors(const std::byte* from, std::span<double> to) {
-  return HWY_DYNAMIC_DISPATCH(decode_vectors)(from, to);
+void decode_all(DType dtype, const std::byte* from, std::span<double> to) {
+  std::size_t done = 0;
+  if (dtype == DType::f32 && to.size() > 1) done = HWY_DYNAMIC_DISPATCH(decode_vectors)(from, to);
+  format_of(dtype).codec.decode(from + (done * sizeof(float)), to.subspan(done));
 }
 
-std::size_t encode_vectors(std::span<const double> from, std::byte* to) {
-  return HWY_DYNAMIC_DISPATCH(encode_vectors)(from, to);
+void encode_all(DType dtype, std::span<const double> from, std::byte* to) {
+  std::size_t done = 0;
+  if (dtype == DType::f32 && from.size() > 1) done = HWY_DYNAMIC_DISPATCH(encode_vectors)(from, to);
+  format_of(dtype).codec.encode(from.subspan(done), to + (done * sizeof(float)));
 }
 
 }  // namespace opdiff

@@ -1,6 +1,5 @@
 #include "oracle/noise/ensemble.hpp"
 
-#include "graph/op.hpp"
 #include "oracle/noise/draws.hpp"
 #include "oracle/noise/members.hpp"
 #include "tensor/random.hpp"
@@ -21,10 +20,9 @@ class Ensemble {
     for (const ValueId slot : plan_.operands) ++uses_[slot];
     for (const ValueId slot : wanted_) ++uses_[slot];
     find_readers();
+    const std::size_t count = std::min(inputs.size(), graph.inputs().size());
     for (ValueId slot = 0; slot < sources_.size(); ++slot) {
-      const Tensor* given = slot < std::min(inputs.size(), graph.inputs().size())
-                                ? &inputs[slot]
-                                : plan_.slots[slot].constant;
+      const Tensor* given = slot < count ? &inputs[slot] : plan_.slots[slot].constant;
       if (given == nullptr) continue;
       sources_[slot] = source_of_input(*given, contract_);
       given_.push_back(slot);
@@ -52,12 +50,9 @@ class Ensemble {
   /// and need not be estimated.
   void find_readers() {
     for (auto step = plan_.steps.rbegin(); step != plan_.steps.rend(); ++step) {
-      const bool passes_on =
-          step->kind == Plan::Step::Kind::primitive
-              ? step->node->op->kind == Op::Kind::movement || step->node->name() == "select"
-              : step->kind != Plan::Step::Kind::winner;
+      const bool only_last = !step->is_primitive() && step->kind != Plan::Step::Kind::winner;
+      const bool passes_on = only_last || step->only_moves();
       const std::span<const ValueId> inputs = plan_.inputs_of(*step);
-      const bool only_last = step->kind != Plan::Step::Kind::primitive && passes_on;
       for (const ValueId slot : only_last ? inputs.last(1) : inputs)
         is_read_[slot] = is_read_[slot] || !passes_on || is_read_[step->output];
     }

@@ -22,20 +22,16 @@ double deviation(double own, double right) { return own == right ? 0 : own - rig
 class Input {
  public:
   Input(const Passage& p, std::size_t index)
-      : right_(spread_out(*p.right[index], p.result.shape)),
+      : right_(p.right[index]->broadcast_to(p.result.shape)),
         own_(numbers_of(*p.own[index]) == numbers_of(*p.right[index])
                  ? right_
-                 : spread_out(*p.own[index], p.result.shape)) {}
+                 : p.own[index]->broadcast_to(p.result.shape)) {}
 
   double right(std::size_t i) const { return numbers_of(right_)[i]; }
   double own(std::size_t i) const { return numbers_of(own_)[i]; }
   double off(std::size_t i) const { return deviation(own(i), right(i)); }
 
  private:
-  static Elements spread_out(const Ranges& x, const Shape& shape) {
-    return x.elements.viewed(Layout::dense(x.shape).broadcast_to(shape));
-  }
-
   Elements right_;
   Elements own_;
 };
@@ -217,12 +213,8 @@ struct Rows {
   explicit Rows(const Passage& p)
       : view(rows_of_reduction(p.own[0]->shape, *p.step.node)),
         right(p.right[0]->elements.viewed(view)),
-        own(p.own[0]->elements.viewed(view)) {
-    const Attributes& a = p.step.node->attributes;
-    for (const std::int64_t axis :
-         a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")})
-      length *= p.own[0]->shape[axis];
-  }
+        own(p.own[0]->elements.viewed(view)),
+        length(row_length(p.own[0]->shape, *p.step.node)) {}
 
   double off(std::size_t i) const { return deviation(numbers_of(own)[i], numbers_of(right)[i]); }
 
@@ -240,7 +232,7 @@ struct Rows {
   Layout view;
   Elements right;
   Elements own;
-  std::size_t length = 1;
+  std::size_t length;
 };
 
 template <class Join>
@@ -320,18 +312,25 @@ Elements scan(const Passage& p) {
   return y;
 }
 
+/// The second operand, with NaN for each index that is not the right one.
+Ranges sure_indices(const Passage& p) {
+  Ranges x{p.own[1]->dtype, p.own[1]->shape, values_of(p.own[1]->elements)};
+  for (std::size_t i = 0; i < x.elements.size(); ++i) {
+    if (numbers_of(x)[i] != numbers_of(*p.right[1])[i]) numbers_of(x)[i] = not_a_number;
+  }
+  return x;
+}
+
 Elements scatter(const Passage& p) {
-  const Input indices({p.step, p.right, p.own, *p.own[1], p.key}, 1);
-  const std::size_t count = p.own[1]->elements.size();
+  const Elements indices = sure_indices(p).elements;
+  const std::size_t count = indices.size();
   const std::int64_t axis = p.step.node->attributes.integer("axis");
   const std::int64_t size = p.result.shape[axis];
   const std::size_t inner = element_count(sizes_of(p.result.shape, axis + 1));
-  Elements y = each_result(p, [&](std::size_t i, double) { return numbers_of(*p.own[0])[i]; });
+  Elements y = values_of(p.own[0]->elements);
   const double* updates = numbers_of(*p.own[2]);
   for (std::size_t row = 0; row * inner < p.own[2]->elements.size(); ++row) {
-    const std::int64_t place = indices.off(row % count) == 0
-                                   ? place_of(Range::exactly(indices.own(row % count)), size)
-                                   : -1;
+    const std::int64_t place = place_of(indices[row % count], size);
     if (place < 0) return each_result(p, [](std::size_t, double) { return not_a_number; });
     double* to = numbers_of(y) + (((row / count * size) + place) * inner);
     for (std::size_t j = 0; j < inner; ++j) to[j] += updates[(row * inner) + j];
@@ -341,20 +340,11 @@ Elements scatter(const Passage& p) {
 
 Elements move(const Passage& p) {
   std::vector<const Ranges*> operands(p.own.begin(), p.own.end());
-  Ranges indices;
-  if (operands.size() == 2) {
-    const Passage of_indices{p.step, p.right, p.own, *p.own[1], p.key};
-    const Input x(of_indices, 1);
-    indices = {p.own[1]->dtype, p.own[1]->shape,
-               each_result(of_indices, [&](std::size_t i, double) {
-                 return x.off(i) == 0 ? x.own(i) : not_a_number;
-               })};
-    operands[1] = &indices;
-  }
+  const Ranges indices = operands.size() == 2 ? sure_indices(p) : Ranges{};
+  if (operands.size() == 2) operands[1] = &indices;
   Ranges y{p.result.dtype, p.result.shape};
   (*p.step.rule)({p.step.setting, *p.step.node, operands, y});
-  if (y.elements.planes().are_points()) return y.elements;
-  return each_result(p, [&](std::size_t i, double) { return numbers_of(y)[i]; });
+  return y.elements.planes().are_points() ? y.elements : values_of(y.elements);
 }
 
 using MemberRule = Elements (*)(const Passage&);
@@ -392,7 +382,7 @@ const std::map<std::string_view, MemberRule> member_rules{
 
 Elements pass_through(const Passage& p) {
   if (p.step.kind == Plan::Step::Kind::winner) return mark_winners(p);
-  if (p.step.kind != Plan::Step::Kind::primitive) return p.own.back()->elements;
+  if (!p.step.is_primitive()) return p.own.back()->elements;
   const Node& node = *p.step.node;
   if (node.op->kind == Op::Kind::movement) return move(p);
   if (node.name() == "div" && !is_float(p.result.dtype)) {

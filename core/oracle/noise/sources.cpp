@@ -3,7 +3,6 @@
 
 #include "oracle/noise/sources.hpp"
 
-#include "graph/op.hpp"
 #include "oracle/noise/draws.hpp"
 #include "oracle/summation.hpp"
 
@@ -18,12 +17,6 @@ constexpr double f64_coarsening = 0x1p12;
 constexpr double deviations_of_a_bound = 5;
 /// Kernels that keep 16-bit sums most often keep only those of a few parts so, as split-K does.
 constexpr double usual_narrow_sums = 64;
-
-Elements values_of(const Elements& x) {
-  Elements copy = Elements::numbers(x.size());
-  std::copy_n(numbers_of(x), x.size(), numbers_of(copy));
-  return copy;
-}
 
 /// Numbers as the rules take them. They compute in f32 where the tensor is narrower.
 Ranges as_points(const Ranges& x, bool widens) {
@@ -55,10 +48,8 @@ void scale(Elements& x, double factor) {
 
 /// Whether a primitive's result is one of its operands, or a whole number near one.
 bool keeps_its_dtype_exactly(const Step& step) {
-  static const std::set<std::string_view> choices{"select",  "neg", "abs", "minimum",
-                                                  "maximum", "max", "min"};
-  return step.node->op->kind == Op::Kind::movement || choices.contains(step.node->name()) ||
-         is_jump(step);
+  static const std::set<std::string_view> choices{"neg", "abs", "minimum", "maximum", "max", "min"};
+  return step.only_moves() || choices.contains(step.node->name()) || is_jump(step);
 }
 
 /// The drift of real sums, for the rows whose first sums drift more than chance explains. Only
@@ -67,12 +58,9 @@ bool keeps_its_dtype_exactly(const Step& step) {
 void add_drift(Operands x, const Format& format, double truncation, NoiseSource& source) {
   constexpr std::size_t sample = 16;
   const Shape& shape = source.right.shape;
-  const Shape batch = sizes_of(shape, 0, std::ssize(shape) - 2);
-  const auto matrices = [&](const Ranges& of) {
-    return Layout::dense(sizes_of(of.shape, 0, std::ssize(of.shape) - 2)).broadcast_to(batch);
-  };
-  const Layout lefts = matrices(*x[0]);
-  const Layout rights = matrices(*x[1]);
+  const Shape batch = batch_of(shape);
+  const Layout lefts = matrices_of(*x[0], batch);
+  const Layout rights = matrices_of(*x[1], batch);
   const std::size_t m = shape[batch.size()];
   const std::size_t k = x[0]->shape.back();
   const std::size_t n = shape.back();
@@ -152,9 +140,8 @@ NoiseSource source_of_product(const Step& step, Operands x, DType dtype) {
 /// How a step's interval divides into noise.
 void weigh(const Step& step, DType dtype, NoiseSource& source) {
   const Contract& contract = *step.setting.contract;
-  const bool is_primitive = step.kind == Step::Kind::primitive;
   const auto terms =
-      static_cast<double>(is_primitive ? terms_of(*step.graph, *step.node) : step.terms);
+      static_cast<double>(step.is_primitive() ? terms_of(*step.graph, *step.node) : step.terms);
   if (step.kind == Step::Kind::allowance) {
     source.own = source.shared = 0.7;
     return;
@@ -177,7 +164,7 @@ void weigh(const Step& step, DType dtype, NoiseSource& source) {
 /// A factor may be distributed over `x - statistic`, which rounds `x` once more.
 void add_centring(const Ranges& x, NoiseSource& source) {
   if (source.size.empty()) source.size = Elements::zeros(source.right.elements.size());
-  const Elements all = x.elements.viewed(Layout::dense(x.shape).broadcast_to(source.right.shape));
+  const Elements all = x.broadcast_to(source.right.shape);
   const double u = format_of(compute_type(x.dtype)).unit_roundoff;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const double magnitude = std::abs(numbers_of(all)[i]);
@@ -186,8 +173,7 @@ void add_centring(const Ranges& x, NoiseSource& source) {
 }
 
 NoiseSource source_of_interval(Step step, Operands right, bool are_exact, const Type& type) {
-  const bool is_primitive = step.kind == Step::Kind::primitive;
-  const bool converts = is_primitive && step.node->name() == "cast";
+  const bool converts = step.is("cast");
   // The rules would round an operand that is a point, and not those that its members stand for.
   const bool widens = !(converts && are_exact) && step.kind != Step::Kind::allowance;
   if (widens && !converts && is_half(type.dtype)) step.setting.f32_means = type.dtype;
@@ -207,16 +193,22 @@ NoiseSource source_of_interval(Step step, Operands right, bool are_exact, const 
     take_step(step, operands, result);
   }
 
-  NoiseSource source{
-      {type.dtype, type.shape, is_primitive ? values_of(result.elements) : right.back()->elements}};
+  NoiseSource source{{type.dtype, type.shape,
+                      step.is_primitive() ? values_of(result.elements) : right.back()->elements}};
   // `either` has a rule of its own for the members.
-  if (!is_primitive || step.node->name() != "either") source.size = radii_of(result.elements);
-  if (step.centres && is_primitive && is_float(type.dtype)) add_centring(*right[0], source);
+  if (!step.is("either")) source.size = radii_of(result.elements);
+  if (step.centres && step.is_primitive() && is_float(type.dtype)) add_centring(*right[0], source);
   weigh(step, type.dtype, source);
   return source;
 }
 
 }  // namespace
+
+Elements values_of(const Elements& x) {
+  Elements copy = Elements::numbers(x.size());
+  std::copy_n(numbers_of(x), x.size(), numbers_of(copy));
+  return copy;
+}
 
 NoiseSource source_of_input(const Tensor& values, const Contract& contract) {
   Ranges x = exactly(values);
@@ -230,23 +222,21 @@ NoiseSource source_of_input(const Tensor& values, const Contract& contract) {
 }
 
 NoiseSource source_of_step(const Step& step, Operands right, bool are_exact, const Type& type) {
-  const bool is_primitive = step.kind == Step::Kind::primitive;
   NoiseSource source;
   if (step.kind == Step::Kind::free_signs || step.kind == Step::Kind::narrowing ||
       step.kind == Step::Kind::winner) {
     source.right = *right.back();
-  } else if (is_primitive && step.node->name() == "matmul") {
+  } else if (step.is("matmul")) {
     source = source_of_product(step, right, type.dtype);
   } else {
     source = source_of_interval(step, right, are_exact, type);
   }
   if (step.kind == Step::Kind::narrowing) source.rounded_to = step.narrow;
-  if (is_primitive && compute_type(type.dtype) != type.dtype && !keeps_its_dtype_exactly(step) &&
-      !(step.node->name() == "cast" && are_exact)) {
+  if (step.is_primitive() && compute_type(type.dtype) != type.dtype &&
+      !keeps_its_dtype_exactly(step) && !(step.node->name() == "cast" && are_exact)) {
     source.rounded_to = type.dtype;
   }
-  source.is_exact = are_exact && source.size.empty() && !source.rounded_to &&
-                    !(is_primitive && step.node->name() == "either");
+  source.is_exact = are_exact && source.size.empty() && !source.rounded_to && !step.is("either");
   return source;
 }
 

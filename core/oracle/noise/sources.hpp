@@ -8,6 +8,8 @@ namespace opdiff {
 
 inline double* numbers_of(const Elements& x) { return x.planes().value; }
 inline double* numbers_of(const Ranges& x) { return x.elements.planes().value; }
+/// A copy of the `value`s alone, as plain numbers.
+Elements values_of(const Elements& x);
 
 struct NoiseSource {
   Ranges right;
