@@ -1,10 +1,9 @@
 // Plain loops in each dtype's own precision, on the C library's functions. It shares no
 // arithmetic with the oracle, which computes in f64 on SLEEF.
 
-#include "opdiff/backend.hpp"
-#include "contract/contracts.hpp"
-
+#include "backend/operands.hpp"
 #include "backends/cpu/view.hpp"
+#include "contract/contracts.hpp"
 
 namespace opdiff::cpu {
 namespace {
@@ -30,13 +29,8 @@ class Interpreter : public Executable {
   void run(std::span<Buffer* const> buffers) override {
     const Graph& graph = program_.graph;
     std::vector<View> views(graph.types().size());
-    const auto bind = [&](ValueId id, const Argument& argument) {
-      views[id] = {graph.type(id).dtype, argument.layout,
-                   HostBackend::memory(*buffers[argument.buffer]).data()};
-    };
-    for (ValueId id = 0; id < program_.inputs.size(); ++id) bind(id, program_.inputs[id]);
-    for (std::size_t i = 0; i < program_.outputs.size(); ++i)
-      bind(graph.outputs()[i], program_.outputs[i]);
+    for (const auto& [id, x] : locate(program_))
+      views[id] = {x.dtype, x.layout, HostBackend::memory(*buffers[x.buffer]).data()};
 
     std::vector<std::vector<std::byte>> temporaries;
     for (const Node& node : graph.nodes()) {

@@ -2,8 +2,6 @@
 
 // Reading and writing a tensor in any layout, as float, double or int64_t.
 
-#include <cstring>
-
 #include "opdiff/graph.hpp"
 #include "tensor/number.hpp"
 #include "tensor/walk.hpp"

@@ -23,15 +23,11 @@ const Library& cudnn() {
   return library;
 }
 
-struct NotSupported : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 void check_cudnn(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   const std::string text =
       fmt::format("{} returned {}", call, OPDIFF_IMPORT(cudnn(), cudnnGetErrorString)(status));
-  if (text.find("NOT_SUPPORTED") != std::string::npos) throw NotSupported(text);
+  if (text.find("NOT_SUPPORTED") != std::string::npos) throw Refusal(text);
   throw std::runtime_error(text);
 }
 
@@ -61,23 +57,14 @@ class CudnnRunner : public Work {
       CUDNN(cudnnSetTensorNdDescriptor, d_.back(), types.at(x.where.dtype),
             static_cast<int>(x.sizes.size()), x.sizes.data(), x.strides.data());
     }
-    switch (plan_.family) {
-      case CudnnPlan::Family::activation:
-        call_ = activation();
-        break;
-      case CudnnPlan::Family::softmax:
-        call_ = softmax();
-        break;
-      case CudnnPlan::Family::convolution:
-        call_ = convolution();
-        break;
-      case CudnnPlan::Family::pooling:
-        call_ = pooling();
-        break;
-      case CudnnPlan::Family::batch_norm:
-        call_ = batch_norm();
-        break;
-    }
+    using Family = CudnnPlan::Family;
+    const std::map<Family, Call (CudnnRunner::*)()> makers{
+        {Family::activation, &CudnnRunner::activation},
+        {Family::softmax, &CudnnRunner::softmax},
+        {Family::convolution, &CudnnRunner::convolution},
+        {Family::pooling, &CudnnRunner::pooling},
+        {Family::batch_norm, &CudnnRunner::batch_norm}};
+    call_ = (this->*makers.at(plan_.family))();
   }
 
   void start(std::vector<std::byte*> buffers) override {
@@ -298,7 +285,7 @@ MaybeWork Cudnn::compile(const Program& program) {
     auto work = std::make_unique<CudnnRunner>(std::get<CudnnPlan>(std::move(plan)), handle, lane_);
     try_out(*work, program, lane_);
     return work;
-  } catch (const NotSupported& refusal) {
+  } catch (const Refusal& refusal) {
     return Declined{refusal.what()};
   }
 }

@@ -1,7 +1,5 @@
 // Runs a plan: kernels through NVRTC, and matrix products through cuBLAS.
 
-#include <fmt/format.h>
-
 #include "backends/cuda/lane.hpp"
 #include "backends/kernels/plan.hpp"
 
@@ -46,12 +44,7 @@ class PlanRunner : public Work {
   std::string library() const override { return plan_.libraries("cuBLAS"); }
 
   std::map<std::string, std::string> artifacts() const override {
-    std::map<std::string, std::string> files;
-    for (std::size_t i = 0; i < built_.size(); ++i) {
-      files[fmt::format("kernel{}.cu", i)] = built_[i]->source;
-      files[fmt::format("kernel{}.log", i)] = built_[i]->log;
-    }
-    return files;
+    return kernels::artifacts_of(built_, ".cu");
   }
 
  private:

@@ -88,10 +88,4 @@ cublasHandle_t Lane::cublas() {
   return handle;
 }
 
-std::vector<std::byte*> addresses_of(std::span<Buffer* const> buffers) {
-  std::vector<std::byte*> addresses;
-  for (Buffer* buffer : buffers) addresses.push_back(own(*buffer).memory.get());
-  return addresses;
-}
-
 }  // namespace opdiff::cuda

@@ -71,13 +71,14 @@ struct DeviceBuffer : NativeBuffer {
 
 inline DeviceBuffer& own(Buffer& buffer) { return dynamic_cast<DeviceBuffer&>(buffer); }
 
-/// The start of each buffer.
-std::vector<std::byte*> addresses_of(std::span<Buffer* const> buffers);
-
 /// Work on a lane, which can also be started on bare addresses.
 class Work : public Executable {
  public:
-  void run(std::span<Buffer* const> buffers) final { start(addresses_of(buffers)); }
+  void run(std::span<Buffer* const> buffers) final {
+    std::vector<std::byte*> addresses;
+    for (Buffer* buffer : buffers) addresses.push_back(own(*buffer).memory.get());
+    start(std::move(addresses));
+  }
   virtual void start(std::vector<std::byte*> buffers) = 0;
 };
 

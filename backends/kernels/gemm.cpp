@@ -10,9 +10,7 @@ namespace {
 /// Libraries spread a batch over a grid axis, which ends here.
 constexpr std::int64_t largest_batch = 65535;
 
-TensorRef swapped(const TensorRef& x) {
-  return x.as(x.layout.transposed(order_with_last(x.rank(), {x.rank() - 2})));
-}
+TensorRef swapped(const TensorRef& x) { return x.with_last({x.rank() - 2}); }
 
 /// The leading dimension, if each column is contiguous. The stride of an axis of size 1 is unused.
 std::optional<std::int64_t> leading_of(const TensorRef& x) {

@@ -14,10 +14,6 @@ constexpr std::size_t longest_chain = 24;
 
 std::int64_t groups_for(std::int64_t items) { return (items + lanes - 1) / lanes; }
 
-TensorRef with_last(const TensorRef& x, const Shape& axes) {
-  return x.as(x.layout.transposed(order_with_last(x.rank(), axes)));
-}
-
 class Planner {
  public:
   using Method = void (Planner::*)(const Node&);
@@ -135,7 +131,7 @@ class Planner {
   }
 
   void reduce(const Node& node) {
-    const TensorRef terms = with_last(operand(node, 0), node.attributes.integers("axes"));
+    const TensorRef terms = operand(node, 0).with_last(node.attributes.integers("axes"));
     const TensorRef& result = storage_of(node.outputs[0]);
     if (result.count() == 0) return;
     const std::map<std::string, std::array<const char*, 2>> joins{
@@ -159,8 +155,8 @@ class Planner {
 
   void cumsum(const Node& node) {
     const Shape axis{node.attributes.integer("axis")};
-    const TensorRef terms = with_last(operand(node, 0), axis);
-    const TensorRef sums = with_last(storage_of(node.outputs[0]), axis);
+    const TensorRef terms = operand(node, 0).with_last(axis);
+    const TensorRef sums = storage_of(node.outputs[0]).with_last(axis);
     const std::int64_t length = terms.shape().back();
     if (length > 0)
       launch_each("cumsum", terms.dtype, {terms, sums}, {terms.count() / length, length});

@@ -32,4 +32,15 @@ struct Plan {
 std::variant<Plan, Declined> make_plan(const Program& program,
                                        const std::vector<DType>& blas_dtypes, bool fuses = true);
 
+/// The source and the build log of each of a plan's kernels, by the name of its file.
+std::map<std::string, std::string> artifacts_of(const auto& built, const char* extension) {
+  std::map<std::string, std::string> files;
+  for (std::size_t i = 0; i < built.size(); ++i) {
+    const std::string stem = "kernel" + std::to_string(i);
+    files[stem + extension] = built[i]->source;
+    files[stem + ".log"] = built[i]->log;
+  }
+  return files;
+}
+
 }  // namespace opdiff::kernels

@@ -66,11 +66,9 @@ class OneDnnBackend : public HostBackend {
   Description describe() const override {
     const dnnl::version_t& version = *dnnl::version();
     const std::string isa = dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
-    Description description{
-        .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
-        .isa = isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0)};
-    description.contract = shipped_contract("onednn");
-    return description;
+    return {.version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
+            .isa = isa.substr(isa.starts_with("cpu_isa_") ? 8 : 0),
+            .contract = shipped_contract("onednn")};
   }
 
   Compiled compile(const Program& program) override {

@@ -33,6 +33,11 @@ TensorRef with_shape(const TensorRef& x, const Shape& shape) {
   return x.as(*layout);
 }
 
+void refuse_i32(const TensorRef& x) {
+  if (x.dtype == DType::i32)
+    throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
+}
+
 void Chain::add(const dnnl::primitive_desc_base& descriptor, std::vector<Binding> bindings) {
   bindings.insert(bindings.end(), post_bindings.begin(), post_bindings.end());
   post_bindings.clear();

@@ -11,17 +11,13 @@ namespace opdiff::onednn {
 
 inline constexpr auto training = dnnl::prop_kind::forward_training;
 
-/// Thrown while building, for what oneDNN has no way to say.
-struct Refusal : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 /// The tensor's own sizes and strides. Rank 0 becomes one element.
 dnnl::memory::desc describe(const TensorRef& x);
 /// With axes of size 1 put in front, since oneDNN's operands all have one rank.
 TensorRef with_rank(const TensorRef& x, std::int64_t rank);
 /// With another shape. It refuses where strides cannot say so.
 TensorRef with_shape(const TensorRef& x, const Shape& shape);
+void refuse_i32(const TensorRef& x);
 
 /// One argument of a primitive: a tensor of the program, or memory of the chain's own.
 struct Binding {

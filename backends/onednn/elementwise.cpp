@@ -47,11 +47,6 @@ Eltwise with_attributes(Eltwise op, const Attributes& a) {
   return op;
 }
 
-void refuse_i32(const TensorRef& x) {
-  if (x.dtype == DType::i32)
-    throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
-}
-
 void eltwise(Chain& chain, const Tensors& t, const Eltwise& op) {
   refuse_i32(t[0]);
   chain.add(

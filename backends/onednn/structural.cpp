@@ -8,8 +8,7 @@ namespace {
 
 Builder reduction(dnnl::algorithm algorithm) {
   return [algorithm](Chain& chain, const Tensors& t, const Attributes& a) {
-    if (t[0].dtype == DType::i32)
-      throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
+    refuse_i32(t[0]);
     const TensorRef y = with_shape(t[1], reduced_shape(t[0].shape(), a.integers("axes")));
     chain.add(
         dnnl::reduction::primitive_desc(chain.engine, algorithm, describe(t[0]), describe(y), 0, 0),
@@ -81,9 +80,7 @@ void matmul(Chain& chain, const Tensors& t, const Attributes& a) {
   const TensorRef& c = t.back();
   const auto operand = [&](const TensorRef& x, const char* flag) {
     const bool swapped = a.entries().contains(flag) && a.integer(flag) != 0;
-    return with_rank(
-        swapped ? x.as(x.layout.transposed(order_with_last(x.rank(), {x.rank() - 2}))) : x,
-        c.rank());
+    return with_rank(swapped ? x.with_last({x.rank() - 2}) : x, c.rank());
   };
   std::vector<Binding> bindings{{DNNL_ARG_SRC, operand(t[0], "transpose_a")},
                                 {DNNL_ARG_WEIGHTS, operand(t[1], "transpose_b")},

@@ -88,12 +88,7 @@ class PlanRunner : public Executable {
   std::string library() const override { return plan_.libraries("CLBlast"); }
 
   std::map<std::string, std::string> artifacts() const override {
-    std::map<std::string, std::string> files;
-    for (std::size_t i = 0; i < built_.size(); ++i) {
-      files[fmt::format("kernel{}.cl", i)] = built_[i]->source;
-      files[fmt::format("kernel{}.log", i)] = built_[i]->log;
-    }
-    return files;
+    return kernels::artifacts_of(built_, ".cl");
   }
 
  private:

@@ -1,7 +1,5 @@
 #include "backend/operands.hpp"
 
-#include "tensor/walk.hpp"
-
 namespace opdiff {
 
 std::map<ValueId, TensorRef> locate(const Program& program) {

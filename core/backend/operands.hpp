@@ -3,6 +3,7 @@
 // For backends: where each value of a program lies.
 
 #include "opdiff/backend.hpp"
+#include "tensor/walk.hpp"
 
 namespace opdiff {
 
@@ -19,6 +20,15 @@ struct TensorRef {
   /// The bytes from the start of its buffer to its last element.
   std::size_t extent_in_bytes() const { return layout.extent() * size_of(dtype); }
   TensorRef as(Layout other) const { return {dtype, std::move(other), buffer}; }
+  /// With `axes` after all the others.
+  TensorRef with_last(const Shape& axes) const {
+    return as(layout.transposed(order_with_last(rank(), axes)));
+  }
+};
+
+/// Thrown while compiling, for what a library cannot do. The backend then declines the program.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 /// The inputs and outputs of `program`, by their ids.

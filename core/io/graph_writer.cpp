@@ -1,13 +1,12 @@
-#include <cstring>
-#include <fstream>
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "graph/rebuild.hpp"
 #include "io/graph_reader.hpp"
+#include "io/output_file.hpp"
 #include "opdiff/graph_file.hpp"
-#include "tensor/number.hpp"
-#include "tensor/text.hpp"
 
 namespace opdiff {
 namespace {
@@ -76,7 +75,7 @@ void save_graph(const Graph& graph, const std::filesystem::path& file) {
       "{}\n}}\n",
       graph_format, inputs, nodes, Json(picked(names, graph.outputs())).dump());
   stream.close();
-  require(stream.good(), "cannot write {}: {}", file.string(), std::strerror(errno));
+  if (!stream.good()) cannot_write(file);
 }
 
 }  // namespace opdiff

@@ -31,13 +31,6 @@ class Watcher {
   std::vector<std::set<std::string>> open_;
 };
 
-std::ifstream opened(const std::filesystem::path& file) {
-  std::ifstream stream(file);
-  if (!stream) throw Error(std::strerror(errno));
-  require(!std::filesystem::is_directory(file), "it is a folder");
-  return stream;
-}
-
 /// Names the cause for two things that other programs write, where the parser would only point.
 Json parsed_json(std::istream& stream, const Json::parser_callback_t& watch) {
   try {
@@ -57,9 +50,23 @@ Json parsed_json(std::istream& stream, const Json::parser_callback_t& watch) {
   }
 }
 
-[[noreturn]] void refuse_file(const std::string& name, const std::exception& error) {
-  const std::string cause = error.what();
-  throw Error(name + ": " + cause.substr(cause.starts_with("[json") ? cause.find(' ') + 1 : 0));
+/// An error gets the file's name in front, unless `watch` has put it there.
+Json read_json(const std::filesystem::path& file, const Json::parser_callback_t& watch,
+               std::uintmax_t max_bytes = UINTMAX_MAX) {
+  try {
+    std::ifstream stream(file);
+    if (!stream) throw Error(std::strerror(errno));
+    require(!std::filesystem::is_directory(file), "it is a folder");
+    std::error_code no_size;  // a pipe has none
+    require(std::filesystem::file_size(file, no_size) <= max_bytes || no_size,
+            "it is larger than the limit of {} MiB", max_bytes >> 20);
+    return parsed_json(stream, watch);
+  } catch (const std::exception& error) {
+    const std::string cause = error.what();
+    if (cause.starts_with(file.string() + ":")) throw;
+    throw Error(file.string() + ": " +
+                cause.substr(cause.starts_with("[json") ? cause.find(' ') + 1 : 0));
+  }
 }
 
 void check_format(const JsonPlace& place, int newest) {
@@ -100,7 +107,6 @@ void JsonPlace::allow_keys(const std::vector<std::string>& allowed) const {
 
 bool JsonPlace::is_list() const { return value_->is_array(); }
 bool JsonPlace::is_text() const { return value_->is_string(); }
-
 bool JsonPlace::is_number() const { return value_->is_number(); }
 
 std::vector<JsonPlace> JsonPlace::items() const {
@@ -151,15 +157,7 @@ std::uint64_t JsonPlace::bits() const {
 }
 
 JsonFile::JsonFile(const std::filesystem::path& file, int newest_format) : name_(file.string()) {
-  try {
-    std::ifstream stream = opened(file);
-    std::error_code no_size;  // a pipe has none
-    require(std::filesystem::file_size(file, no_size) <= max_bytes || no_size,
-            "it is larger than the limit of {} MiB", max_bytes >> 20);
-    root_ = std::make_shared<Json>(parsed_json(stream, Watcher{}));
-  } catch (const std::exception& error) {
-    refuse_file(name_, error);
-  }
+  root_ = std::make_shared<Json>(read_json(file, Watcher{}, max_bytes));
   check_format(top()["format"], newest_format);
 }
 
@@ -182,13 +180,7 @@ JsonFile::JsonFile(const std::filesystem::path& file, int newest_format, const s
     visit(parsed, {parsed, fmt::format("{}: {}[{}]", name_, list, items++)});
     return false;
   };
-  try {
-    std::ifstream stream = opened(file);
-    root_ = std::make_shared<Json>(parsed_json(stream, watch));
-  } catch (const std::exception& error) {
-    if (std::string_view(error.what()).starts_with(name_ + ":")) throw;
-    refuse_file(name_, error);
-  }
+  root_ = std::make_shared<Json>(read_json(file, watch));
   check_format(top()["format"], newest_format);
 }
 

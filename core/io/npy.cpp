@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <cstring>
-#include <fstream>
 
+#include "io/output_file.hpp"
 #include "tensor/number.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
@@ -40,7 +40,7 @@ bool holds_bits_of(const NpyHeader& header, DType dtype) {
 }
 
 /// An empty array's other sizes are held to the limit too, since they make its strides.
-std::uint64_t data_bytes(const NpyHeader& header, std::uint64_t present) {
+void check_data_bytes(const NpyHeader& header, std::uint64_t present) {
   double reach = static_cast<double>(header.item_size);
   for (const std::int64_t size : header.shape) {
     reach *= static_cast<double>(std::max<std::int64_t>(size, 1));
@@ -53,15 +53,9 @@ std::uint64_t data_bytes(const NpyHeader& header, std::uint64_t present) {
           present);
   require(reach <= Array::max_bytes, "{} is larger than the limit of {} MiB", type,
           Array::max_bytes >> 20);
-  return present;
 }
 
-struct Start {
-  NpyHeader header;
-  std::uint64_t data_bytes = 0;
-};
-
-Start read_start(const ByteReader& read, std::uint64_t size) {
+NpyHeader read_header(const ByteReader& read, std::uint64_t size) {
   require(size > 0, "it is empty");
   const auto next = [&](std::uint64_t count) {
     require(count <= size, "it is truncated: its header needs {} more bytes, and {} are left",
@@ -82,19 +76,20 @@ Start read_start(const ByteReader& read, std::uint64_t size) {
   const std::string field = next(version[0] == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, field.data(), field.size());
-  const NpyHeader header = parse_npy_header(next(length));
-  return {header, data_bytes(header, size)};
+  NpyHeader header = parse_npy_header(next(length));
+  check_data_bytes(header, size);
+  return header;
 }
 
-Tensor read_elements(const ByteReader& read, const Start& start, DType dtype) {
+Tensor read_elements(const ByteReader& read, const NpyHeader& header, DType dtype) {
+  const std::uint64_t size = element_count(header.shape) * header.item_size;
   // The buffer grows with what arrives, since an archive may lie about a member's size.
   std::vector<std::byte> bytes;
-  while (bytes.size() < start.data_bytes) {
+  while (bytes.size() < size) {
     const std::size_t done = bytes.size();
-    bytes.resize(std::min(start.data_bytes, std::max<std::uint64_t>(4 * done, 1 << 20)));
+    bytes.resize(std::min(size, std::max<std::uint64_t>(4 * done, 1 << 20)));
     read(std::span(bytes).subspan(done));
   }
-  const NpyHeader& header = start.header;
   for (auto item = bytes.begin(); header.big_endian && item != bytes.end();
        item += header.item_size) {
     std::reverse(item, item + header.item_size);
@@ -122,14 +117,14 @@ Tensor narrowed(const Tensor& wide, DType dtype) {
   return narrow;
 }
 
-Tensor read_as(const ByteReader& read, const Start& start, DType dtype) {
-  if (holds_bits_of(start.header, dtype)) return read_elements(read, start, dtype);
-  require(numpy_lacks(dtype), "it holds {}, and the graph has {}", dtype_text(start.header),
+Tensor read_as(const ByteReader& read, const NpyHeader& header, DType dtype) {
+  if (holds_bits_of(header, dtype)) return read_elements(read, header, dtype);
+  require(numpy_lacks(dtype), "it holds {}, and the graph has {}", dtype_text(header),
           to_string(dtype));
-  require(holds_bits_of(start.header, DType::f32),
+  require(holds_bits_of(header, DType::f32),
           "it holds {}, and the graph has {}; save that as f32, or its bits as u{}",
-          dtype_text(start.header), to_string(dtype), 8 * size_of(dtype));
-  return narrowed(read_elements(read, start, DType::f32), dtype);
+          dtype_text(header), to_string(dtype), 8 * size_of(dtype));
+  return narrowed(read_elements(read, header, DType::f32), dtype);
 }
 
 }  // namespace
@@ -141,7 +136,8 @@ std::string read_text(const ByteReader& read, std::uint64_t count) {
 }
 
 Tensor read_data(const ByteReader& read, const NpyHeader& header, std::uint64_t size, DType dtype) {
-  return read_as(read, {header, data_bytes(header, size)}, dtype);
+  check_data_bytes(header, size);
+  return read_as(read, header, dtype);
 }
 
 void refuse_other_formats(std::string_view start) {
@@ -153,13 +149,13 @@ void refuse_other_formats(std::string_view start) {
 
 Array npy_array(const std::string& source, std::uint64_t size,
                 const std::function<ByteReader()>& open) {
-  const Shape shape = about(source, [&] { return read_start(open(), size).header.shape; });
+  const Shape shape = about(source, [&] { return read_header(open(), size).shape; });
   return {source, shape, [=](DType dtype) {
             return about(source, [&] {
               const ByteReader read = open();
-              const Start start = read_start(read, size);
-              require(start.header.shape == shape, "it changed while it was being read");
-              return read_as(read, start, dtype);
+              const NpyHeader header = read_header(read, size);
+              require(header.shape == shape, "it changed while it was being read");
+              return read_as(read, header, dtype);
             });
           }};
 }
@@ -178,7 +174,7 @@ void write_npy(const Tensor& tensor, const std::filesystem::path& file) {
          << static_cast<char>(header.size() >> 8) << header;
   stream.write(reinterpret_cast<const char*>(dense.storage().data()), std::ssize(dense.storage()));
   stream.close();
-  require(stream.good(), "cannot write {}: {}", file.string(), std::strerror(errno));
+  if (!stream.good()) cannot_write(file);
 }
 
 }  // namespace opdiff

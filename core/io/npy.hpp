@@ -2,10 +2,21 @@
 
 // The .npy format, from any stream of bytes.
 
+#include "io/about.hpp"
 #include "io/array.hpp"
-#include "io/npy_header.hpp"
 
 namespace opdiff {
+
+struct NpyHeader {
+  char kind = 'f';  ///< NumPy's letter: f, i, u, b, or V for raw bytes
+  std::int64_t item_size = 4;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+/// Reads the Python dictionary at the head of a .npy file. Throws `Error` with the cause.
+NpyHeader parse_npy_header(std::string_view text);
 
 /// Fills the span with the next bytes, or throws.
 using ByteReader = std::function<void(std::span<std::byte>)>;
@@ -23,15 +34,5 @@ Array npy_array(const std::string& source, std::uint64_t size,
 
 /// Throws `Error` if a file that starts with these bytes is known to be something else.
 void refuse_other_formats(std::string_view start);
-
-/// What `make` gives. An `Error` from it gets `source` in front.
-template <class Make>
-auto about(const std::string& source, Make make) {
-  try {
-    return make();
-  } catch (const Error& error) {
-    throw Error(source + ": " + error.what());
-  }
-}
 
 }  // namespace opdiff

@@ -1,9 +1,8 @@
-#include "io/npy_header.hpp"
-
 #include <algorithm>
 #include <charconv>
 #include <set>
 
+#include "io/npy.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {

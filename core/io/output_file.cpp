@@ -57,12 +57,11 @@ std::ostream& OutputFile::open() {
   return stream_;
 }
 
-const fs::path& OutputFile::close() {
+void OutputFile::close() {
   stream_.close();
   if (!stream_) cannot_write(path_);
   if (!draft_.empty() && fsync(*Descriptor(::open(draft_.c_str(), O_WRONLY))) != 0)
     cannot_write(path_);
-  return draft_;
 }
 
 void OutputFile::commit() {

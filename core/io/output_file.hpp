@@ -29,8 +29,8 @@ class OutputFile {
 
   /// Starts the draft, so that a run that is killed earlier leaves none.
   std::ostream& open();
-  /// Throws `Error` unless all of the draft is on the disk. Gives its path.
-  const std::filesystem::path& close();
+  /// Throws `Error` unless all of the draft is on the disk.
+  void close();
   /// After `close`: puts the draft in the file's place.
   void commit();
 

@@ -133,14 +133,8 @@ ExitCode run_fuzz(const Arguments& arguments) {
   run.start();
   Reached& reached = run.report.head.reached = nothing_reached();
   Bugs bugs(run, [&](const TrialEntry& entry) { return graphs.at(entry.place); });
-  std::int64_t made = 0;
-  const JobSource jobs = [&]() -> std::optional<Job> {
-    const std::int64_t number = spec.shard.number - 1 + (made * spec.shard.count);
-    if (count && number >= *count) return std::nullopt;
-    return Job{.number = number, .group = made++ / batch};
-  };
-  const Work work{fuzz_service, saved(spec.filter, run.report.is_wanted()), count, "graphs", jobs,
-                  seconds};
+  const std::string setup = saved(spec.filter, run.report.is_wanted());
+  const Work work{fuzz_service, setup, count, "graphs", {}, seconds, batch};
   run.work(work, [&](const Job& job, Records records) {
     const auto status = [](const auto& entry) { return entry.second.status; };
     const auto answered = std::ranges::find_if_not(records, is_lost, status);

@@ -116,10 +116,8 @@ void Run::work(const Work& work, const Listener& listener) {
   std::int64_t failed = 0;
   const auto count = [&](const Job& job, Records records) {
     ++done;
-    failed += std::ranges::any_of(records,
-                                  [](const auto& entry) { return is_failure(entry.second.status); })
-                  ? 1
-                  : 0;
+    const auto has_failed = [](const auto& entry) { return is_failure(entry.second.status); };
+    if (std::ranges::any_of(records, has_failed)) ++failed;
     listener(job, std::move(records));
   };
   const double earlier = journal_ ? journal_->replay(count) : 0;
@@ -131,10 +129,11 @@ void Run::work(const Work& work, const Listener& listener) {
   const auto seconds = [earlier, start = Clock::now()] {
     return earlier + std::chrono::duration<double>(Clock::now() - start).count();
   };
-  std::int64_t number = shard.number - 1;
+  std::int64_t made = 0;
   const JobSource numbered = [&]() -> std::optional<Job> {
+    const std::int64_t number = shard.number - 1 + (made * shard.count);
     if (work.count && number >= *work.count) return std::nullopt;
-    return Job{std::exchange(number, number + shard.count)};
+    return Job{.number = number, .group = made++ / work.batch};
   };
   const JobSource& all = work.jobs ? work.jobs : numbered;
   const auto next = [&]() -> std::optional<Job> {

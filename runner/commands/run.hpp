@@ -18,6 +18,7 @@ struct Work {
   /// jobs of other shards, and those that the journal has.
   JobSource jobs;
   std::optional<double> seconds;  ///< after which no job is started
+  std::int64_t batch = 1;         ///< how many of the default jobs go to a worker in one message
 };
 
 class Run {

@@ -20,6 +20,12 @@ struct EveryField {
   void unshown(auto&... all) { archive(all...); }
 };
 
+template <class Archive, class T>
+void visit_fields(Archive& archive, const T& x) {
+  EveryField<Archive> visitor{archive};
+  fields(visitor, const_cast<T&>(x));
+}
+
 template <class T, class... Types>
 concept OneOf = (std::same_as<T, Types> || ...);
 
@@ -28,8 +34,7 @@ template <class Archive,
                 Result, Stretch, Binade, Rejection, SweepFindings, Timing>
               T>
 void serialize(Archive& archive, T& x) {
-  EveryField<Archive> visitor{archive};
-  fields(visitor, x);
+  visit_fields(archive, x);
 }
 
 // Bins are most of an answer and of a journal, and most of their counts are small.
@@ -112,12 +117,6 @@ void load(cereal::BinaryInputArchive& archive, MaterialisedTrial& x) {
   std::string twin;
   serialize_trial(archive, x, twin);
   if (!twin.empty()) x.twin = std::make_shared<MaterialisedTrial>(loaded<MaterialisedTrial>(twin));
-}
-
-template <class Archive, class T>
-void visit_fields(Archive& archive, const T& x) {
-  EveryField<Archive> visitor{archive};
-  fields(visitor, const_cast<T&>(x));
 }
 
 void save(cereal::BinaryOutputArchive& archive, const Record& x) { visit_fields(archive, x); }

@@ -12,17 +12,12 @@ namespace {
 using Tensors = std::vector<TensorRef>;
 using Family = CudnnPlan::Family;
 
-struct Refusal : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 void need(bool condition, const char* what) {
   if (!condition) throw Refusal(std::string("cuDNN needs ") + what);
 }
 
 /// Axes of size 1 fill it up at the back.
 Described described(const TensorRef& x) {
-  need(x.count() > 0, "tensors that are not empty");
   need(x.rank() <= 5, "at most five axes");
   need(x.layout.extent() - x.layout.offset <= INT_MAX, "tensors of under 2^31 elements");
   Described result{x};

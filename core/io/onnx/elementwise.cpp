@@ -1,6 +1,5 @@
 #include "io/onnx/call.hpp"
 #include "io/onnx/integers.hpp"
-#include "tensor/number.hpp"
 
 namespace opdiff::onnx_import {
 namespace {
@@ -78,7 +77,7 @@ Value to_fp8(const Value& given, DType dtype, bool saturate) {
   const Value x = is_float(given.dtype()) ? wide(given) : cast(given, DType::f64);
   const Format& format = format_of(dtype);
   const Value inside = minimum(maximum(x, format.lowest), format.largest);
-  if (saturate || format_of(dtype).has_infinity) return cast(saturate ? inside : x, dtype);
+  if (saturate || format.has_infinity) return cast(saturate ? inside : x, dtype);
   // e4m3 has no infinity, and ONNX gives NaN for what would round past its largest number.
   const double edge = format.largest + (format.ulp(format.largest) / 2);
   return cast(select(abs(x) > edge, not_a_number, inside), dtype);

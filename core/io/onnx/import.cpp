@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "graph/rebuild.hpp"
+#include "io/about.hpp"
 #include "io/onnx/onnx.hpp"
 #include "io/onnx/support.hpp"
 
@@ -72,11 +73,7 @@ class Importer {
     add_inputs();
     std::vector<Values> stages;
     for (const Operation* operation : operations) {
-      try {
-        convert(*operation);
-      } catch (const std::exception& error) {
-        throw Error(fmt::format("{}: {}", operation->label, error.what()));
-      }
+      about<std::exception>(operation->label, [&] { convert(*operation); });
       Values& stage = stages.emplace_back();
       for (const std::string& name : operation->outputs) {
         if (!name.empty()) stage.push_back(scope_.at(name));
@@ -226,23 +223,15 @@ class Importer {
   Scope scope_;
 };
 
-/// ONNX's library throws exceptions of its own, and they too mean a bad file.
-template <class Work>
-auto naming(const std::filesystem::path& file, Work work) {
-  try {
-    return work();
-  } catch (const std::exception& error) {
-    throw Error(fmt::format("{}: {}", file.string(), error.what()));
-  }
-}
-
 }  // namespace
 }  // namespace onnx_import
 
 using namespace onnx_import;
 
+// ONNX's library throws exceptions of its own, and they too mean a bad file.
 OnnxModel::OnnxModel(const std::filesystem::path& file)
-    : model_(naming(file, [&] { return std::make_shared<const Model>(read_model(file)); })) {}
+    : model_(std::make_shared<const Model>(
+          about<std::exception>(file, [&] { return read_model(file); }))) {}
 
 std::vector<std::string> OnnxModel::inputs() const {
   std::vector<std::string> names;
@@ -296,7 +285,7 @@ std::vector<std::filesystem::path> OnnxModel::external_files() const {
 }
 
 OnnxGraph OnnxModel::import(const OnnxRequest& request) const {
-  return naming(model_->files.own, [&] {
+  return about<std::exception>(model_->files.own, [&] {
     return Importer(*model_, request).run(request.outputs.empty() ? outputs() : request.outputs);
   });
 }

@@ -1,7 +1,6 @@
 #include "io/onnx/integers.hpp"
 
 #include "graph/idioms.hpp"
-#include "tensor/number.hpp"
 
 namespace opdiff::onnx_import {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include "io/about.hpp"
 #include "io/onnx/model.hpp"
 
 namespace opdiff::onnx_import {

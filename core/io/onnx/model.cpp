@@ -56,13 +56,10 @@ Operation operation_of(onnx::NodeProto node, int opset, Files& files) {
                         ? fmt::format("the {} that makes '{}'", operation.type, node.output(0))
                         : fmt::format("'{}' ({})", node.name(), operation.type);
   for (const onnx::AttributeProto& attribute : node.attribute()) {
-    try {
+    about(fmt::format("{}: attribute '{}'", operation.label, attribute.name()), [&] {
       require(operation.attributes.emplace(attribute.name(), attribute_of(attribute, files)).second,
               "it is given twice");
-    } catch (const Error& error) {
-      throw Error(
-          fmt::format("{}: attribute '{}': {}", operation.label, attribute.name(), error.what()));
-    }
+    });
   }
   if (is_standard(node.domain())) node.clear_domain();
   if (operation.type != "Constant")
@@ -145,12 +142,10 @@ Model read_model(const std::filesystem::path& file) {
   for (const auto& value : graph.input()) model.inputs.push_back(port_of(value));
   for (const auto& value : graph.output()) model.outputs.push_back(port_of(value));
   for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
-    try {
+    about(fmt::format("initializer '{}'", tensor.name()), [&] {
       require(model.initializers.emplace(tensor.name(), tensor_of(tensor, model.files)).second,
               "it is given twice");
-    } catch (const Error& error) {
-      throw Error(fmt::format("initializer '{}': {}", tensor.name(), error.what()));
-    }
+    });
     const std::unique_ptr<std::string> freed(tensor.release_raw_data());
   }
   for (const auto& sparse : graph.sparse_initializer()) {

@@ -26,14 +26,14 @@ std::optional<Tensor> folded(const Value& value) {
   return right_values(ranges);
 }
 
-}  // namespace
-
 void check_size(const Shape& shape) {
   double count = 1;
   for (const std::int64_t size : shape) count *= std::max(static_cast<double>(size), 1.0);
   require(count <= max_elements, "the shape {} is over the limit of {} elements", to_string(shape),
           max_elements);
 }
+
+}  // namespace
 
 void Scope::insert(const std::string& name, Entry entry) {
   check_size(entry.value.shape());

@@ -2,17 +2,12 @@
 
 // The values of a model that is being imported, by name, and what is known of their elements.
 
-#include <set>
-
 #include "opdiff/graph.hpp"
 
 namespace opdiff::onnx_import {
 
 /// The oracle carries 32 bytes for each element.
 inline constexpr std::int64_t max_elements = std::int64_t{1} << 28;
-
-/// Throws `Error` unless a tensor of this shape is within the limits.
-void check_size(const Shape& shape);
 
 class Scope {
  public:

@@ -167,7 +167,7 @@ Attribute tensor_of(const Proto& proto, Files& files) {
 
 OnnxTensor read_onnx_tensor(const std::filesystem::path& file) {
   using namespace onnx_import;
-  try {
+  return about<std::exception>(file, [&]() -> OnnxTensor {
     Proto proto;
     parse(file, proto, "an ONNX tensor");
     // A sequence or an optional value parses too, with its elements in the place of a segment.
@@ -178,9 +178,7 @@ OnnxTensor read_onnx_tensor(const std::filesystem::path& file) {
     if (const auto* foreign = std::get_if<Foreign>(&tensor))
       throw Error(foreign->what + " is not supported");
     return {proto.name(), std::get<Tensor>(tensor)};
-  } catch (const std::exception& error) {
-    throw Error(fmt::format("{}: {}", file.string(), error.what()));
-  }
+  });
 }
 
 }  // namespace opdiff
