@@ -1,4 +1,4 @@
-#include "cases/catalogue.hpp"
+#include "cases/common.hpp"
 
 namespace opdiff {
 

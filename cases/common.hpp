@@ -2,8 +2,8 @@
 
 // The shapes, fills and dtypes that many cases share.
 
-#include "cases/catalogue.hpp"
 #include "tensor/walk.hpp"
+#include "trial/case.hpp"
 
 namespace opdiff {
 
@@ -25,5 +25,14 @@ std::vector<Fill> positive_first();
 inline const std::vector<DType> integer_dtypes{DType::i32, DType::i64, DType::i8, DType::u8};
 inline const std::vector<DType> storage_dtypes{DType::e4m3, DType::e5m2, DType::boolean, DType::i32,
                                                DType::i64,  DType::i8,   DType::u8};
+
+void add_elementwise_cases(Cases& cases);
+void add_reduction_cases(Cases& cases);
+void add_movement_cases(Cases& cases);
+void add_matrix_cases(Cases& cases);
+void add_normalisation_cases(Cases& cases);
+void add_window_cases(Cases& cases);
+void add_training_cases(Cases& cases);
+void add_scenarios(Cases& cases);
 
 }  // namespace opdiff

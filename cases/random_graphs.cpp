@@ -108,10 +108,7 @@ std::optional<Outline> differentiated(Outline outline, const Arrangement& arrang
 /// Lets an elementwise node overwrite an input that nothing else reads.
 bool overwrite_an_input(Trial& trial) {
   const Graph& graph = trial.graph;
-  std::vector<int> readers(graph.types().size());
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId id : node.inputs) ++readers[id];
-  }
+  const std::vector<int> readers = uses_of(graph);
   for (const Node& node : graph.nodes()) {
     const ValueId id = node.inputs[0];
     const auto output = std::ranges::find(graph.outputs(), node.outputs[0]);

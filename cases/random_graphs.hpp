@@ -1,6 +1,6 @@
 #pragma once
 
-// The trials of `runner fuzz`. See docs/fuzzing.md.
+// The trials of `runner fuzz`. See docs/searching.md.
 
 #include "cases/random_motifs.hpp"
 #include "trial/trial.hpp"

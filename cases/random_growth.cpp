@@ -30,15 +30,6 @@ bool is_lively(const Ranges& ranges) {
   return 32 * telling >= count && 8 * vague <= count;
 }
 
-/// The values inside a definition, such as a convolution's patches, may be larger.
-bool fits_in(const Graph& graph, std::int64_t elements, std::int64_t inner_elements) {
-  const auto small = [&](const Type& type) { return element_count(type.shape) <= elements; };
-  return std::ranges::all_of(graph.types(), small) &&
-         std::ranges::all_of(graph.nodes(), [&](const Node& node) {
-           return !node.definition || fits_in(*node.definition, inner_elements, inner_elements);
-         });
-}
-
 /// A shape of `rank` with as many elements, made by joining and splitting axes.
 Shape with_rank(Shape shape, std::size_t rank, Random& random) {
   if (shape.empty()) shape = {1};

@@ -7,12 +7,14 @@
 #include "runner/cli/console.hpp"
 #include "runner/cli/options.hpp"
 #include "runner/commands/commands.hpp"
-#include "runner/workers/interrupt.hpp"
+#include "runner/workers/dispatch.hpp"
 #include "runner/workers/process.hpp"
-#include "runner/workers/worker.hpp"
 
 namespace opdiff {
 namespace {
+
+const std::array services{&bench_service, &candidate_service, &check_service, &fuzz_service,
+                          &sweep_service};
 
 struct Invocation {
   Head head{.version = version()};
@@ -20,12 +22,16 @@ struct Invocation {
   bool is_rank = false;  ///< its shard is that of its rank
 
   ExitCode run(const Words& words) {
-    const std::optional<Arguments> arguments = parse_arguments(words, commands());
+    const std::array commands{check_command, judge_command, sweep_command,
+                              bench_command, fuzz_command,  replay_command,
+                              list_command,  merge_command, diff_command};
+    const std::optional<Arguments> arguments = parse_arguments(words, commands);
     if (!arguments) return exit_ok;
     head.command = arguments->command->name;
     reports = report_files(*arguments);
     is_rank = rank_of(*arguments) && !arguments->has("shard");
-    if (!reports.paths.empty() || arguments->has("out")) outlive_readers();
+    // `| head` must not cost a run its files. Unlike SIG_IGN, a handler is not handed down.
+    if (!reports.paths.empty() || arguments->has("out")) std::signal(SIGPIPE, [](int) {});
     for (const std::string& plugin : arguments->all("plugin")) open_module(plugin);
     return arguments->command->run(*arguments);
   }
@@ -60,7 +66,7 @@ int main(int argc, char** argv) {
   Invocation invocation;
   ExitCode code = exit_ok;
   try {
-    if (words == Words{worker_flag}) serve(services());
+    if (words == Words{worker_flag}) serve(services);
     code = invocation.run(words);
   } catch (const Unavailable& error) {
     code = invocation.refuse(error.what(), exit_nothing_judged);

@@ -6,7 +6,6 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-#include "backend/native.hpp"
 #include "backend/operands.hpp"
 #include "backends/cuda/host/settings.hpp"
 #include "backends/cuda/library.hpp"

@@ -1,4 +1,3 @@
-#include "backends/kernels/fusion.hpp"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "backends/kernels/fusion.hpp"
+#include "backends/kernels/source.hpp"
 #include "tensor/number.hpp"
 #include "tensor/walk.hpp"
 

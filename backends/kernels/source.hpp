@@ -2,6 +2,7 @@
 
 // The kernel text that OpenCL and CUDA share.
 
+#include <set>
 #include <string>
 
 #include "opdiff/graph.hpp"
@@ -33,5 +34,17 @@ const char* expression_of(std::string_view op, DType operand);
 
 /// The body of the kernel for a primitive that is not elementwise. Null for any other op.
 const char* body_of(std::string_view name);
+
+// One kernel for a chain of elementwise nodes of one shape.
+
+struct Fused {
+  std::string text;
+  std::vector<ValueId> tensors;  ///< those that it reads, then those that it writes
+  Shape numbers;                 ///< the count of elements, then dtypes
+};
+
+/// `kept` is the results that are needed after the chain.
+Fused fuse(const Graph& graph, const std::vector<const Node*>& chain,
+           const std::set<ValueId>& kept);
 
 }  // namespace opdiff::kernels

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "backend/native.hpp"
+#include "backend/operands.hpp"
 #include "backends/kernels/plan.hpp"
 #include "backends/opencl/devices.hpp"
 #include "contract/contracts.hpp"

@@ -4,7 +4,7 @@
 
 #include "api/checking.hpp"
 #include "api/kernel_data.hpp"
-#include "backend/native.hpp"
+#include "backend/operands.hpp"
 #include "tensor/text.hpp"
 #include "trial/recipe.hpp"
 

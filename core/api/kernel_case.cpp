@@ -1,6 +1,7 @@
 // What a kernel is tried on, where its author has not said.
 
 #include "api/kernel_data.hpp"
+#include "graph/rebuild.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -15,13 +16,7 @@ std::optional<Graph> graph_at(const CaseData& data, const Shapes& shapes) {
 }
 
 /// A product of two tall matrices, for one, is far larger than they are.
-bool is_small(const Graph& graph) {
-  const auto small = [](const Type& type) { return element_count(type.shape) <= 1 << 22; };
-  return std::ranges::all_of(graph.types(), small) &&
-         std::ranges::all_of(graph.nodes(), [](const Node& node) {
-           return !node.definition || is_small(*node.definition);
-         });
-}
+constexpr std::int64_t most_elements = 1 << 22;
 
 /// The catalogue's main case of the kernel's one op, or else of its name. Null if there is none.
 const CaseData* model_of(const CaseData& data) {
@@ -43,7 +38,7 @@ ShapeList suited(const CaseData& data, ShapeList list) {
   std::erase_if(list, [&](const Shapes& shapes) {
     if (!std::ranges::equal(shapes, first, {}, &Shape::size, &Shape::size)) return true;
     const std::optional<Graph> graph = graph_at(data, shapes);
-    return !graph || !is_small(*graph);
+    return !graph || !fits_in(*graph, most_elements, most_elements);
   });
   if (list.empty() || list[0] != first) return {};
   // An id is shorter without the shapes that only repeat the one before.

@@ -40,4 +40,12 @@ std::vector<TensorRef> tensors_of_node(const Program& program);
 /// The same elements with another shape, if strides can say so.
 std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);
 
+/// A built-in backend's device buffer, which can be lent to a user's kernel.
+class NativeBuffer : public Buffer {
+ public:
+  virtual void* handle() = 0;
+  /// The stream or queue whose work `Backend::read` waits for. It also makes the device current.
+  virtual void* queue() = 0;
+};
+
 }  // namespace opdiff

@@ -1,6 +1,6 @@
 #pragma once
 
-// Known issues: faults of a library that are excused, narrowly. See docs/known-issues.md.
+// Known issues: faults of a library that are excused, narrowly. See docs/contracts.md.
 
 #include <filesystem>
 #include <functional>

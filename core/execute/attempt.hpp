@@ -3,9 +3,17 @@
 // One trial on one backend, which runs whole, node by node, or both.
 
 #include "execute/execution.hpp"
-#include "execute/route.hpp"
+#include "execute/plan.hpp"
 
 namespace opdiff {
+
+// Runs a trial along its route: as one program, node by node, or both.
+
+enum class Effort : bool { outputs_only, every_node };
+
+/// Runs `trial`, which is that of `reference` but may place its tensors elsewhere.
+Result run_trial(const Trial& trial, Reference& reference, const TestedBackend& tested,
+                 Effort effort, Compilation* kept = nullptr);
 
 struct Attempt {
   Execution run(const CompiledProgram& step, const TileJudge& judge_tile, bool keep_outputs);

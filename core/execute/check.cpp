@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "execute/route.hpp"
+#include "execute/attempt.hpp"
 
 namespace opdiff {
 namespace {

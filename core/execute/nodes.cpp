@@ -34,16 +34,6 @@ std::vector<Tensor> right_outputs(const Graph& graph, const std::vector<Source>&
   return outputs;
 }
 
-/// For each value, how many nodes read it, and one more if it is an output.
-std::vector<int> uses_of(const Graph& graph) {
-  std::vector<int> uses(graph.types().size());
-  for (const ValueId id : graph.outputs()) ++uses[id];
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId id : node.inputs) ++uses[id];
-  }
-  return uses;
-}
-
 }  // namespace
 
 std::string first_wrong(const Attempt& attempt, std::size_t index) {

@@ -1,4 +1,3 @@
-#include "execute/route.hpp"
 
 #include <fmt/format.h>
 

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "execute/route.hpp"
+#include "execute/attempt.hpp"
 #include "opdiff/clock.hpp"
 
 namespace opdiff {

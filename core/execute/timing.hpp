@@ -1,6 +1,6 @@
 #pragma once
 
-// How long a backend's kernels take. See docs/bench.md.
+// How long a backend's kernels take. See docs/searching.md.
 
 #include "execute/check.hpp"
 

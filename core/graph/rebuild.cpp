@@ -101,4 +101,27 @@ bool uses_op(const Graph& graph, std::string_view op) {
   });
 }
 
+bool fits_in(const Graph& graph, std::int64_t elements, std::int64_t inner_elements) {
+  const auto small = [&](const Type& type) { return element_count(type.shape) <= elements; };
+  return std::ranges::all_of(graph.types(), small) &&
+         std::ranges::all_of(graph.nodes(), [&](const Node& node) {
+           return !node.definition || fits_in(*node.definition, inner_elements, inner_elements);
+         });
+}
+
+Graph with_every_value(const Graph& graph) {
+  const Values inputs = sources_of(graph);
+  const Values all = replay(graph, inputs, same_node);
+  return {inputs, Values(all.begin() + std::ssize(inputs), all.end())};
+}
+
+std::vector<int> uses_of(const Graph& graph) {
+  std::vector<int> uses(graph.types().size());
+  for (const ValueId id : graph.outputs()) ++uses[id];
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.inputs) ++uses[id];
+  }
+  return uses;
+}
+
 }  // namespace opdiff

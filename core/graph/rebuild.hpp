@@ -45,4 +45,12 @@ std::vector<std::size_t> origins_of(const Values& inputs, const Values& outputs,
 /// Whether `op` is used in `graph`, or in a definition within it.
 bool uses_op(const Graph& graph, std::string_view op);
 
+/// Whether no value has more elements. Those inside a definition, such as a convolution's patches,
+/// may be larger.
+bool fits_in(const Graph& graph, std::int64_t elements, std::int64_t inner_elements);
+/// The same graph, with the result of each node as an output, in the order of their ids.
+Graph with_every_value(const Graph& graph);
+/// For each value, how many nodes read it, and one more if it is an output.
+std::vector<int> uses_of(const Graph& graph);
+
 }  // namespace opdiff

@@ -13,8 +13,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json number_json(double x) { return std::isfinite(x) ? Json(x) : Json(non_finite_text(x)); }
-
 /// Inputs keep their names, as far as those differ.
 std::vector<std::string> names_of(const Graph& graph) {
   std::set<std::string> taken;

@@ -78,7 +78,9 @@ void check_format(const JsonPlace& place, int newest) {
 
 }  // namespace
 
-const char* non_finite_text(double x) { return std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf"; }
+Json number_json(double x) {
+  return std::isfinite(x) ? Json(x) : Json(std::isnan(x) ? "nan" : x > 0 ? "inf" : "-inf");
+}
 
 void JsonPlace::refuse(const std::string& cause) const {
   throw Error(fmt::format("{}{} {}", place_, place_.ends_with(':') ? "" : ":", cause));

@@ -60,7 +60,7 @@ class JsonPlace {
 };
 
 /// JSON has no NaN or infinity, so those are text.
-const char* non_finite_text(double x);
+nlohmann::ordered_json number_json(double x);
 
 class JsonFile {
  public:

@@ -1,4 +1,4 @@
-#include "judge/balance.hpp"
+#include "judge/comparison.hpp"
 
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"

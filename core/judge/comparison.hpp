@@ -2,7 +2,6 @@
 
 // Outputs against ranges, element by element.
 
-#include "judge/evidence.hpp"
 #include "judge/verdict.hpp"
 
 namespace opdiff {
@@ -48,5 +47,9 @@ Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
 /// Makes this output the verdict's fault, if it has none, and adds its heat map.
 void reject(const Evidence& evidence, std::size_t output, const Ranges& want, RejectedOutput why,
             Verdict& verdict);
+
+/// For each node that may share a gradient among ties, if its results are outputs: whether the
+/// shares add up. The bounds cannot tell, since each share may be anything up to the whole.
+std::optional<Fault> check_balances(const Evidence& evidence, const Contract& contract);
 
 }  // namespace opdiff

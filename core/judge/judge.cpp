@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "graph/op.hpp"
-#include "judge/balance.hpp"
 #include "judge/comparison.hpp"
 #include "judge/message.hpp"
 #include "judge/noise_test.hpp"

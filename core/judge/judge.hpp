@@ -4,7 +4,6 @@
 // way into opdiff ends here. It knows nothing of backends.
 
 #include "contract/known.hpp"
-#include "judge/evidence.hpp"
 #include "judge/expectations.hpp"
 #include "judge/verdict.hpp"
 

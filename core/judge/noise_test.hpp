@@ -3,8 +3,8 @@
 // The second test: whether an output looks like one more member of the noise ensemble.
 
 #include "judge/blindness.hpp"
-#include "judge/evidence.hpp"
 #include "judge/expectations.hpp"
+#include "judge/verdict.hpp"
 
 namespace opdiff {
 

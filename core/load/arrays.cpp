@@ -1,4 +1,4 @@
-#include "load/arrays.hpp"
+#include "load/named_graph.hpp"
 
 #include "io/npy.hpp"
 #include "io/onnx/onnx.hpp"

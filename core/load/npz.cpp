@@ -1,7 +1,7 @@
 #include <zip.h>
 
 #include "io/npy.hpp"
-#include "load/arrays.hpp"
+#include "load/named_graph.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {

@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

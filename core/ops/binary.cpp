@@ -1,7 +1,6 @@
 // The elementwise primitives of several operands.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

@@ -1,7 +1,6 @@
 // Convolution of [N, C, H, W] with weights [O, C / groups, KH, KW], as matrix products.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 #include "ops/window.hpp"
 
 namespace opdiff {

@@ -1,7 +1,6 @@
 // Elementwise composites other than activations.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

@@ -1,7 +1,6 @@
 // Two primitives, `gather` and `scatter_add`, and what is made of them.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

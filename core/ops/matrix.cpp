@@ -1,7 +1,6 @@
 // Matrix products, and the tiled formats.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

@@ -1,7 +1,6 @@
 // The primitives that rearrange a tensor.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

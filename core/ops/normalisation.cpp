@@ -1,7 +1,6 @@
 // Layer and batch normalisation differ only in the axes of their statistics and parameters.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

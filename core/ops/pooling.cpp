@@ -1,7 +1,6 @@
 // Pooling of [N, C, H, W], and of the channel-blocked [N, C1, H, W, C0].
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 #include "ops/window.hpp"
 
 namespace opdiff {

@@ -1,7 +1,6 @@
 // Softmax, and what is built on it.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

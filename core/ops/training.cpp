@@ -1,7 +1,6 @@
 // A loss, and optimisers, whose results are their state after one step.
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "graph/idioms.hpp"
-#include "ops/families.hpp"
 
 namespace opdiff {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "graph/op.hpp"
-#include "oracle/schedule.hpp"
+#include "oracle/plan.hpp"
 #include "oracle/steps.hpp"
 
 namespace opdiff {

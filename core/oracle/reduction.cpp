@@ -1,5 +1,5 @@
 #include "oracle/rules.hpp"
-#include "oracle/tallies.hpp"
+#include "oracle/summation.hpp"
 #include "oracle/wide.hpp"
 
 namespace opdiff {

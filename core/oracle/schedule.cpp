@@ -1,4 +1,4 @@
-#include "oracle/schedule.hpp"
+#include "oracle/plan.hpp"
 
 #include "graph/op.hpp"
 

@@ -1,4 +1,4 @@
-#include "oracle/tallies.hpp"
+#include "oracle/summation.hpp"
 
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE

@@ -10,28 +10,6 @@
 #include "platform/system.hpp"
 
 namespace opdiff {
-namespace {
-
-template <int descriptor>
-ssize_t write_or_drop(void*, const char* bytes, std::size_t size) {
-  for (std::size_t done = 0; done < size;) {
-    const ssize_t written = write(descriptor, bytes + done, size - done);
-    if (written < 0 && errno != EINTR) break;
-    done += std::max<ssize_t>(written, 0);
-  }
-  return static_cast<ssize_t>(size);
-}
-
-template <int descriptor>
-void drop_write_errors(std::FILE*& stream, int buffering) {
-  if (isatty(descriptor) != 0) return;
-  std::FILE* own = fopencookie(nullptr, "w", {.write = write_or_drop<descriptor>});
-  if (own == nullptr) return;
-  std::setvbuf(own, nullptr, buffering, BUFSIZ);
-  stream = own;
-}
-
-}  // namespace
 
 std::string version() { return OPDIFF_VERSION; }
 
@@ -73,14 +51,6 @@ void keep_freed_memory() {
 void end_before_parent() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::ofstream("/proc/self/oom_score_adj") << 1000;
-}
-
-void outlive_readers() {
-  // Unlike SIG_IGN, a handler is not handed down to other programs.
-  std::signal(SIGPIPE, [](int) {});
-  // fmt throws when a write fails.
-  drop_write_errors<STDOUT_FILENO>(stdout, _IOFBF);
-  drop_write_errors<STDERR_FILENO>(stderr, _IONBF);
 }
 
 }  // namespace opdiff

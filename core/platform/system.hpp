@@ -26,7 +26,5 @@ std::string name_of_parent_process();
 void keep_freed_memory();
 /// This process ends when its parent does, and before it if memory runs out.
 void end_before_parent();
-/// What cannot be printed is dropped, so that `| head` does not cost a run its files.
-void outlive_readers();
 
 }  // namespace opdiff

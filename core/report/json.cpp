@@ -59,9 +59,9 @@ class Writer {
     if (Json value = shown ? write(x) : Json(); !value.is_null()) json_[key] = std::move(value);
   }
   void required(const char* key, const auto& x) { json_[key] = write(x); }
-  void element(const char* key, double x) { json_[key] = spelt(x); }
+  void element(const char* key, double x) { json_[key] = number_json(x); }
   void element(const char* key, const std::vector<double>& all) {
-    std::ranges::transform(all, std::back_inserter(json_[key] = Json::array()), spelt);
+    std::ranges::transform(all, std::back_inserter(json_[key] = Json::array()), number_json);
   }
   void list(const auto&... items) { json_ = write(std::tie(items...)); }
   void inside(auto& part) {
@@ -70,8 +70,6 @@ class Writer {
   void unshown(const auto&...) {}
 
  private:
-  static Json spelt(double x) { return std::isfinite(x) ? Json(x) : Json(non_finite_text(x)); }
-
   Json json_;
 };
 

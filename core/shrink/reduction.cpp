@@ -1,4 +1,3 @@
-#include "shrink/reduction.hpp"
 
 #include <chrono>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The folder that holds one failure. docs/fuzzing.md describes it.
+// The folder that holds one failure. docs/searching.md describes it.
 
 #include <filesystem>
 

@@ -3,7 +3,7 @@
 // From one backend's failures to a short list of bugs, each shrunk once.
 
 #include "shrink/deduplication.hpp"
-#include "shrink/reduction.hpp"
+#include "shrink/shrink.hpp"
 #include "trial/selection.hpp"
 
 namespace opdiff {

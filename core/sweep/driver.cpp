@@ -11,14 +11,6 @@ namespace {
 
 constexpr std::size_t piece_bytes = 8192;
 
-/// The same graph, with the result of each node as an output. So a value's id is that of its
-/// buffer.
-Graph with_every_value(const Graph& graph) {
-  const Values inputs = sources_of(graph);
-  const Values all = replay(graph, inputs, same_node);
-  return {inputs, Values(all.begin() + std::ssize(inputs), all.end())};
-}
-
 }  // namespace
 
 Driver::Driver(const Space& space, const TestedBackend& tested)

@@ -63,12 +63,9 @@ Json entry_of(const Stretch& s, const Space& space, const std::string& version) 
     entry["anything"] = true;
     return entry;
   }
-  const auto number = [](double x) {
-    return std::isfinite(x) ? Json(x) : Json(non_finite_text(x));
-  };
   const auto [low, high] =
       std::minmax({space.value(s.inputs.first, 0), space.value(s.inputs.last, 0)});
-  entry["input"] = Json::array({number(low), number(high)});
+  entry["input"] = Json::array({number_json(low), number_json(high)});
   const std::string key = key_of(s);
   entry[key] =
       key == "anything" ? Json(true) : Json(rounded_up(key == "ulps" ? s.ulps : s.absolute));

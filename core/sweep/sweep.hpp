@@ -1,6 +1,6 @@
 #pragma once
 
-// Judges every input of a function. See docs/sweeps.md.
+// Judges every input of a function. See docs/searching.md.
 
 #include "execute/check.hpp"
 #include "sweep/findings.hpp"

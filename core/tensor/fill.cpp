@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "tensor/normal.hpp"
 #include "tensor/number.hpp"
 #include "tensor/random.hpp"
 

@@ -1,4 +1,3 @@
-#include "tensor/normal.hpp"
 
 #include <numbers>
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -64,5 +65,11 @@ inline std::uint64_t digest_of(std::string_view bytes, std::uint64_t start) {
   }
   return random_key(digest, bytes);
 }
+
+// Normal numbers from random bits, the same on every machine.
+
+double normal_from(std::uint64_t bits);
+/// `normal_from(random_bits(key, index))`, for the indices from `first` on.
+void fill_normal(std::uint64_t key, std::uint64_t first, std::span<double> values);
 
 }  // namespace opdiff

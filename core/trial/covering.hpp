@@ -1,6 +1,6 @@
 #pragma once
 
-// Crosses a case with dtypes, layouts, gradients, devices and repeats. See docs/cases.md.
+// Crosses a case with dtypes, layouts, gradients, devices and repeats. See docs/searching.md.
 
 #include "trial/case.hpp"
 #include "trial/trial.hpp"

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <ranges>
 
-#include "opdiff/tensor.hpp"
+#include "tensor/text.hpp"
 
 namespace opdiff {
 
@@ -13,7 +12,8 @@ class TrialId {
  public:
   TrialId(std::string text = "") : text_(std::move(text)) {}
   TrialId(std::string_view name, DType dtype, std::string_view shapes, std::string_view fill,
-          std::string_view variant);
+          std::string_view variant)
+      : text_(fmt::format("{}/{}/{}/{}/{}", name, to_string(dtype), shapes, fill, variant)) {}
 
   const std::string& text() const { return text_; }
   /// The op's, the scenario's or the file's.
@@ -26,7 +26,11 @@ class TrialId {
   auto operator<=>(const TrialId&) const = default;
 
  private:
-  std::string part(int index) const;
+  std::string part(int index) const {
+    for (const auto piece : std::views::split(text_, '/') | std::views::drop(index))
+      return {piece.begin(), piece.end()};
+    return "";
+  }
 
   std::string text_;
 };

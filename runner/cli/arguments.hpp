@@ -30,8 +30,8 @@ struct Command {
   const char* usage;    ///< what follows "runner"
   const char* summary;  ///< one line for --help
   const char* shared;   ///< the names of those of `shared_options` that it takes, between spaces
-  std::vector<Option> own;
   ExitCode (*run)(const Arguments&);
+  std::vector<Option> own;
 };
 
 /// Each accessor throws `Error` if the option's value is of another kind.

@@ -42,10 +42,10 @@ void Progress::update(std::int64_t done, std::int64_t failed, double seconds) {
       fmt::format("{}{} {}, {} failed, {} left", done, total_ ? fmt::format(" of {}", *total_) : "",
                   unit_, failed, duration_text(seconds * (1 - part) / part));
   if (is_terminal_) {
-    fmt::print(stderr, "\r[{:<{}}] {}\033[K", std::string(static_cast<int>(part * width), '#'),
-               width, text);
+    say(stderr, "\r[{:<{}}] {}\033[K", std::string(static_cast<int>(part * width), '#'), width,
+        text);
   } else {
-    fmt::print(stderr, "{}\n", text);
+    say(stderr, "{}\n", text);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "report/outcome.hpp"
 #include "runner/cli/arguments.hpp"
+#include "runner/workers/interrupt.hpp"
 
 namespace opdiff {
 

@@ -1,4 +1,4 @@
-#include "runner/cli/ranks.hpp"
+#include "runner/cli/options.hpp"
 
 #include <dlfcn.h>
 
@@ -77,8 +77,7 @@ void wait_for_other_ranks() {
   if (std::getenv(launchers[0].rank) == nullptr || std::getenv("PMIX_NAMESPACE") == nullptr) return;
   void* pmix = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
   if (pmix == nullptr) {
-    fmt::print(stderr, "runner: if this rank failed, mpirun may now end the others: {}\n",
-               dlerror());
+    say(stderr, "runner: if this rank failed, mpirun may now end the others: {}\n", dlerror());
     return;
   }
   std::fflush(stdout);

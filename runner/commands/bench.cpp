@@ -8,7 +8,7 @@ namespace opdiff {
 namespace {
 
 Handler time_trials(const std::string& setup, const Loaded& backends) {
-  return [&, trials = TrialSource(setup)](const Job& job, Outbox& outbox) {
+  return [&, trials = trial_source(setup)](const Job& job, Outbox& outbox) {
     Reference reference(trials(job));
     for (const std::size_t index : job.backends) {
       Measurement made = measure(reference, backends.backends.at(index));
@@ -93,15 +93,10 @@ ExitCode run_bench(const Arguments& arguments) {
 }  // namespace
 
 const Service bench_service{"bench", time_trials};
-
-Command bench_command() {
-  return {"bench",
-          "bench [GRAPH...]",
-          "time the kernels that are judged right",
-          "backends filter tags level seed dim jobs timeout set plugin known no-known json junit "
-          "html out shard resume in-process input allow-partial",
-          {},
-          run_bench};
-}
+const Command bench_command{
+    "bench", "bench [GRAPH...]", "time the kernels that are judged right",
+    "backends filter tags level seed dim jobs timeout set plugin known no-known json junit "
+    "html out shard resume in-process input allow-partial",
+    run_bench};
 
 }  // namespace opdiff

@@ -6,7 +6,6 @@
 #include "runner/commands/commands.hpp"
 #include "runner/commands/trials.hpp"
 #include "runner/workers/archive.hpp"
-#include "runner/workers/interrupt.hpp"
 #include "shrink/saved_failure.hpp"
 
 namespace opdiff {
@@ -14,7 +13,7 @@ namespace {
 
 Handler check_candidates(const std::string&, const Loaded& backends) {
   return [&](const Job& job, Outbox& outbox) {
-    check_on_each(trial_of(loaded<MaterialisedTrial>(job.bytes)), job, backends, true,
+    check_on_each(trial_of(loaded<MaterialisedTrial>(job.bytes)), job, backends,
                   [&](std::size_t backend, Record& record) {
                     if (!is_failure(record.status)) record.values.clear();
                     return outbox.send(backend, record);
@@ -128,7 +127,7 @@ void Bugs::finish(bool shrinks, bool renames_inputs) {
   const auto may_shrink = [shrinks] { return shrinks && interruption() == 0; };
   for (const auto& [backend, triage] : triages_) {
     const BackendInfo& info = run_.head.backends[backend];
-    if (may_shrink()) fmt::print(stderr, "Shrinking the failures of {}.\n", info.name);
+    if (may_shrink()) say(stderr, "Shrinking the failures of {}.\n", info.name);
     CandidateRunner runner(run_.spec.backends, info);
     std::vector<FailureGroup> groups;
     for (const Bug& bug : triage.bugs(

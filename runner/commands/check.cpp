@@ -7,12 +7,11 @@ namespace opdiff {
 namespace {
 
 Handler check_trials(const std::string& setup, const Loaded& backends) {
-  return [&, trials = TrialSource(setup)](const Job& job, Outbox& outbox) {
-    check_on_each(trials(job), job, backends, trials.wants_statistics,
-                  [&](std::size_t backend, Record& record) {
-                    record.values.clear();
-                    return outbox.send(backend, record);
-                  });
+  return [&, trials = trial_source(setup)](const Job& job, Outbox& outbox) {
+    check_on_each(trials(job), job, backends, [&](std::size_t backend, Record& record) {
+      record.values.clear();
+      return outbox.send(backend, record);
+    });
   };
 }
 
@@ -32,15 +31,10 @@ ExitCode run_check(const Arguments& arguments) {
 }  // namespace
 
 const Service check_service{"check", check_trials};
-
-Command check_command() {
-  return {"check",
-          "[check] [GRAPH...]",
-          "run the catalogue, or your own graphs",
-          "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-          "reference json junit html out shard resume in-process input no-shrink allow-partial",
-          {},
-          run_check};
-}
+const Command check_command{
+    "check", "[check] [GRAPH...]", "run the catalogue, or your own graphs",
+    "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
+    "reference json junit html out shard resume in-process input no-shrink allow-partial",
+    run_check};
 
 }  // namespace opdiff

@@ -5,19 +5,16 @@
 
 namespace opdiff {
 
-std::span<const Command> commands();
-std::span<const Service* const> services();
-
-// Each is in the file of its name.
-Command check_command();
-Command judge_command();
-Command sweep_command();
-Command bench_command();
-Command fuzz_command();
-Command replay_command();
-Command list_command();
-Command merge_command();
-Command diff_command();
+// Each is in the file of its name, and main.cpp lists them.
+extern const Command check_command;
+extern const Command judge_command;
+extern const Command sweep_command;
+extern const Command bench_command;
+extern const Command fuzz_command;
+extern const Command replay_command;
+extern const Command list_command;
+extern const Command merge_command;
+extern const Command diff_command;
 
 extern const Service bench_service;
 extern const Service candidate_service;

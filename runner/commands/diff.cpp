@@ -19,13 +19,8 @@ ExitCode run_diff(const Arguments& arguments) {
 
 }  // namespace
 
-Command diff_command() {
-  return {"diff",
-          "diff OLD.json NEW.json",
-          "say what broke, was fixed or is less accurate",
-          "backends filter",
-          {},
-          run_diff};
-}
+const Command diff_command{"diff", "diff OLD.json NEW.json",
+                           "say what broke, was fixed or is less accurate", "backends filter",
+                           run_diff};
 
 }  // namespace opdiff

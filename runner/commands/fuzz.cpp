@@ -58,16 +58,14 @@ Record with_label(Record record, const Trial& trial) {
 }
 
 Handler check_graphs(const std::string& setup, const Loaded& backends) {
-  TrialFilter filter;
-  bool wants_statistics = false;
-  load_into(setup, filter, wants_statistics);
+  const auto filter = loaded<TrialFilter>(setup);
   return [=, &backends, graphs = std::make_shared<Graphs>(filter)](const Job& job, Outbox& outbox) {
     const Trial trial = graphs->at(job.number);
     if (!filter.takes(trial.id, trial.tags)) {
       for (const std::size_t backend : job.backends) outbox.send(backend, with_label({}, trial));
       return;
     }
-    check_on_each(trial, job, backends, wants_statistics, [&](std::size_t backend, Record& record) {
+    check_on_each(trial, job, backends, [&](std::size_t backend, Record& record) {
       record.values.clear();
       // These values keep away from the limits, so they cannot show that an entry is not needed.
       record.reached.clear();
@@ -133,7 +131,7 @@ ExitCode run_fuzz(const Arguments& arguments) {
   run.start();
   Reached& reached = run.report.head.reached = nothing_reached();
   Bugs bugs(run, [&](const TrialEntry& entry) { return graphs.at(entry.place); });
-  const std::string setup = saved(spec.filter, run.report.is_wanted());
+  const std::string setup = saved(spec.filter);
   const Work work{fuzz_service, setup, count, "graphs", {}, seconds, batch};
   run.work(work, [&](const Job& job, Records records) {
     const auto status = [](const auto& entry) { return entry.second.status; };
@@ -158,16 +156,14 @@ ExitCode run_fuzz(const Arguments& arguments) {
 }  // namespace
 
 const Service fuzz_service{"fuzz", check_graphs};
-
-Command fuzz_command() {
-  return {"fuzz",
-          "fuzz",
-          "run random graphs",
-          "backends filter tags seed jobs timeout set plugin known no-known rtol atol reference "
-          "json junit html out shard resume in-process no-shrink",
-          {{"graphs", "N", "for fuzz: how many graphs (default: 1000)"},
-           {"seconds", "S", "for fuzz: how long to go on"}},
-          run_fuzz};
-}
+const Command fuzz_command{
+    "fuzz",
+    "fuzz",
+    "run random graphs",
+    "backends filter tags seed jobs timeout set plugin known no-known rtol atol reference "
+    "json junit html out shard resume in-process no-shrink",
+    run_fuzz,
+    {{"graphs", "N", "for fuzz: how many graphs (default: 1000)"},
+     {"seconds", "S", "for fuzz: how long to go on"}}};
 
 }  // namespace opdiff

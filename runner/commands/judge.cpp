@@ -7,7 +7,7 @@
 #include "runner/cli/console.hpp"
 #include "runner/cli/identity.hpp"
 #include "runner/commands/commands.hpp"
-#include "runner/workers/worker.hpp"
+#include "runner/workers/dispatch.hpp"
 
 namespace opdiff {
 namespace {
@@ -52,9 +52,9 @@ ExitCode run_judge(const Arguments& arguments) {
 
   const Record record{judge(submission, contract, known, report.is_wanted()), submission.id,
                       elsewhere};
-  fmt::print("{}\n",
-             result_text(record.status, record.id, "",
-                         basis_text(record, contract) + details_of(record), wants_colour()));
+  say(stdout, "{}\n",
+      result_text(record.status, record.id, "", basis_text(record, contract) + details_of(record),
+                  wants_colour()));
   std::fflush(stdout);
   report.add_only(0, record);
   report.head.seconds =
@@ -64,21 +64,19 @@ ExitCode run_judge(const Arguments& arguments) {
 
 }  // namespace
 
-Command judge_command() {
-  return {"judge",
-          "judge GRAPH --input F --output F",
-          "judge outputs that were computed elsewhere",
-          "input dim known set plugin json junit html shard allow-partial",
-          {{.name = "output",
-            .value = "NAME=FILE",
-            .help = "for judge: a result that was computed elsewhere; may repeat",
-            .repeats = true,
-            .is_input = true},
-           {.name = "contract",
-            .value = "NAME|FILE",
-            .help = "for judge: a backend's accuracy contract, or a file of one",
-            .is_input = true}},
-          run_judge};
-}
+const Command judge_command{"judge",
+                            "judge GRAPH --input F --output F",
+                            "judge outputs that were computed elsewhere",
+                            "input dim known set plugin json junit html shard allow-partial",
+                            run_judge,
+                            {{.name = "output",
+                              .value = "NAME=FILE",
+                              .help = "for judge: a result that was computed elsewhere; may repeat",
+                              .repeats = true,
+                              .is_input = true},
+                             {.name = "contract",
+                              .value = "NAME|FILE",
+                              .help = "for judge: a backend's accuracy contract, or a file of one",
+                              .is_input = true}}};
 
 }  // namespace opdiff

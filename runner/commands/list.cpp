@@ -4,7 +4,7 @@
 #include "report/text.hpp"
 #include "runner/cli/options.hpp"
 #include "runner/commands/commands.hpp"
-#include "runner/workers/worker.hpp"
+#include "runner/workers/dispatch.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -63,14 +63,10 @@ ExitCode run_list(const Arguments& arguments) {
 
 }  // namespace
 
-Command list_command() {
-  return {"list",
-          "list backends|ops|cases",
-          "say what there is",
-          "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
-          "reference json out shard input",
-          {},
-          run_list};
-}
+const Command list_command{
+    "list", "list backends|ops|cases", "say what there is",
+    "backends filter tags level seed dim jobs timeout set plugin known no-known rtol atol "
+    "reference json out shard input",
+    run_list};
 
 }  // namespace opdiff

@@ -17,7 +17,7 @@ ExitCode run_merge(const Arguments& arguments) {
   files.spares_shards = true;
   Report report(files);
   MergedReports merged(arguments.operands, arguments.text("json"));
-  for (const std::string& note : merged.notes) fmt::print("{}\n", printable(note));
+  for (const std::string& note : merged.notes) say(stdout, "{}\n", printable(note));
   report.start(merged.head);
 
   Summary summary;
@@ -30,8 +30,8 @@ ExitCode run_merge(const Arguments& arguments) {
     summary.add(one);
     report.add(place, std::move(one));
   });
-  fmt::print("{}\n{}{} results: {}\n", summary.failures_text(wants_colour()), saved,
-             summary.trials(), counts_text(summary.total()));
+  say(stdout, "{}\n{}{} results: {}\n", summary.failures_text(wants_colour()), saved,
+      summary.trials(), counts_text(summary.total()));
   const Conclusion conclusion = report.write();
   if (conclusion.gaps.empty()) return announce(conclusion);
   complain("the run is incomplete. " + printable(fmt::to_string(fmt::join(conclusion.gaps, " "))));
@@ -40,13 +40,7 @@ ExitCode run_merge(const Arguments& arguments) {
 
 }  // namespace
 
-Command merge_command() {
-  return {"merge",
-          "merge REPORT.json...",
-          "join reports, or give one another form",
-          "json junit html",
-          {},
-          run_merge};
-}
+const Command merge_command{"merge", "merge REPORT.json...",
+                            "join reports, or give one another form", "json junit html", run_merge};
 
 }  // namespace opdiff

@@ -4,7 +4,7 @@
 #include "runner/cli/shell.hpp"
 #include "runner/commands/bugs.hpp"
 #include "runner/commands/commands.hpp"
-#include "runner/workers/worker.hpp"
+#include "runner/workers/dispatch.hpp"
 #include "shrink/saved_failure.hpp"
 #include "tensor/text.hpp"
 
@@ -129,8 +129,8 @@ ExitCode run_replay(const Arguments& arguments) {
   const BackendInfo& info = run.head.backends.back();
   if (info.name != notes.backend.name || info.version != notes.backend.version ||
       info.isa != notes.backend.isa) {
-    fmt::print("It was saved from {}: {}{}\n", notes.backend.name, notes.backend.version,
-               notes.backend.isa.empty() ? "" : " (" + notes.backend.isa + ")");
+    say(stdout, "It was saved from {}: {}{}\n", notes.backend.name, notes.backend.version,
+        notes.backend.isa.empty() ? "" : " (" + notes.backend.isa + ")");
   }
   Result result;
   for (int attempt = 0; attempt < tries && !is_failure(result.status); ++attempt) {
@@ -150,14 +150,10 @@ ExitCode run_replay(const Arguments& arguments) {
 
 }  // namespace
 
-Command replay_command() {
-  return {"replay",
-          "replay PATH",
-          "run a saved failure again",
-          "backends jobs timeout set plugin known no-known rtol atol reference json junit html "
-          "shard in-process",
-          {},
-          run_replay};
-}
+const Command replay_command{
+    "replay", "replay PATH", "run a saved failure again",
+    "backends jobs timeout set plugin known no-known rtol atol reference json junit html "
+    "shard in-process",
+    run_replay};
 
 }  // namespace opdiff

@@ -5,7 +5,6 @@
 #include "runner/cli/console.hpp"
 #include "runner/cli/identity.hpp"
 #include "runner/cli/shell.hpp"
-#include "runner/workers/interrupt.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -19,10 +18,10 @@ std::vector<std::size_t> usable(const std::vector<BackendInfo>& infos,
     const BackendInfo& info = infos[i];
     if (info.unavailable.empty()) {
       used.push_back(i);
-      fmt::print("{}: {} on {}{}\n", info.name, info.version, info.device,
-                 info.device_index > 0 ? fmt::format(" (device {})", info.device_index) : "");
+      say(stdout, "{}: {} on {}{}\n", info.name, info.version, info.device,
+          info.device_index > 0 ? fmt::format(" (device {})", info.device_index) : "");
     } else if (choice.names.empty() && info.name != choice.reference) {
-      fmt::print("{}: left out, since {}\n", info.name, info.unavailable);
+      say(stdout, "{}: left out, since {}\n", info.name, info.unavailable);
     } else {
       throw Unavailable(fmt::format("{} is unavailable: {}", info.name, info.unavailable));
     }
@@ -92,7 +91,9 @@ Run::Run(const Arguments& arguments, RunSpec run_spec, const WorkerOptions& opti
           "--resume needs the --json or --out of the run that it goes on with");
   head = head_of(spec, report.is_wanted() || !out.empty());
   catch_interrupts();
-  workers = start_workers(spec.backends, worker_options);
+  BackendChoice choice = spec.backends;
+  choice.wants_statistics = report.is_wanted();
+  workers = start_workers(choice, worker_options);
 }
 
 void Run::start() {
@@ -108,9 +109,9 @@ void Run::work(const Work& work, const Listener& listener) {
   if (work.count) own = (*work.count / shard.count) + (*work.count % shard.count >= shard.number);
   if (!journal_path_.empty())
     journal_ = Journal::open(journal_path_, identity_of(report, spec.backends.plugins), resume_);
-  if (shard.count > 1) fmt::print("This is shard {} of {}.\n", shard.number, shard.count);
+  if (shard.count > 1) say(stdout, "This is shard {} of {}.\n", shard.number, shard.count);
   if (own == 0 && shard.number > 1)
-    fmt::print("Nothing falls to this shard: the others do all of the work.\n");
+    say(stdout, "Nothing falls to this shard: the others do all of the work.\n");
 
   std::int64_t done = 0;
   std::int64_t failed = 0;
@@ -123,7 +124,7 @@ void Run::work(const Work& work, const Listener& listener) {
   const double earlier = journal_ ? journal_->replay(count) : 0;
   const bool resumed = done > 0;
   if (resumed)
-    fmt::print("Going on after {} {} from {}.\n", done, work.unit, journal_->path().string());
+    say(stdout, "Going on after {} {} from {}.\n", done, work.unit, journal_->path().string());
   std::fflush(stdout);
 
   const auto seconds = [earlier, start = Clock::now()] {
@@ -178,11 +179,11 @@ std::string Run::summary_text() const {
 ExitCode Run::finish(const std::string& text) {
   // A scheduler that has signalled may not wait for a slow reader of our output.
   const bool interrupted = interruption() != 0;
-  if (!interrupted) fmt::print("{}", text);
+  if (!interrupted) say(stdout, "{}", text);
   std::fflush(stdout);
   report.head.interrupted = interruption() != 0;
   const Conclusion conclusion = report.write();
-  if (interrupted) fmt::print("{}", text);
+  if (interrupted) say(stdout, "{}", text);
   if (interruption() != 0) {
     complain(journal_ ? "interrupted; the same command with --resume goes on from here"
                       : "interrupted");

@@ -181,16 +181,14 @@ ExitCode run_sweep(const Arguments& arguments) {
 }  // namespace
 
 const Service sweep_service{"sweep", sweep_parts};
-
-Command sweep_command() {
-  return {"sweep",
-          "sweep OP...|unary",
-          "judge every input of a function",
-          "backends jobs timeout set plugin known no-known seed json junit html out shard resume "
-          "in-process",
-          {{"dtype", "A,B", "for sweep: the dtypes (default: f32)", true},
-           {"range", "FIRST:LAST", "for sweep: only these bit patterns, in hex or decimal"}},
-          run_sweep};
-}
+const Command sweep_command{
+    "sweep",
+    "sweep OP...|unary",
+    "judge every input of a function",
+    "backends jobs timeout set plugin known no-known seed json junit html out shard resume "
+    "in-process",
+    run_sweep,
+    {{"dtype", "A,B", "for sweep: the dtypes (default: f32)", true},
+     {"range", "FIRST:LAST", "for sweep: only these bit patterns, in hex or decimal"}}};
 
 }  // namespace opdiff

@@ -13,25 +13,19 @@ Work trials_of(Selection& selection, const Service& service, Run& run) {
     // counts on the memory that it finds free.
     return Job{entry->place, saved(*entry), {}, entry->case_index, has_tag(entry->tags, "huge")};
   };
-  return {service, saved(run.spec.graphs, run.spec.filter, run.report.is_wanted()),
-          selection.count(), "trials", jobs};
+  return {service, saved(run.spec.graphs, run.spec.filter), selection.count(), "trials", jobs};
 }
 
-TrialSource::TrialSource(const std::string& setup) {
-  GraphFiles graphs;
-  TrialFilter filter;
-  load_into(setup, graphs, filter, wants_statistics);
-  trials_ = std::make_shared<TrialCache>(cases_of(graphs), filter);
+std::function<const Trial&(const Job&)> trial_source(const std::string& setup) {
+  const auto [graphs, filter] = loaded<std::pair<GraphFiles, TrialFilter>>(setup);
+  return [trials = std::make_shared<TrialCache>(cases_of(graphs), filter)](
+             const Job& job) -> const Trial& { return trials->at(loaded<TrialEntry>(job.bytes)); };
 }
 
-const Trial& TrialSource::operator()(const Job& job) const {
-  return trials_->at(loaded<TrialEntry>(job.bytes));
-}
-
-void check_on_each(const Trial& trial, const Job& job, const Loaded& loaded, bool wants_statistics,
+void check_on_each(const Trial& trial, const Job& job, const Loaded& loaded,
                    const std::function<bool(std::size_t, Record&)>& send) {
   Reference reference(trial, loaded.choice.tolerance);
-  reference.wants_statistics = wants_statistics;
+  reference.wants_statistics = loaded.choice.wants_statistics;
   reference.is_shared = job.backends.size() > 1;
   const bool has_leader = !loaded.choice.reference.empty();
   std::map<std::size_t, std::vector<Tensor>> outputs;
@@ -46,7 +40,7 @@ void check_on_each(const Trial& trial, const Job& job, const Loaded& loaded, boo
     Record record{follows && !outputs.contains(0)
                       ? Result{.message = "the reference backend gave no outputs"}
                       : check(reference, loaded.backends.at(index))};
-    if (!record.values.empty() && (wants_statistics || has_leader)) {
+    if (!record.values.empty() && (reference.wants_statistics || has_leader)) {
       for (const auto& [other, values] : outputs)
         record.distances[other] = distance_between(values, record.values);
       outputs[index] = record.values;

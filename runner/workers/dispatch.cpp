@@ -9,10 +9,9 @@
 #include <deque>
 #include <list>
 
+#include "runner/workers/archive.hpp"
 #include "runner/workers/interrupt.hpp"
 #include "runner/workers/process.hpp"
-#include "runner/workers/protocol.hpp"
-#include "runner/workers/worker.hpp"
 
 namespace opdiff {
 namespace {

@@ -2,6 +2,7 @@
 
 // Hands jobs to worker processes. A crash or a hang costs one job on one backend.
 
+#include "backend/pool.hpp"
 #include "runner/workers/job.hpp"
 
 namespace opdiff {
@@ -29,5 +30,16 @@ class Workers {
 /// Processes, of which the first loads the backends while the caller goes on. With --in-process,
 /// this process itself. `options` must outlive them.
 std::unique_ptr<Workers> start_workers(const BackendChoice& choice, const WorkerOptions& options);
+
+// The process that loads the backends and does jobs on them.
+
+/// A pool with the plug-ins and settings of the command line.
+Pool pool_for(const BackendChoice& choice);
+
+/// Says hello, and then answers jobs until the runner goes away.
+[[noreturn]] void serve(std::span<const Service* const> services);
+
+/// Does jobs in this process, where a debugger sees them. Nothing is survived or timed.
+std::unique_ptr<Workers> work_in_process(const BackendChoice& choice);
 
 }  // namespace opdiff

@@ -18,6 +18,7 @@ struct BackendChoice {
   std::optional<Tolerance> tolerance;
   std::string reference;  ///< it is the first backend
   int local_rank = 0;     ///< among the ranks on this machine, under mpirun or srun
+  bool wants_statistics = true;
 };
 
 /// What a worker has loaded.
@@ -55,7 +56,7 @@ class Outbox {
 
 using Handler = std::function<void(const Job&, Outbox&)>;
 
-/// What workers do with one kind of job. commands/commands.cpp lists them all.
+/// What workers do with one kind of job. main.cpp lists them all.
 struct Service {
   const char* name;
   /// Called in each worker before its first such job, with what the command gave as the set-up.

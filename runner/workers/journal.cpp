@@ -5,6 +5,7 @@
 
 #include "io/output_file.hpp"
 #include "runner/workers/archive.hpp"
+#include "runner/workers/interrupt.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -43,7 +44,7 @@ std::unique_ptr<Journal> Journal::open(const fs::path& path, const RunIdentity& 
   // Some cluster file systems have no locks, so other errors pass.
   if (flock(*file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     require(!resume, "{} belongs to a run that is still going", path.string());
-    fmt::print(stderr, "Another run is writing {}, so this one keeps no journal.\n", path.string());
+    say(stderr, "Another run is writing {}, so this one keeps no journal.\n", path.string());
     return nullptr;
   }
   const bool has_earlier = fs::file_size(path) > 0;
@@ -56,8 +57,7 @@ std::unique_ptr<Journal> Journal::open(const fs::path& path, const RunIdentity& 
     return journal;
   }
   if (resume)
-    fmt::print(stderr, "There is no journal {}, so the run starts from the beginning.\n",
-               path.string());
+    say(stderr, "There is no journal {}, so the run starts from the beginning.\n", path.string());
   journal->spool_.clear();
   try {
     journal->spool_.add(heading,

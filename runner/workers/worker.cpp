@@ -1,11 +1,11 @@
-#include "runner/workers/worker.hpp"
+#include "runner/workers/dispatch.hpp"
 
 #include <cstdlib>
 
 #include "platform/system.hpp"
+#include "runner/workers/archive.hpp"
 #include "runner/workers/interrupt.hpp"
 #include "runner/workers/process.hpp"
-#include "runner/workers/protocol.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {

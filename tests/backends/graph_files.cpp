@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "backend/pool.hpp"
-#include "cases/catalogue.hpp"
 #include "execute/check.hpp"
 #include "opdiff/graph_file.hpp"
 #include "trial/covering.hpp"

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "backend/pool.hpp"
-#include "cases/catalogue.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "tests/backends/planners.hpp"

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "cases/catalogue.hpp"
 #include "graph/op.hpp"
 #include "support.hpp"
 #include "trial/views.hpp"

@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "cases/catalogue.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
 #include "support.hpp"
+#include "trial/case.hpp"
 #include "trial/recipe.hpp"
 
 namespace opdiff {

@@ -6,7 +6,7 @@
 #include "graph/rebuild.hpp"
 #include "judge/comparison.hpp"
 #include "sweep/measure.hpp"
-#include "tensor/normal.hpp"
+#include "tensor/random.hpp"
 #include "tests/core/support.hpp"
 
 namespace opdiff {

@@ -6,7 +6,7 @@
 
 #include "corpus.hpp"
 #include "io/array.hpp"
-#include "load/arrays.hpp"
+#include "load/named_graph.hpp"
 #include "tensor_cores.hpp"
 
 namespace opdiff::corpus {
@@ -99,7 +99,7 @@ TEST_CASE("the accumulators of fp8 tensor cores pass under their contract alone"
         Status::fail);
 }
 
-// docs/bounds.md says where the recordings come from.
+// docs/developing.md says where the recordings come from.
 TEST_CASE("the simulator gives what real tensor cores gave, bit for bit", "[.recordings]") {
   const char* folder = std::getenv("OPDIFF_RECORDINGS");
   REQUIRE(folder != nullptr);

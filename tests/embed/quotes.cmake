@@ -1,10 +1,10 @@
 # Run with SOURCE set. A block of code that follows <!-- from FILE --> must stand in that file,
-# however it is indented. In docs/embedding.md, each block of C++ or CMake must be such a quote.
+# however it is indented. In docs/embedding.md and backends.md, each block of C++ or CMake must be such a quote.
 cmake_minimum_required(VERSION 3.25)
 
-foreach(page README.md docs/embedding.md)
+foreach(page README.md docs/embedding.md docs/backends.md)
   file(READ ${SOURCE}/${page} rest)
-  if(page MATCHES embedding AND rest MATCHES "[^>]\n```(cpp|cmake)\n([^\n]*)")
+  if(page MATCHES docs AND rest MATCHES "[^>]\n```(cpp|cmake)\n([^\n]*)")
     message(FATAL_ERROR "${page} does not say where this is from: ${CMAKE_MATCH_2}")
   endif()
   while(rest MATCHES "<!-- from ([^ ]+) -->\n```[a-z]*\n([^`]*)```(.*)")

@@ -1,4 +1,4 @@
-# Random graphs, shrinking and saved failures. See docs/fuzzing.md.
+# Random graphs, shrinking and saved failures. See docs/searching.md.
 if(NOT cpu IN_LIST OPDIFF_BACKENDS)
   return()
 endif()

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "io/npy.hpp"
-#include "load/arrays.hpp"
+#include "load/named_graph.hpp"
 #include "opdiff/fill.hpp"
 #include "tests/runner/run.hpp"
 
@@ -129,8 +129,8 @@ TEST_CASE("a bad .npy is refused with its name and the cause") {
       {npy(header("", ""), ""), "is not one"},
       {npy(header("<f8", ""), "12345678"), "it holds f64, and the graph has f32"},
       {npy(header("<i4", ""), "data"), "it holds i32"},
-      {npy("{'descr': '<f4', 'shape': ()}", "data"), "lacks 'fortran_order'"},
-      {npy("{'shape': (), 'shape': ()}", "data"), "repeated key"},
+      {npy("{'descr': '<f4', 'shape': ()}", "data"), "'fortran_order' is missing"},
+      {npy("{'shape': (), 'shapes': ()}", "data"), "unknown key"},
       {npy("{'descr", ""), "damaged"},
       {npy(header("<f4", "") + "x", "data"), "damaged"},
       {"1.0, 2.0\n", "not a .npy file"}};

@@ -218,7 +218,7 @@ TEST_CASE("an attribute or an input that would have no effect is refused", "[mod
 }
 
 TEST_CASE("the manual names every op that is imported", "[models]") {
-  const std::string page = Folder().read(SOURCE "/docs/onnx.md");
+  const std::string page = Folder().read(SOURCE "/docs/models.md");
   for (const auto& [op, rule] : onnx_import::all_rules())
     CHECK_THAT(page, ContainsSubstring(" " + op + ",") || ContainsSubstring(" " + op + " |"));
 }

@@ -33,7 +33,7 @@ fs::path data_file(const fs::path& test, const char* kind, std::size_t index) {
   return test / fmt::format("test_data_set_0/{}_{}.pb", kind, index);
 }
 
-/// The tests whose expected outputs are wrong. docs/onnx.md says why.
+/// The tests whose expected outputs are wrong. docs/findings.md says why.
 const Patterns wrong_data{"test_averagepool_2d_ceil_last_window_starts_on_pad", "test_elu",
                           "test_elu_default",
                           "test_nllloss_NCd1d2d3_none_no_weight_negative_ii_expanded"};

@@ -1,4 +1,5 @@
 #include <catch2/generators/catch_generators.hpp>
+#include <regex>
 
 #include <set>
 
@@ -164,8 +165,27 @@ TEST_CASE_METHOD(Scratch, "relaxed math fails on PoCL, whatever the caches hold"
   CHECK(run(line) == 0);
 }
 
+TEST_CASE_METHOD(Scratch, "the runner prints the README's sample") {
+  if (run("runner list backends | grep 'onednn: 3.13.4'") != 0 || !has("opencl"))
+    SKIP("the sample is of oneDNN 3.13.4 and OpenCL");
+  const std::string page = read(SOURCE "/README.md");
+  const std::size_t command = page.find("$ ./run ") + 8;
+  const std::size_t sample = page.find('\n', command) + 1;
+  CHECK(run("runner " + page.substr(command, sample - command)) == 1);
+  // The name of oneDNN's kernel has the machine's instruction set.
+  CHECK_THAT(std::regex_replace(output, std::regex("jit:\\w+"), "jit:avx2"),
+             ContainsSubstring(page.substr(sample, page.find("```", sample) - sample)));
+}
+
+TEST_CASE_METHOD(Scratch, "each command has its own help, and refuses the options of others") {
+  REQUIRE(run("runner sweep --help") == 0);
+  CHECK_THAT(output, ContainsSubstring("--range") && !ContainsSubstring("--graphs"));
+  CHECK(run("runner sweep exp --graphs 3") == 2);
+  CHECK_THAT(output, ContainsSubstring("`runner sweep` does not take --graphs"));
+}
+
 TEST_CASE_METHOD(Scratch, "the graph file of the docs runs with every variant, at each size") {
-  const std::string page = read(SOURCE "/docs/graph-files.md");
+  const std::string page = read(SOURCE "/docs/models.md");
   const std::size_t start = page.find("```json\n") + 8;
   write("my model's [1].json", page.substr(start, page.find("```", start) - start));
   REQUIRE(run("runner check my*.json --backends cpu --dim N=3,17 --json r.json") == 0);

@@ -1,6 +1,5 @@
 #include "tests/zoo/hunt.hpp"
 
-#include "cases/catalogue.hpp"
 #include "execute/check.hpp"
 #include "trial/covering.hpp"
 

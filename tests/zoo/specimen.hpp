@@ -1,6 +1,7 @@
 #pragma once
 
-// A specimen is a backend with one kernel of its own, and a switch for one fault. See docs/zoo.md.
+// A specimen is a backend with one kernel of its own, and a switch for one fault. See
+// docs/developing.md.
 
 #include "opdiff/backend.hpp"
 #include "tests/zoo/kernels.hpp"

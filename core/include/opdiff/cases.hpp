@@ -1,6 +1,6 @@
 #pragma once
 
-// A case says what is tested. See docs/cases.md.
+// A case says what is tested. See docs/backends.md.
 
 #include <deque>
 #include <type_traits>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs the catalogue on a backend, in this process. See docs/embedding.md.
+// Runs the catalogue on a backend, in this process. See docs/backends.md.
 
 #include <filesystem>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Ops of your own. See docs/embedding.md.
+// Ops of your own. See docs/backends.md.
 
 #include <functional>
 

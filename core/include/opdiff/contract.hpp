@@ -11,7 +11,7 @@
 #pragma GCC visibility push(default)
 namespace opdiff {
 
-/// Extra error that one op may have over part of its domain. See docs/bounds.md.
+/// Extra error that one op may have over part of its domain. See docs/contracts.md.
 struct Allowance {
   /// Both ends are included.
   struct Interval {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Graphs as JSON files. See docs/graph-files.md.
+// Graphs as JSON files. See docs/models.md.
 
 #include <filesystem>
 

@@ -10,7 +10,7 @@
 #pragma GCC visibility push(default)
 namespace opdiff {
 
-/// See docs/reports.md. Only the runner, which has worker processes, gives the last two.
+/// See docs/reference.md. Only the runner, which has worker processes, gives the last two.
 enum class Status : std::uint8_t { pass, known, inconclusive, skip, partial, fail, crash, timeout };
 
 const char* to_string(Status status);

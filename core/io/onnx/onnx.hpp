@@ -1,7 +1,7 @@
 #pragma once
 
 // ONNX models and tensors. Each function throws `Error` with the file and the cause.
-// See docs/onnx.md.
+// See docs/models.md.
 
 #include <filesystem>
 

@@ -3,7 +3,6 @@
 
 #include "backends/cuda/host/settings.hpp"
 #include "backends/cuda/nvrtc.hpp"
-#include "cases/catalogue.hpp"
 #include "tests/backends/planners.hpp"
 #include "trial/covering.hpp"
 #include "trial/program.hpp"

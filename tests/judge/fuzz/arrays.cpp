@@ -1,10 +1,10 @@
-// A libFuzzer target for the readers of .npy and .npz. docs/judge.md says how to run it.
+// A libFuzzer target for the readers of .npy and .npz. docs/developing.md says how to run it.
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "io/array.hpp"
-#include "load/arrays.hpp"
+#include "load/named_graph.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace opdiff;
