@@ -20,8 +20,10 @@ if(OPDIFF_CXX_RUNTIME)
 endif()
 set_source_files_properties(platform/linux.cpp PROPERTIES COMPILE_DEFINITIONS OPDIFF_VERSION="${PROJECT_VERSION}")
 
-# Highway includes each of these once for each instruction set, so they are compiled alone.
-set_source_files_properties(judge/scan.cpp oracle/choices.cpp oracle/elementwise.cpp oracle/gemm.cpp
+# Highway includes each of these once for each instruction set, so they are compiled alone. So is
+# the registry, which declares what its neighbours define.
+set_source_files_properties(ops/registry.cpp
+  judge/scan.cpp oracle/choices.cpp oracle/elementwise.cpp oracle/gemm.cpp
   oracle/noise/draws.cpp oracle/tallies.cpp sweep/measure.cpp tensor/normal.cpp tensor/single.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

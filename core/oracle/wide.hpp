@@ -22,7 +22,7 @@ class WideSum {
   }
   double value() const {
     const double large = large_.sum + large_.lost;
-    return large == 0 ? usual_.sum + usual_.lost : (large + (usual_.sum * 0x1p-100)) * 0x1p100;
+    return usual_.lost + (large == 0 ? usual_.sum : (large + (usual_.sum * 0x1p-100)) * 0x1p100);
   }
 
  private:

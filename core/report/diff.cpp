@@ -37,7 +37,8 @@ struct Digest {
 };
 
 Digest digest_of(const Record& record) {
-  Digest digest{record.status, record.cause, first_line(record.message), record.worst_ratio};
+  Digest digest{record.status, record.cause, first_line(record.message),
+                std::fmax(record.worst_ratio, 0)};
   if (digest.status == Status::known) digest.why = fmt::to_string(fmt::join(record.known, ", "));
   for (const Statistics& output : record.outputs) {
     if (!output.name.empty()) digest.outputs.insert(output.name);

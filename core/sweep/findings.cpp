@@ -82,8 +82,9 @@ void SweepFindings::merge(const SweepFindings& other) {
 Binade& SweepFindings::binade(std::uint64_t first_input) {
   const auto start = [](const Binade& b) { return b.inputs.first; };
   const auto at = std::ranges::lower_bound(binades, first_input, {}, start);
-  return at != binades.end() && start(*at) == first_input ? *at
-                                                          : *binades.insert(at, {{first_input}});
+  return at != binades.end() && start(*at) == first_input
+             ? *at
+             : *binades.insert(at, Binade{.inputs = {first_input}});
 }
 
 void SweepFindings::cut_ranges() {

@@ -30,8 +30,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 Error unknown_name(std::string_view kind, std::string_view name,
                    const std::vector<std::string>& known) {
   if (known.empty()) return Error{fmt::format("unknown {} '{}'; there are none", kind, name)};
-  const auto nearest = std::ranges::min_element(
-      known, {}, [&](const std::string& other) { return edit_distance(name, other); });
+  const auto nearest = std::ranges::min_element(known, {}, [&](const std::string& other) {
+    return other.empty() ? SIZE_MAX : edit_distance(name, other);
+  });
   return Error{fmt::format("unknown {} '{}'; the nearest is '{}'", kind, name, *nearest)};
 }
 

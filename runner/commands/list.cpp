@@ -57,6 +57,7 @@ ExitCode run_list(const Arguments& arguments) {
   require(operands.size() == 1 || (!operands.empty() && operands[0] == "cases"),
           "list takes one of backends, ops and cases");
   if (!lists.contains(operands[0])) throw unknown_name("list", operands[0], keys_of(lists));
+  worker_options(arguments);  // it takes the options of `check`, and refuses the same values
   lists.at(operands[0])(arguments);
   return exit_ok;
 }

@@ -104,6 +104,7 @@ TEST_CASE("sums and products of f64 are right where f64 itself would cancel or o
   };
   CHECK(value_of("sum", {1, 0x1p-60, -1}) == 0x1p-60);
   CHECK(value_of("sum", {0x1p1023, 0x1p1023, -0x1p1023, -0x1p1022}) == 0x1p1022);
+  CHECK(value_of("sum", {0x1p901, -0x1p900, -0x1p900, 1}) == 1);
   CHECK(value_of("prod", {0x1p1000, 0x1p1000, 3, 0x1p-1000, 0x1p-1000}) == 3);
   CHECK(identical(value_of("prod", {0x1p-1000, 0x1p-1000, -0.0}), -0.0));
 
