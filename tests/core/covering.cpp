@@ -76,7 +76,8 @@ Words promised(const CaseData& data, const Graph& forward) {
   return wanted;
 }
 
-TEST_CASE("the quick level covers each op's fills, layouts, lengths, repeat and gradient") {
+TEST_CASE("the quick level covers each op's fills, layouts, lengths, repeat and gradient",
+          "[catalogue]") {
   for (const std::uint64_t seed : {1, 987654321}) {
     CAPTURE(seed);
     Words ids;
@@ -103,7 +104,7 @@ TEST_CASE("the quick level covers each op's fills, layouts, lengths, repeat and 
   }
 }
 
-TEST_CASE("the full level includes the quick one, with the same data and layouts") {
+TEST_CASE("the full level includes the quick one, with the same data and layouts", "[catalogue]") {
   // One piece of code crosses all cases, so a sample of them shows it.
   for (std::size_t i = 0; i < catalogue().all().size(); i += 11) {
     const std::uint64_t seed = 1 + (i % 5);

@@ -211,7 +211,7 @@ bool check_gradients(const Graph& graph, const Tensors& in) {
   return slopes;
 }
 
-TEST_CASE("the gradient of every registered op agrees with finite differences") {
+TEST_CASE("the gradient of every registered op agrees with finite differences", "[catalogue]") {
   std::set<std::string> met;
   std::set<std::string> flat;
   std::set<std::string> sloped;

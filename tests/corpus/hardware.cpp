@@ -27,10 +27,9 @@ Status status_of(const Problem& p, const Matrix& y, const Contract& contract) {
   return result.status;
 }
 
-TEST_CASE("16-bit tensor cores pass, and a 16-bit accumulator or a dropped tile fails") {
+void expect_16_bit_verdicts(int k) {
   const DType dtype = GENERATE(f16, bf16);
   const bool keeps_f32 = GENERATE(false, true);
-  const int k = GENERATE(256, 4096, 16384);
   const bool is_positive = GENERATE(false, true);
   CAPTURE(to_string(dtype), keeps_f32, k, is_positive);
   const Problem p = long_product(dtype, keeps_f32 ? f32 : dtype, k, is_positive);
@@ -43,6 +42,10 @@ TEST_CASE("16-bit tensor cores pass, and a 16-bit accumulator or a dropped tile 
     CHECK(status_of(p, narrow_product(a, b, {dtype}, 16), contract) == Status::fail);
     CHECK(status_of(p, accumulate(zeros, a, b, 0, k - 64), contract) == Status::fail);
   }
+}
+
+TEST_CASE("16-bit tensor cores pass, and a 16-bit accumulator or a dropped tile fails") {
+  expect_16_bit_verdicts(GENERATE(256, 1024));
 }
 
 TEST_CASE("tensor cores pass where small terms of one sign follow a large one") {
@@ -61,8 +64,7 @@ TEST_CASE("tensor cores pass where small terms of one sign follow a large one") 
   if (large < 0x1p12F) CHECK(status_of(p, narrow_product(a, b, {bf16}, 16), {}) == Status::fail);
 }
 
-TEST_CASE("TF32 passes under its contract alone, and a dropped tile fails there too") {
-  const int k = GENERATE(256, 4096, 16384);
+void expect_tf32_verdicts(int k) {
   const bool is_positive = GENERATE(false, true);
   const bool truncates = GENERATE(false, true);
   CAPTURE(k, is_positive, truncates);
@@ -80,6 +82,16 @@ TEST_CASE("TF32 passes under its contract alone, and a dropped tile fails there 
     CHECK(status_of(p, y, {}) == Status::fail);
   }
   CHECK(status_of(p, accumulate(zeros, a, b, 0, k - 256), relaxed("tf32")) == Status::fail);
+}
+
+TEST_CASE("TF32 passes under its contract alone, and a dropped tile fails there too") {
+  expect_tf32_verdicts(GENERATE(256, 1024));
+}
+
+TEST_CASE("the same for long sums", "[.][whole]") {
+  const int k = GENERATE(4096, 16384);
+  SECTION("in 16 bits") { expect_16_bit_verdicts(k); }
+  SECTION("in TF32") { expect_tf32_verdicts(k); }
 }
 
 TEST_CASE("the accumulators of fp8 tensor cores pass under their contract alone") {

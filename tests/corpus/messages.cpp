@@ -16,11 +16,11 @@ using Catch::Matchers::ContainsSubstring;
 
 TEST_CASE("a failure says where the errors lie, and which way they go") {
   const Setup setup{f32, Data::normal, Catch::getSeed()};
-  const Problem p = lone_product(setup.matrix("a", 256, 64), setup.matrix("b", 64, 128), f32, f32);
+  const Problem p = lone_product(setup.matrix("a", 256, 64), setup.matrix("b", 64, 32), f32, f32);
   const Matrix right = product(p.inputs[0], p.inputs[1]);
   const auto message = [&](const std::function<float(int, int, float)>& spoil) {
-    const Result result = p.result(
-        {"", {tabulate(256, 128, [&](int i, int j) { return spoil(i, j, right(i, j)); })}});
+    const Result result =
+        p.result({"", {tabulate(256, 32, [&](int i, int j) { return spoil(i, j, right(i, j)); })}});
     CHECK(result.status == Status::fail);
     CHECK_THAT(result.message, !ContainsSubstring("--contract"));
     CHECK(result.message.size() < 600);
@@ -28,14 +28,14 @@ TEST_CASE("a failure says where the errors lie, and which way they go") {
   };
   CHECK_THAT(message([](int i, int, float y) { return i / 64 == 1 ? y + 0.01F : y; }),
              ContainsSubstring("only rows 64 to 127"));
-  CHECK_THAT(message([](int, int j, float y) { return j > 124 ? 0 : y; }),
+  CHECK_THAT(message([](int, int j, float y) { return j > 28 ? 0 : y; }),
              ContainsSubstring("only the last 3 columns") && ContainsSubstring("all zero"));
   CHECK_THAT(message([](int, int, float y) { return 1.03F * y; }),
              ContainsSubstring("got is 1.03 times want"));
   CHECK_THAT(message([](int, int, float y) { return std::trunc(y * 64) / 64; }),
              ContainsSubstring("biased toward zero"));
   CHECK_THAT(message([](int i, int j, float y) { return i == 9 && j == 7 ? y + 0.002F : y; }),
-             ContainsSubstring("1 of 32768 elements"));
+             ContainsSubstring("1 of 8192 elements"));
 }
 
 TEST_CASE("the whole output can be wrong where each element could be honest") {

@@ -15,4 +15,4 @@ add_test(NAME sweep_pairs COMMAND runner sweep add --dtype f16)
 add_test(NAME sweep_samples COMMAND runner sweep exp log tanh --dtype f64)
 set_tests_properties(sweeps sweep_16_bits sweep_f32 sweep_everywhere sweep_pairs sweep_samples
                      PROPERTIES RUN_SERIAL ON)
-set_tests_properties(sweep_everywhere sweep_pairs sweep_samples PROPERTIES LABELS slow)
+set_tests_properties(sweep_f32 sweep_everywhere sweep_pairs sweep_samples PROPERTIES LABELS slow)
