@@ -45,8 +45,12 @@ void add_softmax(Cases& cases) {
       .shapes({{{2, 3, 8}, {2, 6257, 8}}})
       .shapes(around_vector_widths([](std::int64_t n) { return Shapes{{2, 3}, {n, 3}}; }))
       .fills(Fill::normal, Fill::positive, Fill::small_integers, Fill::tiny, Fill::gaussian(0, 8));
-  // Enough outputs for a bias of a fraction of a 16-bit step to show.
-  cases.add("attention").label("head").shapes({{{96, 32}, {72, 32}}}).fills(Fill::normal);
+  // Enough outputs for a bias of a fraction of a 16-bit step to show, and enough keys for the
+  // weights' own rounding to average out.
+  cases.add("attention")
+      .label("head")
+      .shapes({{{48, 32}, {200, 32}}})
+      .fills(Fill::normal, Fill::positive);
   cases.add("attention", {{"causal", 1}, {"scale", 0.3}}).label("causal").shapes(heads);
   const ShapeList masked{{{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}, {9, 17}},
                          {{3, 2, 4}, {3, 67, 4}, {3, 67, 4}, {3, 1, 67}}};

@@ -162,6 +162,7 @@ Elements choose(const Passage& p) {
   });
 }
 
+/// The step is toward the other formula, since a kernel may choose that one for all elements.
 Elements take_either(const Passage& p) {
   if (p.step.setting.jumps == Jumps::pinned) return p.own[0]->elements;
   std::vector<Input> inputs;
@@ -170,9 +171,9 @@ Elements take_either(const Passage& p) {
   return each_result(p, [&](std::size_t i, double) {
     double furthest = 0;
     for (const Input& other : inputs) {
-      const double apart = std::abs(deviation(other.own(i), inputs[0].own(i)));
+      const double apart = deviation(other.own(i), inputs[0].own(i));
       if (std::isnan(apart)) return apart;
-      furthest = std::max(furthest, apart);
+      if (std::abs(apart) > std::abs(furthest)) furthest = apart;
     }
     return inputs[0].own(i) + (furthest == 0 ? 0 : furthest * hedge.sign(i));
   });
