@@ -1,25 +1,31 @@
 """Runs opdiff and PyTorch on the same work, one after the other, and prints ratios of CPU time.
 
-python bench/compare.py [sweeps] [checks] [growth]
+python bench/compare.py [sweeps] [checks] [verdicts] [growth]
 """
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import peer
 import torch
+from verdicts import works
 
 BIN = Path(__file__).resolve().parent.parent / "build" / "bin"
 
 
-def cost(*words: str) -> tuple[float, float]:
+def cost(*words: str, code: int = 0) -> tuple[float, float]:
     """The CPU seconds of a call of the runner, workers included, and its largest process in MiB."""
     # A child of this process would start with PyTorch's memory as its peak.
     command = ["/usr/bin/time", "--format", "%U %S %M", str(BIN / "runner"), *words]
-    errors = subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    user, system, kibibytes = map(float, errors.splitlines()[-1].split())
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    if done.returncode != code:
+        sys.exit(f"{words} exits {done.returncode}, not {code}:\n{done.stdout}{done.stderr}")
+    user, system, kibibytes = map(float, done.stderr.splitlines()[-1].split())
     return user + system, kibibytes / 1024
 
 
@@ -50,6 +56,18 @@ def checks() -> None:
     print(f"{'geometric mean':<56}{statistics.geometric_mean(ratios):8.2f}")
 
 
+def verdicts() -> None:
+    print("\nrunner judge                  opdiff   PyTorch   times    memory      data")
+    for work in works():
+        output = work.output()
+        with tempfile.TemporaryDirectory() as folder:
+            ours, memory = cost(*work.save(output, Path(folder)), code=1 if work.spoil else 0)
+        theirs = peer.seconds_of(partial(work.compare, output))
+        data = sum(x.nbytes for x in [*work.inputs, output]) / 2**20
+        times = f"{ours:6.2f} s{theirs:8.2f} s{ours / theirs:8.1f}"
+        print(f"{work.name:<28}{times}{memory:6.0f} MiB{data:6.0f} MiB")
+
+
 def growth() -> None:
     print("\nten times the      costs this many times the CPU time")
     for name, small, large in (
@@ -65,10 +83,11 @@ def growth() -> None:
 
 
 def main() -> None:
-    parts = {"sweeps": sweeps, "checks": checks, "growth": growth}
+    parts = {"sweeps": sweeps, "checks": checks, "verdicts": verdicts, "growth": growth}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     torch.set_num_threads(1)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     build = f"{torch.backends.cpu.get_cpu_capability()}, MKL {torch.backends.mkl.is_available()}"
     print(f"PyTorch {torch.__version__}, {build}, one thread")
     for name in sys.argv[1:] or parts:

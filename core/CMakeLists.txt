@@ -1,5 +1,6 @@
 find_package(hwy 1.2 REQUIRED)
 find_package(sleef REQUIRED)
+find_package(Threads REQUIRED)
 
 # The library, with the catalogue. Its files are initialised in no set order, so a static object in
 # one must not read one in another, such as `Fill::normal`.
@@ -14,7 +15,8 @@ target_link_options(opdiff_core PRIVATE LINKER:--version-script=${PROJECT_SOURCE
                     LINKER:-Bsymbolic-functions)
 target_include_directories(opdiff_core PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_libraries(opdiff_core PRIVATE hwy::hwy sleef::sleef nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(opdiff_core PRIVATE hwy::hwy sleef::sleef nlohmann_json::nlohmann_json
+                      Threads::Threads ${CMAKE_DL_LIBS})
 if(OPDIFF_CXX_RUNTIME)
   target_link_libraries(opdiff_core INTERFACE $<BUILD_INTERFACE:${OPDIFF_CXX_RUNTIME}>)
 endif()
@@ -24,7 +26,8 @@ set_source_files_properties(platform/linux.cpp PROPERTIES COMPILE_DEFINITIONS OP
 # the registry, which declares what its neighbours define.
 set_source_files_properties(ops/registry.cpp
   judge/scan.cpp oracle/choices.cpp oracle/elementwise.cpp oracle/gemm.cpp
-  oracle/noise/draws.cpp oracle/tallies.cpp sweep/measure.cpp tensor/normal.cpp tensor/single.cpp
+  oracle/noise/draws.cpp oracle/orders.cpp oracle/tallies.cpp
+  sweep/measure.cpp tensor/normal.cpp tensor/single.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The rest needs more packages, which a project that only embeds the checks is spared.

@@ -86,7 +86,7 @@ const std::vector<PreparedTrial::Argument>& PreparedTrial::arguments() const {
 
 PreparedTrial::Expected PreparedTrial::expected(std::size_t output) const {
   require(output < state_->graph.outputs().size(), "the graph has no output {}", output);
-  const Ranges& ranges = state_->expected.ranges(state_->contract, Sums::quick)[output];
+  const Ranges ranges = state_->expected.ranges(state_->contract, Sums::quick)[output];
   const auto tensor_of = [&](double Range::* part) {
     std::vector<double> values;
     values.reserve(ranges.elements.size());

@@ -1,4 +1,5 @@
 #include "execute/execution.hpp"
+#include "platform/own_work.hpp"
 
 #include <fmt/format.h>
 
@@ -134,6 +135,8 @@ Execution execute(const CompiledProgram& step, const TestedBackend& tested,
   Execution execution;
   try {
     run_all(step, tested, reference, judge_tile, keep_outputs, execution);
+  } catch (const Unjudged&) {
+    throw;
   } catch (const std::exception& error) {
     execution.verdict.fault = fault_of(error);
   }

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include "execute/attempt.hpp"
+#include "graph/blocks.hpp"
 #include "graph/rebuild.hpp"
+#include "platform/own_work.hpp"
 
 namespace opdiff {
 namespace {
@@ -11,26 +13,40 @@ TileJudge judge_of(const Attempt& attempt, const CompiledProgram& step, bool wit
     if (!attempt.reference.is_derived() || attempt.effort == Effort::outputs_only) return Verdict{};
     const Contract& contract = attempt.tested.description.contract;
     const Graph graph = attempt.reference.tiling().part(step.program.graph, tile);
-    return judge({graph, inputs, outputs, {}, tile.first, with_statistics}, contract, step.issues);
+    const std::vector<Position> positions =
+        attempt.reference.tiling().positions(step.program.graph, tile);
+    return judge({graph, inputs, outputs, {}, positions, with_statistics}, contract, step.issues);
   };
 }
 
 /// The oracle's values for a graph's outputs, each rounded to its dtype.
-std::vector<Tensor> right_outputs(const Graph& graph, const std::vector<Source>& inputs,
+std::vector<Tensor> right_outputs(const Graph& graph, const std::vector<Source>& sources,
                                   const Tiling& tiling) {
-  std::vector<std::vector<double>> values(graph.outputs().size());
+  std::vector<std::vector<std::byte>> bytes;
+  for (const Type& type : picked(graph.types(), graph.outputs()))
+    bytes.emplace_back(element_count(type.shape) * size_of(type.dtype));
   for (const Tile& tile : tiling.tiles()) {
-    const std::vector<Ranges> ranges =
-        evaluate(tiling.part(graph, tile), tile_of(inputs, tile), {}, Sums::quick);
-    for (std::size_t i = 0; i < ranges.size(); ++i) {
-      if (tile.first > 0 && !tiling.splits(graph.type(graph.outputs()[i]).shape)) continue;
-      for (const Range& range : ranges[i].elements) values[i].push_back(range.value);
+    const std::vector<Tensor> inputs = tile_of(sources, tile);
+    const std::vector<Position> positions = tiling.positions(graph, tile);
+    const Blocks blocks(tiling.part(graph, tile));
+    for (std::size_t b = 0; b < blocks.size(); ++b) {
+      const Block block = blocks[b];
+      const std::vector<Ranges> all =
+          evaluate(block.graph, block.share_of(inputs), {}, Sums::quick);
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        const Ranges& y = all[i];
+        Position position{block.origins[block.graph.outputs()[i]],
+                          graph.type(graph.outputs()[i]).shape};
+        if (!positions.empty() && !y.shape.empty()) position.origin[0] += positions[i].origin[0];
+        const Tensor part(y.dtype, y.shape, {y.elements.planes().value, y.elements.size()});
+        scatter_bytes(part.storage(), position.layout_of(y.shape), size_of(y.dtype),
+                      bytes[i].data());
+      }
     }
   }
   std::vector<Tensor> outputs;
-  for (const ValueId id : graph.outputs()) {
-    outputs.emplace_back(graph.type(id).dtype, graph.type(id).shape, values[outputs.size()]);
-  }
+  for (const Type& type : picked(graph.types(), graph.outputs()))
+    outputs.emplace_back(type.dtype, Layout::dense(type.shape), std::move(bytes[outputs.size()]));
   return outputs;
 }
 
@@ -81,8 +97,9 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
     // It was left out, or a known issue has spoilt its outputs.
     if (execution.outputs.empty()) {
       if (!judges_each) return nodes;
-      execution.outputs =
-          right_outputs(step.program.graph, step.inputs, attempt.reference.tiling());
+      execution.outputs = as_own_work(static_cast<double>(bytes_needed(step.program)), [&] {
+        return right_outputs(step.program.graph, step.inputs, attempt.reference.tiling());
+      });
     }
     execution.verdict.outputs.resize(node.outputs.size());
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "execute/attempt.hpp"
-#include "judge/comparison.hpp"
+#include "platform/own_work.hpp"
 
 namespace opdiff {
 namespace {
@@ -61,9 +61,12 @@ class Router : Attempt {
     return [this, issues = std::move(issues)](const Tile& tile, const auto& inputs,
                                               const auto& outputs) {
       const Graph graph = reference.tiling().part(trial.graph, tile);
-      Evidence evidence{graph,      inputs,
-                        outputs,    {},
-                        tile.first, effort == Effort::every_node && reference.wants_statistics};
+      Evidence evidence{graph,
+                        inputs,
+                        outputs,
+                        {},
+                        reference.tiling().positions(trial.graph, tile),
+                        effort == Effort::every_node && reference.wants_statistics};
       for (const Placement& output : trial.outputs) evidence.replaces.push_back(output.shares);
       return reference.judge(evidence, tile, tested.description.contract, issues);
     };
@@ -128,10 +131,14 @@ class Router : Attempt {
   TileJudge measure_end_to_end() const {
     return [this](const Tile& tile, const auto& inputs, const auto& outputs) {
       const Graph graph = reference.tiling().part(trial.graph, tile);
-      return Verdict{
-          .outputs = compare({graph, inputs, outputs, {}, tile.first, true, false},
-                             evaluate(graph, inputs, tested.description.contract, Sums::quick), "")
-                         .outputs};
+      return Verdict{.outputs = measure({graph,
+                                         inputs,
+                                         outputs,
+                                         {},
+                                         reference.tiling().positions(trial.graph, tile),
+                                         true,
+                                         false},
+                                        tested.description.contract)};
     };
   }
 
@@ -187,6 +194,8 @@ Result run_trial(const Trial& trial, Reference& reference, const TestedBackend& 
         .run_route(kept);
   } catch (const CostlyPattern&) {
     throw;
+  } catch (const Unjudged& why) {
+    return {.status = Status::inconclusive, .message = why.what()};
   } catch (const std::exception& error) {
     return failure_of(fault_of(error));
   }

@@ -57,12 +57,21 @@ void check_size(const Type& type) {
           GraphFile::max_tensor_bytes >> 20);
 }
 
-/// Also of the values inside its definitions.
+/// A value inside a definition exists only a block at a time, so its limit is one of time.
+void check_definition(const Graph& graph) {
+  for (const Type& type : graph.types()) {
+    require(element_count(type.shape) <= GraphFile::max_inner_elements,
+            "its definition has {}, which is over the limit of {} elements", to_string(type),
+            GraphFile::max_inner_elements);
+  }
+  for (const Node& node : graph.nodes()) {
+    if (node.definition) check_definition(*node.definition);
+  }
+}
+
 void check_sizes(const Graph& graph) {
   for (const Type& type : graph.types()) check_size(type);
-  for (const Node& node : graph.nodes()) {
-    if (node.definition) check_sizes(*node.definition);
-  }
+  check_definition(graph);
 }
 
 class Builder {

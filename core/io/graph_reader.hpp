@@ -15,6 +15,7 @@ class GraphFile {
 
   static constexpr std::size_t max_nodes = 10'000;
   static constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 30;
+  static constexpr std::int64_t max_inner_elements = std::int64_t{1} << 34;
 
   explicit GraphFile(const std::filesystem::path& file);
 

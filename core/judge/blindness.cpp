@@ -47,23 +47,29 @@ double resolution_of(const Range& want, const Format& format) {
                   std::numeric_limits<double>::max());
 }
 
-std::vector<BlindElement> blind_elements(const Ranges& want, const Tensor& got) {
+void count_blind_elements(const Ranges& want, const Tensor& got,
+                          const std::function<bool(std::size_t, double)>& stays_blind,
+                          Power& power) {
   const Format& format = format_of(want.dtype);
   const Sizes sizes(want.elements, want.dtype, want.shape);
-  const std::vector<double> values = got.values();
-  // A row that cancels to nothing, as the first of a causal attention's dq does, is all noise.
-  const double negligible = sharp_share * rms_of(want.elements);
-  std::vector<BlindElement> blind;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const Range range = want.elements[i];
-    const double size = sizes.of(i);
-    if (!is_too_wide(range, size, format) || is_right(range.value, values[i], format)) continue;
-    const bool is_finite = std::abs(range.value) <= format.largest;
-    blind.push_back(
-        {i, size,
-         is_finite && !(std::abs(values[i] - range.value) <= std::max(size / 2, negligible))});
+  std::optional<double> negligible;
+  power.blind = power.astray = 0;
+  for (std::size_t first = 0; first < want.elements.size(); first += sizes.length()) {
+    const double least = sizes.least_rms(first, 1);
+    for (std::size_t i = first; i < first + sizes.length(); ++i) {
+      const Range range = want.elements[i];
+      if (range.high - range.low < least && std::abs(range.value) <= format.largest / 2) continue;
+      const double size = sizes.of(i);
+      if (!is_too_wide(range, size, format)) continue;
+      const double x = decode(want.dtype, &got.storage()[i * format.bytes]);
+      if (is_right(range.value, x, format) || !stays_blind(i, size)) continue;
+      // A row that cancels to nothing, as the first of a causal attention's dq does, is all noise.
+      if (!negligible) negligible = sharp_share * rms_of(want.elements);
+      const bool is_near = std::abs(x - range.value) <= std::max(size / 2, *negligible);
+      ++power.blind;
+      power.astray += std::abs(range.value) <= format.largest && !is_near ? 1 : 0;
+    }
   }
-  return blind;
 }
 
 }  // namespace opdiff

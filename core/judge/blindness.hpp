@@ -17,6 +17,7 @@ class Sizes {
     const double own = std::abs(values_[i]);
     return std::max(own < infinity ? own : 0, rms_[i / length_]) + floor_;
   }
+  std::size_t length() const { return length_; }
   /// The least RMS of the rows that these elements are in.
   double least_rms(std::size_t first, std::size_t count) const;
 
@@ -38,13 +39,10 @@ bool is_too_wide(const Range& want, double size, const Format& format);
 /// The least relative error that `want` would reject. Infinite for a zero or a special value.
 double resolution_of(const Range& want, const Format& format);
 
-struct BlindElement {
-  std::size_t index;
-  double size;
-  bool is_astray;
-};
-
-/// The elements of one output that its intervals could not judge.
-std::vector<BlindElement> blind_elements(const Ranges& want, const Tensor& got);
+/// Counts the elements of one output that its intervals could not judge, and that `stays_blind`
+/// says so of too. That gets an element's index and its size.
+void count_blind_elements(const Ranges& want, const Tensor& got,
+                          const std::function<bool(std::size_t, double)>& stays_blind,
+                          Power& power);
 
 }  // namespace opdiff

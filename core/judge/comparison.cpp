@@ -103,9 +103,10 @@ void Comparison::describe_worst() {
   const Graph& graph = evidence_.graph;
   const Shape& shape = graph.type(graph.outputs()[output_]).shape;
   Worst& worst = statistics_.worst;
-  worst.index.resize(shape.size());
+  worst.index =
+      evidence_.positions.empty() ? Shape(shape.size()) : evidence_.positions[output_].origin;
   for (std::int64_t axis = std::ssize(shape), rest = worst_index_; axis-- > 0; rest /= shape[axis])
-    worst.index[axis] = (rest % shape[axis]) + (axis == 0 ? evidence_.first_row : 0);
+    worst.index[axis] += rest % shape[axis];
   const auto elementwise = [&](const Node& node) {
     return node.op->kind == Op::Kind::elementwise && graph.type(node.outputs[0]).shape == shape;
   };
@@ -129,19 +130,24 @@ void Comparison::conclude(Verdict& verdict) {
   verdict.outputs.push_back(std::move(statistics_));
 }
 
+void reject(const Evidence& e, std::size_t output, RejectedOutput why, Verdict& verdict) {
+  why.output = output;
+  why.name = name_of_output(e, output);
+  why.type = {e.outputs[output].dtype(), e.position_of(output).whole};
+  for (ValueId id = 0; id < verdict.outputs[output].worst.inputs.size(); ++id)
+    why.inputs.emplace_back(e.graph.inputs()[id].name, e.graph.type(id).dtype);
+  describe(verdict.fault.emplace(Fault{.rejected = std::move(why)}), verdict.outputs[output]);
+}
+
 void reject(const Evidence& e, std::size_t output, const Ranges& want, RejectedOutput why,
             Verdict& verdict) {
+  const Position position = e.position_of(output);
   if (!verdict.fault) {
-    why.output = output;
-    why.name = name_of_output(e, output);
-    why.type = {want.dtype, want.shape};
-    for (ValueId id = 0; id < verdict.outputs[output].worst.inputs.size(); ++id)
-      why.inputs.emplace_back(e.graph.inputs()[id].name, e.graph.type(id).dtype);
-    why.pattern = pattern_of(want, e.outputs[output].values(), e.first_row);
-    describe(verdict.fault.emplace(Fault{.rejected = std::move(why)}), verdict.outputs[output]);
+    why.pattern = pattern_of(want, e.outputs[output].values(), position.origin);
+    reject(e, output, std::move(why), verdict);
   }
   if (e.with_maps)
-    verdict.fault->maps.push_back(heat_map(output, want, e.outputs[output], e.first_row));
+    verdict.fault->maps.push_back(heat_map(output, want, e.outputs[output], position));
 }
 
 Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,

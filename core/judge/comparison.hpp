@@ -44,7 +44,9 @@ class Comparison {
 Verdict compare(const Evidence& evidence, const std::vector<Ranges>& ranges,
                 const std::string& basis, double* looseness = nullptr);
 
-/// Makes this output the verdict's fault, if it has none, and adds its heat map.
+/// Makes this output the verdict's fault.
+void reject(const Evidence& evidence, std::size_t output, RejectedOutput why, Verdict& verdict);
+/// The same, with the pattern of its errors, if the verdict has no fault yet. It adds a heat map.
 void reject(const Evidence& evidence, std::size_t output, const Ranges& want, RejectedOutput why,
             Verdict& verdict);
 

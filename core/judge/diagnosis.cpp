@@ -6,6 +6,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "judge/blockwise.hpp"
 #include "judge/external.hpp"
 
 namespace opdiff {
@@ -13,12 +14,17 @@ namespace {
 
 /// Whether the outputs pass, by a check that could have failed.
 bool holds(const ExternalOutputs& external, const Contract& contract) {
-  Verdict all;
-  const auto passes = [&](const Evidence& evidence) {
-    all.add_tile(judge(evidence, contract));
-    return !all.fault;
-  };
-  return all_tiles(external, passes) && all.conclusive();
+  Evidence evidence = evidence_of(external);
+  evidence.stops_at_fault = true;
+  const Verdict verdict = judge(evidence, contract);
+  return !verdict.fault && verdict.conclusive();
+}
+
+/// All of a small graph, and the start of a large one.
+ExternalOutputs sample_of(const ExternalOutputs& external) {
+  if (Blocks(external.graph).size() == 1) return external;
+  const BlockEvidence first(evidence_of(external), Blocks(external.graph, {}, 1 << 14)[0]);
+  return {first.block.graph, first.inputs, first.outputs, external.output_names};
 }
 
 using Rounding = double (*)(double);
@@ -46,11 +52,15 @@ bool is_shortened(const ExternalOutputs& external, const Contract& before,
   const std::array<Rounding, 3> roundings{[](double x) { return std::trunc(x); },
                                           [](double x) { return std::round(x); },
                                           [](double x) { return std::rint(x); }};
-  return std::ranges::any_of(roundings, [&](Rounding round) {
-    ExternalOutputs emulated = external;
+  const auto holds_with = [&](ExternalOutputs emulated, Rounding round) {
     for (const ValueId id : {node.inputs[0], node.inputs[1]})
-      emulated.inputs[id] = shortened(external.inputs[id], relaxed.matmul_bits, round);
+      emulated.inputs[id] = shortened(emulated.inputs[id], relaxed.matmul_bits, round);
     return holds(emulated, rest);
+  };
+  const ExternalOutputs sample = sample_of(external);
+  const bool is_all = sample.outputs[0].shape() == external.outputs[0].shape();
+  return std::ranges::any_of(roundings, [&](Rounding round) {
+    return holds_with(sample, round) && (is_all || holds_with(external, round));
   });
 }
 
@@ -75,10 +85,11 @@ bool has_structure(std::span<const double> z, std::span<const double> signs, std
 }
 
 /// Whether the errors of an output are as large as the contract's own noise, all over it.
-bool has_noise_of(const Evidence& e, std::size_t output, const Contract& relaxed, bool is_of_sums) {
+bool has_noise_of(const ExternalOutputs& e, std::size_t output, const Contract& relaxed,
+                  bool is_of_sums) {
   Encounters met;
   const Spread spread = simulate(e.graph, e.inputs, {e.graph.outputs()[output]}, relaxed,
-                                 Sums::quick, met, Jumps::open)[0];
+                                 Noise::all, met, Jumps::open)[0];
   const Format& format = format_of(spread.values.dtype);
   const std::vector<double> got = e.outputs[output].values();
   std::vector<double> z(got.size());
@@ -132,12 +143,8 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& re
   const bool narrows_sums = relaxed.narrow_sums != before.narrow_sums;
   if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.external.outputs[why.output].shape()).empty()) return false;
-  bool is_alike = false;
-  all_tiles(wrong.external, [&](const Evidence& first) {
-    is_alike = has_noise_of(first, why.output, relaxed, narrows_sums);
-    return false;
-  });
-  return is_alike && holds(wrong.external, relaxed);
+  return has_noise_of(sample_of(wrong.external), why.output, relaxed, narrows_sums) &&
+         holds(wrong.external, relaxed);
 }
 
 }  // namespace

@@ -2,31 +2,36 @@
 
 namespace opdiff {
 
-template <class T, class Make>
-const std::vector<T>& Expectations::find(std::list<Entry<T>>& entries, const Contract& contract,
-                                         Sums sums, Jumps jumps, Make make) {
+template <class Depth, class T, class Make>
+T Expectations::find(std::list<Entry<Depth, T>>& entries, const Contract& contract, Depth depth,
+                     Jumps jumps, Make make) {
   const std::scoped_lock lock(mutex_);
-  for (const Entry<T>& e : entries) {
-    if (e.sums == sums && e.jumps == jumps && e.met.alike(e.contract, contract)) return e.outputs;
+  for (const Entry<Depth, T>& e : entries) {
+    if (e.depth == depth && e.jumps == jumps && e.met.alike(e.contract, contract)) return e.outputs;
   }
-  Entry<T> fresh{contract, sums, jumps};
+  // Of large outputs, only the latest are kept.
+  const auto is_large = [&](ValueId id) { return element_count(graph_.type(id).shape) > 1 << 20; };
+  if (std::ranges::any_of(graph_.outputs(), is_large)) entries.clear();
+  Entry<Depth, T> fresh{contract, depth, jumps};
   fresh.outputs = make(fresh.met);
   return entries.emplace_back(std::move(fresh)).outputs;
 }
 
-const std::vector<Ranges>& Expectations::ranges(const Contract& contract, Sums sums, Jumps jumps) {
+std::vector<Ranges> Expectations::ranges(const Contract& contract, Sums sums, Jumps jumps) {
   return find(ranges_, contract, sums, jumps, [&](Encounters& met) {
     return evaluate(graph_, inputs_, contract, sums, &met, jumps);
   });
 }
 
-const std::vector<Spread>& Expectations::spreads(const Contract& contract, Sums sums, Jumps jumps) {
-  return find(spreads_, contract, sums, jumps, [&](Encounters& met) {
+std::shared_ptr<const std::vector<Spread>> Expectations::spreads(const Contract& contract,
+                                                                 Noise noise, Jumps jumps) {
+  return find(spreads_, contract, noise, jumps, [&](Encounters& met) {
     std::vector<ValueId> wanted = graph_.outputs();
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       if (const Node* ranking = ranked_by(graph_, i)) wanted[i] = ranking->inputs[0];
     }
-    return simulate(graph_, inputs_, wanted, contract, sums, met, jumps);
+    return std::make_shared<const std::vector<Spread>>(
+        simulate(graph_, inputs_, wanted, contract, noise, met, jumps, blocks_));
   });
 }
 

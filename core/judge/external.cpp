@@ -2,9 +2,10 @@
 
 #include "judge/external.hpp"
 #include "judge/message.hpp"
+#include "platform/own_work.hpp"
 #include "tensor/text.hpp"
 #include "trial/program.hpp"
-#include "trial/tiling.hpp"
+#include "trial/trial.hpp"
 
 namespace opdiff {
 namespace {
@@ -53,16 +54,12 @@ Issues issues_of(const ExternalOutputs& external, const std::vector<KnownIssue>&
 
 Verdict examine(const ExternalOutputs& external, const Contract& contract, const Issues& issues,
                 bool with_statistics) {
-  Verdict all;
-  all_tiles(external, [&](Evidence& evidence) {
-    evidence.with_statistics = with_statistics;
-    evidence.with_maps = true;
-    evidence.has_failed = all.fault.has_value();
-    all.add_tile(judge(evidence, contract, issues));
-    return true;
-  });
-  excuse(issues, all);
-  return all;
+  Evidence evidence = evidence_of(external);
+  evidence.with_statistics = with_statistics;
+  evidence.with_maps = true;
+  Verdict verdict = judge(evidence, contract, issues);
+  excuse(issues, verdict);
+  return verdict;
 }
 
 Words distinct_nodes(const ExternalOutputs& external) {
@@ -95,26 +92,8 @@ void describe_faults(const std::vector<Wrong>& wrong, const Words& names, Result
   if (const std::string lines = diagnosis(wrong); !lines.empty()) result.message += "\n" + lines;
 }
 
-}  // namespace
-
-bool all_tiles(const ExternalOutputs& external, const std::function<bool(Evidence&)>& visit) {
-  const Tiling tiling(plain_trial({}, external.graph, Fill::zeros));
-  return std::ranges::all_of(tiling.tiles(), [&](const Tile& tile) {
-    std::vector<Tensor> inputs;
-    std::vector<Tensor> outputs;
-    for (const Tensor& x : external.inputs) inputs.push_back(tiling.part(x, tile));
-    for (const Tensor& y : external.outputs) outputs.push_back(tiling.part(y, tile));
-    const Graph graph = tiling.part(external.graph, tile);
-    Evidence evidence{graph, inputs, outputs, {}, tile.first};
-    evidence.with_statistics = evidence.with_maps = evidence.was_poisoned = false;
-    evidence.output_names = external.output_names;
-    return visit(evidence);
-  });
-}
-
-Result judge_external(const std::vector<ExternalOutputs>& externals, const Contract& whole,
-                      const std::vector<KnownIssue>& known, bool with_statistics) {
-  check_scopes(externals, whole);
+Result result_of(const std::vector<ExternalOutputs>& externals, const Contract& whole,
+                 const std::vector<KnownIssue>& known, bool with_statistics) {
   Verdict all;
   std::vector<HeatMap> maps;
   std::vector<Wrong> wrong;
@@ -147,6 +126,25 @@ Result judge_external(const std::vector<ExternalOutputs>& externals, const Contr
   if (result.status == Status::inconclusive)
     result.message += "\nOther data, or more intermediate values, may make it conclusive.";
   return result;
+}
+
+}  // namespace
+
+Evidence evidence_of(const ExternalOutputs& external) {
+  Evidence evidence{external.graph, external.inputs, external.outputs};
+  evidence.with_statistics = evidence.with_maps = evidence.was_poisoned = false;
+  evidence.output_names = external.output_names;
+  return evidence;
+}
+
+Result judge_external(const std::vector<ExternalOutputs>& externals, const Contract& contract,
+                      const std::vector<KnownIssue>& known, bool with_statistics) {
+  check_scopes(externals, contract);
+  try {
+    return result_of(externals, contract, known, with_statistics);
+  } catch (const Unjudged& why) {
+    return {.status = Status::inconclusive, .message = why.what()};
+  }
 }
 
 }  // namespace opdiff

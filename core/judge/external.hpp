@@ -28,9 +28,8 @@ ExternalOutputs external_gradients(const ExternalOutputs& forward,
 /// the nearest values that `whole` has, so its bounds are tight at any depth.
 std::vector<ExternalOutputs> split(const ExternalOutputs& whole);
 
-/// Calls `visit` for each tile, for as long as it says true. Gives whether it always
-/// did.
-bool all_tiles(const ExternalOutputs& external, const std::function<bool(Evidence&)>& visit);
+/// With no statistics, and no maps.
+Evidence evidence_of(const ExternalOutputs& external);
 
 /// Outputs that were rejected under their contract.
 struct Wrong {

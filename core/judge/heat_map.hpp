@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "oracle/ranges.hpp"
+#include "tensor/walk.hpp"
 
 namespace opdiff {
 
 /// Error over bound across one output, seen as a matrix: its last axis against all the others.
-/// A cell holds the worst of a block whose sides are powers of two, so maps of tiles combine.
+/// A cell holds the worst of a rectangle whose sides are powers of two.
 struct HeatMap {
   /// Cell '0' is a ratio of at most the first of these, '1' of at most the second, and so on.
   static constexpr std::array<double, 8> levels{0.25, 0.5, 1, 2, 16, 1e3, 1e6, 0x1p1023};
@@ -20,17 +21,15 @@ struct HeatMap {
   static constexpr char unwritten = '9';
 
   std::size_t output = 0;
-  Shape shape;  ///< of the output, as far as its tiles have come
+  Shape shape;  ///< of the whole output
   std::int64_t cell_rows = 1;
   std::int64_t cell_columns = 1;
   std::vector<std::string> cells;
-
-  /// Grows to an output of this many elements.
-  void cover(std::int64_t elements);
 };
 
-/// `got` is dense, and starts at `first_row` of the whole output's first axis.
-HeatMap heat_map(std::size_t output, const Ranges& want, const Tensor& got, std::int64_t first_row);
+/// `got` is dense.
+HeatMap heat_map(std::size_t output, const Ranges& want, const Tensor& got,
+                 const Position& position);
 
 /// Adds the maps of another tile.
 void merge_maps(std::vector<HeatMap>& maps, const std::vector<HeatMap>& others);

@@ -12,7 +12,8 @@ namespace opdiff {
 using Issues = std::vector<const KnownIssue*>;
 
 /// `kept` are the expectations of the evidence's graph and inputs, where other outputs will be
-/// judged too. Without them, the ranges of a large output never leave the cache.
+/// judged too. A large graph is judged in blocks, on all cores, and leaves them as they
+/// are. Throws `Unjudged` if memory runs out.
 Verdict judge(const Evidence& evidence, const Contract& contract, const Issues& issues = {},
               Expectations* kept = nullptr);
 
@@ -35,6 +36,9 @@ struct Leader {
 /// the derived range is wide.
 Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
                           const std::optional<Tolerance>& tolerance,
-                          const std::optional<Leader>& leader, Expectations& expected);
+                          const std::optional<Leader>& leader, Expectations* kept = nullptr);
+
+/// The outputs' errors, for a report. It decides nothing.
+std::vector<Statistics> measure(const Evidence& evidence, const Contract& contract);
 
 }  // namespace opdiff

@@ -71,12 +71,10 @@ void describe(Fault& fault, const Statistics& statistics) {
     if (worst.inputs.size() > 1) text += fmt::format("   ({})", why.inputs[i].first);
   }
   text += "\n" + comparison_text(worst.got, worst.want, dtype, why.basis);
-  Shape shape = why.type.shape;
-  if (!shape.empty()) shape[0] = statistics.count / element_count(sizes_of(shape, 1));
-  text += why.pattern.text(shape);
+  text += why.pattern.text(why.type.shape);
   if (why.unsure > 0)
     text += fmt::format(
-        "\nAnother {} are probably wrong too: to save time, their sums were not simulated.",
+        "\nAnother {} are probably wrong too: to save time, they got only a quick, stricter test.",
         why.unsure);
 }
 

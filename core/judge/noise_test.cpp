@@ -44,15 +44,20 @@ void narrow_indices(const Spread& ranked, const Node& node, std::span<const doub
 }  // namespace
 
 NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want,
-                     Expectations& expected, const Contract& contract, Sums sums, Swamped rule)
-    : evidence_(evidence), basis_(contract.name + ", by the noise test") {
-  const std::vector<Spread>& spreads = expected.spreads(contract, sums);
+                     Expectations& expected, const Contract& contract, Noise noise, Swamped rule)
+    : evidence_(evidence),
+      basis_(noise_basis(contract)),
+      noise_(noise),
+      blocks_(expected.blocks()),
+      spreads_(expected.spreads(contract, noise)) {
+  const std::vector<Spread>& spreads = *spreads_;
+  std::shared_ptr<const std::vector<Spread>> pinned;
   for (std::size_t o = 0; o < want.size(); ++o) {
     const std::size_t count = want[o].elements.size();
     Output& output =
         outputs_.emplace_back(want[o], evidence.outputs[o].values(), std::vector(count, true));
-    std::vector<Range> ranges = want[o].elements.unpacked();
     if (const Node* ranking = ranked_by(evidence.graph, o)) {
+      std::vector<Range> ranges = want[o].elements.unpacked();
       narrow_indices(spreads[o], *ranking, output.got, ranges, output.blind);
       output.want.elements = ranges;
       continue;
@@ -65,23 +70,28 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want,
     for (std::size_t i = 0; i < count; ++i) {
       blind[i] = rule != Swamped::tested && is_swamped(spread, i, sizes);
       // What is uncertain only for being at a jump is not blind.
-      if (blind[i] && rule == Swamped::blind_unless_at_jumps)
-        blind[i] = is_swamped(expected.spreads(contract, sums, Jumps::pinned)[o], i, sizes);
+      if (blind[i] && rule == Swamped::blind_unless_at_jumps) {
+        if (!pinned) pinned = expected.spreads(contract, noise, Jumps::pinned);
+        blind[i] = is_swamped((*pinned)[o], i, sizes);
+      }
       swamped += blind[i] ? 1 : 0;
       blind[i] = blind[i] || !spread.knows(i);
     }
     // So much noise is no longer small beside the values, and 16 members do not show its tails.
     if (swamped > Power::most_blind * static_cast<double>(count)) continue;
 
+    output.want.elements = {count, Elements::Form::intervals};
     for (std::size_t i = 0; i < count; ++i) {
-      if (!spread.knows(i)) continue;
-      Range& range = ranges[i];
-      range.may_be_nan = false;
-      range.free_sign = true;
-      range.low = std::max(range.low, std::min(spread.value(i) - spread.radius[i], range.value));
-      range.high = std::min(range.high, std::max(spread.value(i) + spread.radius[i], range.value));
+      Range range = want[o].elements[i];
+      if (spread.knows(i)) {
+        range.may_be_nan = false;
+        range.free_sign = true;
+        range.low = std::max(range.low, std::min(spread.value(i) - spread.radius[i], range.value));
+        range.high =
+            std::min(range.high, std::max(spread.value(i) + spread.radius[i], range.value));
+      }
+      output.want.elements.planes().set(i, range);
     }
-    output.want.elements = ranges;
     output.blind = std::move(blind);
     output.spread = &spread;
   }
@@ -97,25 +107,31 @@ Verdict NoiseTest::verdict() const {
   std::vector<Ranges> want;
   for (const Output& output : outputs_) want.push_back(output.want);
   Verdict verdict = compare(evidence_, want, basis_);
+  verdict.noise = noise_;
+  verdict.moments.resize(outputs_.size());
   for (std::size_t o = 0; o < outputs_.size() && !verdict.fault; ++o) {
-    const Spread* spread = outputs_[o].spread;
-    if (spread == nullptr) continue;
-    const Spread::Limit size = spread->size_of_errors(outputs_[o].got);
-    const Spread::Limit scale = spread->error_of_scale(outputs_[o].got);
-    verdict.powers[o].resolution = std::min(verdict.powers[o].resolution, scale.limit);
-    verdict.worst_ratio = std::max({verdict.worst_ratio, size.ratio(), scale.ratio()});
-    if (size.ratio() <= 1 && scale.ratio() <= 1) continue;
-    const std::string why =
-        scale.ratio() > size.ratio()
-            ? fmt::format("its scale is off by {:.2g}, where rounding explains {:.2g}",
-                          scale.measure, scale.limit)
-            : fmt::format(
-                  "its errors are {:.3g} times the rounding noise in RMS, where {:.3g} is the "
-                  "limit",
-                  size.measure, size.limit);
-    reject(evidence_, o, want[o], {.basis = basis_, .as_a_whole = why}, verdict);
+    if (outputs_[o].spread == nullptr) continue;
+    verdict.moments[o] = outputs_[o].spread->moments_with(outputs_[o].got);
+    const std::string why = test_as_a_whole(verdict.moments[o], blocks_, o, verdict);
+    if (!why.empty()) reject(evidence_, o, want[o], {.basis = basis_, .as_a_whole = why}, verdict);
   }
   return verdict;
+}
+
+std::string test_as_a_whole(const Moments& moments, double tests, std::size_t output,
+                            Verdict& verdict) {
+  const Moments::Limit size = moments.size_of_errors(tests);
+  const Moments::Limit scale = moments.error_of_scale(tests);
+  verdict.powers[output].resolution = std::min(verdict.powers[output].resolution, scale.limit);
+  verdict.worst_ratio = std::max({verdict.worst_ratio, size.ratio(), scale.ratio()});
+  if (size.ratio() <= 1 && scale.ratio() <= 1) return "";
+  if (scale.ratio() > size.ratio()) {
+    return fmt::format("its scale is off by {:.2g}, where rounding explains {:.2g}", scale.measure,
+                       scale.limit);
+  }
+  return fmt::format(
+      "its errors are {:.3g} times the rounding noise in RMS, where {:.3g} is the limit",
+      size.measure, size.limit);
 }
 
 }  // namespace opdiff

@@ -83,7 +83,7 @@ std::string Pattern::text(const Shape& shape) const {
   return lines;
 }
 
-Pattern pattern_of(const Ranges& want, std::span<const double> got, std::int64_t first_row) {
+Pattern pattern_of(const Ranges& want, std::span<const double> got, const Shape& origin) {
   const std::size_t rank = want.shape.size();
   Pattern rejected{Shape(rank, INT64_MAX), Shape(rank, -1)};
   Pattern all{Shape(rank), want.shape};
@@ -96,21 +96,32 @@ Pattern pattern_of(const Ranges& want, std::span<const double> got, std::int64_t
     pattern.errors_by_values += error * value;
     pattern.values_squared += value * value;
   };
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    const Range range = want.elements[i];
-    if (std::isfinite(got[i] - range.value)) add(all, range.value, got[i] - range.value);
-    if (range.accepts(got[i])) continue;
-    add(rejected, range.value, got[i] - range.value);
-    for (std::int64_t axis = std::ssize(want.shape), rest = i; axis-- > 0;
-         rest /= want.shape[axis]) {
-      rejected.first[axis] = std::min(rejected.first[axis], rest % want.shape[axis]);
-      rejected.last[axis] = std::max(rejected.last[axis], rest % want.shape[axis]);
+  const auto include = [&](std::int64_t i) {
+    for (std::int64_t axis = std::ssize(want.shape); axis-- > 0; i /= want.shape[axis]) {
+      rejected.first[axis] = std::min(rejected.first[axis], i % want.shape[axis]);
+      rejected.last[axis] = std::max(rejected.last[axis], i % want.shape[axis]);
     }
+  };
+  const std::int64_t length = rank == 0 ? 1 : want.shape.back();
+  for (std::int64_t row = 0; row < std::ssize(got); row += length) {
+    std::int64_t last = -1;
+    for (std::int64_t i = row; i < row + length; ++i) {
+      const Range range = want.elements[i];
+      if (range.accepts(got[i])) continue;
+      add(rejected, range.value, got[i] - range.value);
+      if (last < 0) include(i);
+      last = i;
+    }
+    if (last >= 0) include(last);
+  }
+  for (std::size_t i = 0; i < got.size() && rejected.count == 0; ++i) {
+    const double value = want.elements.planes().value[i];
+    if (std::isfinite(got[i] - value)) add(all, value, got[i] - value);
   }
   Pattern pattern = rejected.count > 0 ? rejected : all;
-  if (rank > 0) {
-    pattern.first[0] += first_row;
-    pattern.last[0] += first_row;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    pattern.first[axis] += origin[axis];
+    pattern.last[axis] += origin[axis];
   }
   return pattern;
 }

@@ -31,7 +31,7 @@ struct Pattern {
   std::string text(const Shape& shape) const;
 };
 
-/// Of the elements that `want` rejects, or of all if it rejects none. `got` starts at `first_row`.
-Pattern pattern_of(const Ranges& want, std::span<const double> got, std::int64_t first_row);
+/// Of the elements that `want` rejects, or of all if it rejects none. `got` starts at `origin`.
+Pattern pattern_of(const Ranges& want, std::span<const double> got, const Shape& origin);
 
 }  // namespace opdiff

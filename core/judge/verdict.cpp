@@ -71,9 +71,7 @@ void Verdict::add_tile(const Verdict& other) {
   for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].merge(other.outputs[i]);
   powers.resize(other.powers.size());
   for (std::size_t i = 0; i < powers.size(); ++i) powers[i].add_tile(other.powers[i]);
-  if (!fault) return;
-  for (HeatMap& map : fault->maps) map.cover(outputs[map.output].count);
-  if (fault->rejected) describe(*fault, outputs[fault->rejected->output]);
+  if (fault && fault->rejected) describe(*fault, outputs[fault->rejected->output]);
 }
 
 void conclude(Verdict verdict, Result& result) {

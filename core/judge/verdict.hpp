@@ -7,6 +7,8 @@
 #include "contract/contracts.hpp"
 #include "judge/pattern.hpp"
 #include "judge/result.hpp"
+#include "oracle/noise/ensemble.hpp"
+#include "tensor/walk.hpp"
 
 namespace opdiff {
 
@@ -16,23 +18,28 @@ struct Evidence {
   const std::vector<Tensor>& inputs;
   const std::vector<Tensor>& outputs;
   std::vector<std::optional<ValueId>> replaces;  ///< for each output, the input that it overwrote
-  std::int64_t first_row = 0;                    ///< where these tensors start, in a larger trial
+  std::vector<Position> positions;  ///< for each output, if they are parts of larger ones
   bool with_statistics = true;
   bool with_maps = true;
   bool was_poisoned = true;  ///< if not, a NaN that has the poison's bits is a NaN like any other
-  bool has_failed = false;   ///< an earlier tile has, so no slow simulation can change the status
   std::span<const std::string> output_names = {};
+  bool stops_at_fault = false;  ///< no one reads the message, so later blocks are left unjudged
+
+  Position position_of(std::size_t output) const {
+    const Shape& shape = outputs[output].shape();
+    return positions.empty() ? Position{Shape(shape.size()), shape} : positions[output];
+  }
 };
 
 /// Why the values of one output were rejected. With its statistics, it makes the message.
 struct RejectedOutput {
   std::size_t output = 0;
   std::string name;  ///< such as "'y'" or "output 1". Empty if the output needs none
-  Type type;         ///< of one tile
+  Type type;         ///< of the whole output
   std::vector<std::pair<std::string, DType>> inputs;
   std::string basis;  ///< where the bounds come from
   std::int64_t unwritten = 0;
-  std::int64_t unsure = 0;  ///< more elements, which only a slow simulation could have cleared
+  std::int64_t unsure = 0;  ///< more elements, which a slower test might have cleared
   std::string as_a_whole;   ///< why, if no single element is beyond its bound
   Pattern pattern;
 };
@@ -84,6 +91,9 @@ struct Verdict {
   std::set<std::string> needed;   ///< the known issues without which it would fail
   std::set<std::string> reached;  ///< those that could have been needed
   bool is_partial = false;        ///< some nodes did not run
+  /// If the noise test gave the verdict: with which noise, and for each output what it summed.
+  std::optional<Noise> noise;
+  std::vector<Moments> moments;
 
   bool conclusive() const { return std::ranges::all_of(powers, &Power::is_conclusive); }
   /// Adds the verdict on another tile of the same outputs.

@@ -16,7 +16,13 @@ struct Setting {
   bool in_gradient = false;
   bool before_rounding = false;  ///< its graph rounds to integers, so exact ties matter
   double truncation = 0;         ///< the unit roundoff of a product's accumulator, if it truncates
+  Sums rest = Sums::quick;       ///< for the results of a step that are not marked
 
+  Setting of_the_rest() const {
+    Setting other = *this;
+    other.sums = rest;
+    return other;
+  }
   bool propagates_nan() const { return contract->propagates_nan && !in_gradient; }
   bool keeps_sign_of_zero() const { return contract->keeps_sign_of_zero && !in_gradient; }
 };

@@ -22,6 +22,15 @@ HWY_INLINE Ends ends_at(const Strip::Operand& x, std::size_t i) {
           hn::LoadU(d, x.planes.high + i)};
 }
 
+/// Whether the vector at `i` is the one before it again, as in a masked stretch.
+HWY_INLINE bool repeats(const Strip::Operand& x, std::size_t i) {
+  const Ends now = ends_at(x, i);
+  const Ends before = ends_at(x, i - width);
+  return flags_at(x.planes, i & x.mask) == flags_at(x.planes, (i - width) & x.mask) &&
+         every(same_bits(now.value, before.value) & same_bits(now.low, before.low) &
+               same_bits(now.high, before.high));
+}
+
 HWY_INLINE bool spans_zero(const Ends& x) { return any((x.low < all(0)) & (x.high > all(0))); }
 
 // Each of these finds the image of usual operands, or else returns false.
@@ -114,6 +123,10 @@ void map_strip(const Mapping& m, const Strip& strip) {
       save_usual(y.value, y.low - down, y.high + up, out, i);
     } else if (found && points) {
       finish_points(m, y.value, first.value, second.value, out, i);
+    } else if (i > 0 && repeats(a, i) && repeats(b, i)) {
+      for (double* plane : {out.value, out.low, out.high})
+        hn::StoreU(hn::LoadU(d, plane + i - width), d, plane + i);
+      std::memcpy(out.flags + i, out.flags + i - width, width);
     } else {
       map_any(m, strip, i);
     }

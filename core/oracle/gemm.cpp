@@ -2,6 +2,7 @@
 
 #include <hwy/aligned_allocator.h>
 
+#include "platform/own_work.hpp"
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "oracle/gemm.cpp"
@@ -21,6 +22,24 @@ constexpr std::size_t tile_vectors = 3;
 constexpr std::size_t block_depth = 256;
 constexpr std::size_t block_columns = 192;
 
+}  // namespace
+
+bool are_zero_or_within(std::span<const double> numbers, double least, double largest,
+                        bool or_nan) {
+  for (std::size_t i = 0; i < numbers.size(); i += width) {
+    const V size =
+        hn::Abs(numbers.size() - i >= width ? hn::LoadU(d, &numbers[i])
+                                            : hn::LoadN(d, &numbers[i], numbers.size() - i));
+    if (!every(is_zero(size) | ((size >= all(least)) & (size <= all(largest))) |
+               (everywhere(or_nan) & hn::IsNaN(size)))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+namespace {
+
 template <Terms Kind>
 struct Multiplier {
   static constexpr bool rough = Kind == Terms::rough_squares;
@@ -31,7 +50,7 @@ struct Multiplier {
 
   /// Copies up to a vector of factors to `to`, and zeros after them.
   HWY_INLINE static void convert(const double* from, std::size_t count, T* to) {
-    V x = hn::LoadN(d, from, count);
+    V x = count >= width ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
     if constexpr (Kind == Terms::magnitudes) x = hn::Abs(x);
     if constexpr (Kind == Terms::squares || rough) x = x * x;
     if constexpr (rough) {
@@ -76,7 +95,11 @@ struct Multiplier {
       } else {
         x = hn::LoadU(d, sums + j);
       }
-      hn::StoreN(x + hn::LoadN(d, c + j, count - j), d, c + j, count - j);
+      if (count - j >= width) {
+        hn::StoreU(x + hn::LoadU(d, c + j), d, c + j);
+      } else {
+        hn::StoreN(x + hn::LoadN(d, c + j, count - j), d, c + j, count - j);
+      }
     }
   }
 
@@ -91,6 +114,15 @@ struct Multiplier {
     }
   }
 
+  /// As the masked half of causal attention's weights does.
+  static bool adds_nothing(const Product& p, std::size_t top, std::size_t height, std::size_t first,
+                           std::size_t depth) {
+    for (std::size_t i = top + height; i-- > top;) {
+      if (!are_zero_or_within({p.a + (i * p.k) + first, depth}, 0, 0, false)) return false;
+    }
+    return are_zero_or_within({p.b + (first * p.n), depth * p.n}, 0, 0x1p60, false);
+  }
+
   static void run(const Product& p) {
     const std::size_t rows = hwy::RoundUpTo(p.m, tile_rows);
     const std::size_t most_rows = std::min<std::size_t>(rows, 1024);
@@ -100,7 +132,9 @@ struct Multiplier {
     for (std::size_t top = 0; top < p.m; top += most_rows) {
       const std::size_t height = std::min(most_rows, p.m - top);
       for (std::size_t first = 0; first < p.k; first += block_depth) {
+        check_not_given_up();
         const std::size_t depth = std::min(block_depth, p.k - first);
+        if (adds_nothing(p, top, height, first, depth)) continue;
         for (std::size_t i = 0; i < hwy::RoundUpTo(height, tile_rows); ++i) {
           const double* row = p.a + ((top + std::min(i, height - 1)) * p.k) + first;
           for (std::size_t k = 0; k < depth; k += width)
@@ -137,14 +171,6 @@ void accumulate(const Product& product, Terms terms) {
   runs[static_cast<std::size_t>(terms)](product);
 }
 
-bool are_moderate(std::span<const double> factors) {
-  for (std::size_t i = 0; i < factors.size(); i += width) {
-    const V size = hn::Abs(hn::LoadN(d, &factors[i], factors.size() - i));
-    if (!every(is_zero(size) | ((size >= all(0x1p-31)) & (size <= all(0x1p29))))) return false;
-  }
-  return true;
-}
-
 void take_roots(std::span<const double> squares, double* roots) {
   for (std::size_t i = 0; i < squares.size(); i += width) {
     const std::size_t left = squares.size() - i;
@@ -159,11 +185,12 @@ HWY_AFTER_NAMESPACE();
 namespace opdiff {
 
 HWY_EXPORT(accumulate);
-HWY_EXPORT(are_moderate);
+HWY_EXPORT(are_zero_or_within);
 HWY_EXPORT(take_roots);
 
-bool are_moderate(std::span<const double> factors) {
-  return HWY_DYNAMIC_DISPATCH(are_moderate)(factors);
+bool are_zero_or_within(std::span<const double> numbers, double least, double largest,
+                        bool or_nan) {
+  return HWY_DYNAMIC_DISPATCH(are_zero_or_within)(numbers, least, largest, or_nan);
 }
 
 void take_roots(std::span<const double> squares, double* roots) {

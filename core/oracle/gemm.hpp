@@ -30,8 +30,12 @@ struct Product {
 /// Adds the sums of these terms to `c`.
 void accumulate(const Product& product, Product::Terms terms);
 
+/// Whether each is 0, or has a magnitude within these limits, or with `or_nan` is NaN.
+bool are_zero_or_within(std::span<const double> numbers, double least, double largest, bool or_nan);
 /// Whether all suit `Terms::rough_squares`.
-bool are_moderate(std::span<const double> factors);
+inline bool are_moderate(std::span<const double> factors) {
+  return are_zero_or_within(factors, 0x1p-31, 0x1p29, false);
+}
 void take_roots(std::span<const double> squares, double* roots);
 
 }  // namespace opdiff

@@ -1,7 +1,8 @@
 // A matrix product is a sum for each element. Where all is finite, the sums' tallies are
 // themselves matrix products.
 
-#include "oracle/gemm.hpp"
+#include "oracle/factor.hpp"
+#include "oracle/orders.hpp"
 #include "oracle/rules.hpp"
 #include "oracle/summation.hpp"
 
@@ -12,12 +13,17 @@ using Numbers = std::vector<double>;
 
 /// `bits` is how many bits of each significand the multiplier keeps.
 Elements as_read(const Elements& x, const Arithmetic& arithmetic, int bits) {
+  const bool usual = arithmetic.format.least_normal <= Planes::least_usual && x.are_all_usual();
+  const auto has_subnormals = [&](const double* ends) {
+    return !are_zero_or_within({ends, x.size()}, arithmetic.format.least_normal, infinity, true);
+  };
+  if (bits >= 24 && (usual || !(has_subnormals(x.planes().low) || has_subnormals(x.planes().high))))
+    return x;
   const auto is_kept = [&](const Range& r) {
     const Range seen = arithmetic.read(r);
     return seen.low == r.low && seen.high == r.high;
   };
-  const bool usual = arithmetic.format.least_normal <= Planes::least_usual && x.are_all_usual();
-  if (bits >= 24 && (usual || std::ranges::all_of(x, is_kept))) return x;
+  if (bits >= 24 && std::ranges::all_of(x, is_kept)) return x;
   std::vector<Range> ranges = x.unpacked();
   for (Range& r : ranges) {
     r = arithmetic.read(r);
@@ -29,72 +35,12 @@ Elements as_read(const Elements& x, const Arithmetic& arithmetic, int bits) {
   return ranges;
 }
 
-/// A matrix as the multiplier sees it. Its lines, which are the rows of the left one and the
-/// columns of the right one, are the vectors of the dot products.
-struct Factor {
-  Factor(Elements seen, std::size_t lines, std::size_t length, bool by_columns)
-      : x(std::move(seen)),
-        across(by_columns ? 1 : length),
-        along(by_columns ? lines : 1),
-        whole(lines, 1),
-        tame(lines, 1),
-        lost(lines) {
-    const Planes p = x.planes();
-    for (std::size_t line = 0; line < lines; ++line) {
-      for (std::size_t k = 0; k < length && whole[line] != 0; ++k) {
-        const Range r = at(line, k);
-        if (!r.is_point() || std::rint(r.value) != r.value) whole[line] = 0;
-      }
-    }
-    moderate = are_moderate({p.value, x.size()});
-    const bool usual = moderate && x.are_all_usual();
-    for (std::size_t i = 0; i < x.size() && !usual; ++i) {
-      // Squares of products of such numbers stay within f64.
-      const double size = std::abs(p.value[i]);
-      const std::size_t line = by_columns ? i % lines : i / length;
-      const bool unbounded = p.high[i] - p.low[i] >= 0x1p200;
-      if (unbounded) lost[line] = 1;
-      if (!(size < 0x1p200) || (size <= 0x1p-200 && size != 0) ||
-          !(unbounded || p.get(i).is_finite())) {
-        tame[line] = 0;
-      }
-    }
-    if (p.are_points()) return;
-    radius.resize(x.size());
-    for (std::size_t i = 0; i < x.size(); ++i)
-      radius[i] = std::max(p.value[i] - p.low[i], p.high[i] - p.value[i]);
-    if (std::ranges::all_of(radius, [](double r) { return r == 0; })) radius.clear();
-  }
-
-  Range at(std::size_t line, std::size_t k) const { return x[(line * across) + (k * along)]; }
-  const double* values() const { return x.planes().value; }
-
-  Elements x;
-  std::size_t across;
-  std::size_t along;
-  Numbers whole;  ///< by line, 0 or 1
-  std::vector<std::uint8_t> tame;
-  std::vector<std::uint8_t> lost;  ///< by line: some range in it has no bound
-  Numbers radius;                  ///< empty if all are 0
-  bool moderate = false;
-};
-
-Range term(const Range& a, const Range& b) {
-  Range t{a.value * b.value};
-  t.may_be_nan = a.may_be_nan || b.may_be_nan;
-  if (!a.has_numbers() || !b.has_numbers()) return t;
-  for (const double x : {a.low, a.high, std::clamp(0.0, a.low, a.high)}) {
-    for (const double y : {b.low, b.high, std::clamp(0.0, b.low, b.high)}) t.include(x * y);
-  }
-  // A product that underflowed in f64 is still not exactly zero.
-  if (t.value == 0 && a.value != 0 && b.value != 0) t.widen(0x1p-1074);
-  return t;
-}
-
 /// Sets the results whose lines are tame and whose sums cannot overflow, and marks them as `done`.
-void multiply(const Factor& a, const Factor& b, std::size_t length, const Summation& summation,
-              const Planes& out, std::vector<std::uint8_t>& done) {
+/// If sums are simulated, those of the `marked` results are.
+void multiply(const Factor& a, const Factor& b, const Summation& summation,
+              const std::uint8_t* marked, const Planes& out, Marks& done) {
   using Terms = Product::Terms;
+  const std::size_t length = a.length;
   const std::size_t rows = a.tame.size();
   const std::size_t columns = b.tame.size();
   const auto add = [&](const double* left, const double* right, Terms terms, double* to) {
@@ -127,6 +73,13 @@ void multiply(const Factor& a, const Factor& b, std::size_t length, const Summat
     add(a.radius.data(), widest.data(), Terms::as_they_are, carried.data());
   }
 
+  Numbers peaks(summation.simulates() ? rows * columns : 0);
+  Numbers drifts(peaks.size());
+  if (!peaks.empty()) {
+    simulate_orders({rows, length, columns, a.values(), b.values(), peaks.data()},
+                    arithmetic.format, arithmetic.setting.sums, marked, drifts.data());
+  }
+
   // A vector written at the end of a row would reach the next, so each row has room of its own.
   const Elements row(columns, Elements::Form::intervals);
   const Planes from = row.planes();
@@ -136,13 +89,14 @@ void multiply(const Factor& a, const Factor& b, std::size_t length, const Summat
   for (std::size_t i = 0; i < rows; ++i) {
     const std::size_t first = i * columns;
     take_roots({squares + first, columns}, norm.data());
-    const double* reach = carried.empty() ? nullptr : &carried[first];
+    const auto row_in = [&](const Numbers& x) { return x.empty() ? nullptr : &x[first]; };
+    const double* reach = row_in(carried);
     for (std::size_t j = 0; j < columns; ++j) {
       most[j] = magnitudes.empty() ? root * norm[j] : magnitudes[first + j];
       done[first + j] = a.tame[i] & b.tame[j] & (2 * most[j] < arithmetic.format.largest ? 1 : 0);
     }
     summation.bound({value + first, reach, reach, most.data(), norm.data(),
-                     a.whole[i] != 0 ? b.whole.data() : nullptr},
+                     a.whole[i] != 0 ? b.whole.data() : nullptr, row_in(peaks), row_in(drifts)},
                     terms, columns, from);
     // Deep in a graph the operands' ranges may have outgrown all numbers. No term can then help.
     for (std::size_t j = 0; j < columns && reach != nullptr; ++j) {
@@ -174,26 +128,32 @@ void matmul_rule(const Evaluation& e) {
     const Elements matrix = x.elements.part(place * lines * length, lines * length);
     return Factor(as_read(matrix, summation.arithmetic(), bits), lines, length, by_columns);
   };
-  Setting simulating = e.setting;
-  simulating.sums = Sums::simulated;
-  const Summation sampling(simulating, dtype);
-  std::size_t samples = e.setting.sums == Sums::sampled ? (sampled_terms / (length + 1)) + 1 : 0;
+  const bool is_slow = summation.simulates() && (e.setting.sums == Sums::simulated ||
+                                                 summation.arithmetic().computed_in == DType::f64);
+  const Summation rest(e.marked != nullptr ? e.setting.of_the_rest() : e.setting, dtype);
+  std::optional<Factor> a;
+  std::optional<Factor> b;
   std::vector<Range> terms;
   for (std::int64_t index = 0, count = element_count(batch); index < count; ++index) {
-    const Factor a = factor(*e.operands[0], index, rows, false);
-    const Factor b = factor(*e.operands[1], index, columns, true);
+    if (!a || e.operands[0]->elements.size() > rows * length)
+      a = factor(*e.operands[0], index, rows, false);
+    if (!b || e.operands[1]->elements.size() > columns * length)
+      b = factor(*e.operands[1], index, columns, true);
     const Planes out = e.result.elements.planes().from(index * rows * columns);
-    std::vector<std::uint8_t> done(rows * columns);
-    if (e.setting.sums != Sums::simulated) multiply(a, b, length, summation, out, done);
-    const std::size_t sampled = std::min(samples, done.size());
-    samples -= sampled;
-    std::fill_n(done.begin(), sampled, 0);
+    const std::uint8_t* marked =
+        e.marked != nullptr ? e.marked + (index * rows * columns) : nullptr;
+    Marks done(rows * columns);
+    if (!is_slow || marked != nullptr)
+      multiply(*a, *b, is_slow ? rest : summation, marked, out, done);
+    for (std::size_t i = 0; is_slow && marked != nullptr && i < done.size(); ++i)
+      done[i] &= 1 - marked[i];
+    set_special_products(*a, *b, summation, out, done);
     for (auto next = done.begin(); (next = std::find(next, done.end(), 0)) != done.end(); ++next) {
       const std::size_t i = next - done.begin();
       terms.resize(length);
       for (std::size_t k = 0; k < length; ++k)
-        terms[k] = term(a.at(i / columns, k), b.at(i % columns, k));
-      out.set(i, (i < sampled ? sampling : summation)(terms));
+        terms[k] = term_of(a->at(i / columns, k), b->at(i % columns, k));
+      out.set(i, (marked == nullptr || marked[i] != 0 ? summation : rest)(terms));
     }
   }
 }

@@ -3,13 +3,17 @@
 #include <utility>
 
 #include "graph/op.hpp"
+#include "oracle/demand.hpp"
 #include "oracle/plan.hpp"
 #include "oracle/steps.hpp"
+#include "platform/own_work.hpp"
 
 namespace opdiff {
 namespace {
 
 using Step = Plan::Step;
+
+std::int64_t row_size(const Shape& shape) { return element_count(shape) / shape[row_axis(shape)]; }
 
 class Evaluator {
  public:
@@ -28,6 +32,14 @@ class Evaluator {
     values_[input].whole = std::move(ranges);
   }
 
+  void simulate_only(const std::vector<Marks>& marked, Sums rest) {
+    marks_ = demand_of(plan_, marked);
+    for (Step& step : plan_.steps) {
+      step.setting.rest = rest;
+      if (marks_[step.output].empty()) step.setting.sums = rest;
+    }
+  }
+
   /// With a sink, the outputs go there, and none is returned.
   std::vector<Ranges> run(const Sink* sink = nullptr) {
     Schedule schedule(plan_);
@@ -40,7 +52,7 @@ class Evaluator {
         for (const ValueId id : plan_.inputs_of(*step)) operands_.push_back(&whole(id));
         Ranges& result = values_[step->output].whole;
         result.shape = plan_.slots[step->output].type->shape;
-        take(*step, result);
+        take(*step, result, 0);
         release(*step);
       }
       if (!phase.tiled.empty()) run_tiles(phase.tiled, schedule);
@@ -75,10 +87,10 @@ class Evaluator {
     Value& value = values_[id];
     if (!value.tile.elements.empty()) return value.tile;
     const Type& type = *plan_.slots[id].type;
-    const std::int64_t length = element_count(type.shape) / type.shape[0];
+    const std::int64_t length = row_size(type.shape);
     value.tile.dtype = type.dtype;
     value.tile.shape = type.shape;
-    value.tile.shape[0] = rows;
+    value.tile.shape[row_axis(type.shape)] = rows;
     if (value.tensor == nullptr || !value.tensor->layout().is_dense() || length == 0) {
       value.tile.elements = whole(id).elements.part(first * length, rows * length);
       return value.tile;
@@ -90,9 +102,12 @@ class Evaluator {
     return value.tile;
   }
 
-  void take(const Step& step, Ranges& result) {
+  /// `result` starts at the element `first`.
+  void take(const Step& step, Ranges& result, std::size_t first) {
+    check_not_given_up();
     result.dtype = plan_.slots[step.output].type->dtype;
-    take_step(step, operands_, result);
+    const bool is_marked = !marks_.empty() && !marks_[step.output].empty();
+    take_step(step, operands_, result, is_marked ? &marks_[step.output][first] : nullptr);
   }
 
   void release(const Step& step) {
@@ -101,13 +116,13 @@ class Evaluator {
     }
   }
 
-  void keep(ValueId id, std::int64_t first_row) {
+  void keep(ValueId id, std::size_t first) {
     Value& value = values_[id];
     const Type& type = *plan_.slots[id].type;
     const std::int64_t count = element_count(type.shape);
-    if (first_row == 0)
+    if (first == 0)
       value.whole = {type.dtype, type.shape, Elements(count, Elements::Form::intervals)};
-    value.whole.elements.assign(first_row * (count / type.shape[0]), value.tile.elements);
+    value.whole.elements.assign(first, value.tile.elements);
   }
 
   void run_tiles(const std::vector<const Step*>& steps, const Schedule& schedule) {
@@ -126,12 +141,12 @@ class Evaluator {
         }
         Ranges& result = values_[step->output].tile;
         result.shape = plan_.slots[step->output].type->shape;
-        result.shape[0] = rows;
-        take(*step, result);
-        if (schedule.is_kept[step->output]) keep(step->output, first);
+        const std::size_t start = first * row_size(result.shape);
+        result.shape[row_axis(result.shape)] = rows;
+        take(*step, result, start);
+        if (schedule.is_kept[step->output]) keep(step->output, start);
         for (std::size_t i = 0; sink_ != nullptr && i < plan_.outputs.size(); ++i) {
-          if (plan_.outputs[i] == step->output)
-            (*sink_)(i, first*(result.elements.size() / rows), result.elements);
+          if (plan_.outputs[i] == step->output) (*sink_)(i, start, result.elements);
         }
         if (values_[step->output].last_in_tile == step) result.elements = {};
         for (const ValueId id : plan_.inputs_of(*step)) {
@@ -145,6 +160,7 @@ class Evaluator {
   const Contract& contract_;
   Plan plan_;
   std::vector<Value> values_;
+  std::vector<Marks> marks_;  ///< by slot, or empty
   std::vector<const Ranges*> operands_;
   const Sink* sink_ = nullptr;
 };
@@ -188,6 +204,17 @@ std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
   return evaluated(graph, inputs, contract, sums, met, jumps);
 }
 
+std::vector<Ranges> evaluate_marked(const Graph& graph, const std::vector<Tensor>& inputs,
+                                    const Contract& contract, const std::vector<Marks>& marked,
+                                    Sums sums, Sums rest) {
+  Encounters unasked;
+  Evaluator evaluator(graph, inputs.size(), {&contract, &unasked, sums});
+  for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
+    evaluator.give(id, inputs[id]);
+  evaluator.simulate_only(marked, rest);
+  return evaluator.run();
+}
+
 void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
                        const Contract& contract, const Sink& sink) {
   evaluated(graph, inputs, contract, Sums::quick, nullptr, Jumps::open, &sink);
@@ -209,8 +236,13 @@ Overview overview_of(const Graph& graph, const Contract& contract) {
                       !own.rounds_to_nearest)) {
       overview.has_slack = true;
     }
-    if (step.is("matmul"))
-      overview.product_terms += terms * element_count(plan.slots[step.output].type->shape);
+    const auto count = [&](ValueId id) { return element_count(plan.slots[id].type->shape); };
+    if (step.is("matmul")) {
+      overview.all_terms += terms * static_cast<double>(count(step.output));
+      overview.has_early_noise = overview.has_early_noise || roundings > 1;
+    } else if (terms > 0) {
+      overview.all_terms += static_cast<double>(count(plan.inputs_of(step).back()));
+    }
   }
   const std::vector<Node>& nodes = graph.nodes();
   const bool is_function = nodes.size() == 1 && nodes[0].op->kind == Op::Kind::elementwise;

@@ -11,8 +11,9 @@ namespace opdiff {
 /// How sums are bounded. Each is at least as wide as the one before it.
 enum class Sums : std::uint8_t {
   quick,      ///< the likely bound, with no simulation
-  simulated,  ///< the likely bound, with the peak and drift of a simulation
-  sampled,    ///< simulated for the first `sampled_terms` of each matrix product, and else proven
+  in_order,   ///< with the peak and drift of adding the terms from first to last
+  in_lanes,   ///< of adding them in any number of lanes, either way
+  simulated,  ///< of adding them in sorted order too, which is slow
   proven
 };
 /// What becomes of a comparison, a rounding to integers or a tie, where the operands lie so near
@@ -21,8 +22,6 @@ enum class Jumps : bool {
   open,   ///< both sides are in the range
   pinned  ///< only the right value's side is: such ranges say how sharp the check is, ties aside
 };
-
-inline constexpr std::size_t sampled_terms = 1 << 21;
 
 /// What an evaluation met. If it met neither, it holds whatever a contract says of them.
 struct Encounters {
@@ -48,6 +47,15 @@ std::vector<Ranges> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
                              const Contract& contract, Sums sums, Encounters* met = nullptr,
                              Jumps jumps = Jumps::open);
 
+/// For each element of a tensor, 0 or 1.
+using Marks = std::vector<std::uint8_t>;
+
+/// Simulates only the sums that the `marked` elements of the outputs depend on. The others get
+/// bounds no narrower than `rest`.
+std::vector<Ranges> evaluate_marked(const Graph& graph, const std::vector<Tensor>& inputs,
+                                    const Contract& contract, const std::vector<Marks>& marked,
+                                    Sums sums, Sums rest);
+
 /// Gets the ranges of an output's elements from `first` on.
 using Sink = std::function<void(std::size_t output, std::size_t first, const Elements&)>;
 /// The same as `evaluate` with `Sums::quick`, but each output goes to `sink`, part after part.
@@ -56,9 +64,10 @@ void evaluate_in_parts(const Graph& graph, const std::vector<Tensor>& inputs,
 
 /// What a judge needs to know of a graph, to choose its tests.
 struct Overview {
-  std::vector<Grade> grades;  ///< `strict`, and the contract's others that allow more here
-  double longest_sum = 0;     ///< in terms
-  double product_terms = 0;   ///< of all matrix products together
+  std::vector<Grade> grades;     ///< `strict`, and the contract's others that allow more here
+  double longest_sum = 0;        ///< in terms
+  double all_terms = 0;          ///< of all sums together
+  bool has_early_noise = false;  ///< whether `Noise::late` leaves any out
   bool has_jumps = false;
   /// Whether errors pass from step to step, or a sum has only the proven bound. Otherwise the
   /// intervals are as tight as any model of noise.

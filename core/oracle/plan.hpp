@@ -85,9 +85,14 @@ struct Schedule {
 
   std::vector<Phase> phases;
   std::vector<bool> is_kept;  ///< by slot: whether a tiled step's result is needed after its phase
-  std::int64_t rows = 0;      ///< the length of the first axis, which is the one that is cut
+  std::int64_t rows = 0;      ///< the length of the `row_axis`, which is the one that is cut
   std::int64_t rows_per_tile = 0;
 };
+
+/// The first axis that is longer than 1, or else the rank.
+inline std::size_t row_axis(const Shape& shape) {
+  return std::ranges::find_if(shape, [](std::int64_t size) { return size != 1; }) - shape.begin();
+}
 
 /// Whether `step` reads only the rows of this operand that it makes, and not all of it.
 bool reads_by_rows(const Plan& plan, const Plan::Step& step, ValueId operand);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "platform/system.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff {
@@ -41,6 +42,8 @@ Elements::Elements(std::size_t size, Form form) : size_(size) {
   const std::size_t room = (size + (2 * widest_vector) - 1) / widest_vector * widest_vector;
   const std::size_t next = form == Form::points ? 0 : room;
   std::size_t bytes = ((room + (2 * next)) * sizeof(double)) + room + line;
+  // The system would grant it, and then end the process.
+  if (bytes > (64 << 20) && bytes > free_host_memory()) throw std::bad_alloc();
   const auto block = std::make_shared_for_overwrite<std::byte[]>(bytes);
   storage_ = {block, block.get()};
   void* start = block.get();
@@ -80,7 +83,7 @@ std::vector<Range> Elements::unpacked() const {
   return ranges;
 }
 
-bool Elements::are_all_usual() const {
+bool Elements::has_flag(std::uint8_t flag) const {
   std::uint64_t seen = 0;
   std::size_t i = 0;
   for (std::uint64_t eight = 0; i + sizeof eight <= size_; i += sizeof eight) {
@@ -88,7 +91,7 @@ bool Elements::are_all_usual() const {
     seen |= eight;
   }
   for (; i < size_; ++i) seen |= planes_.flags[i];
-  return (seen & (0x0101010101010101U * Planes::unusual_flag)) == 0;
+  return (seen & (0x0101010101010101U * flag)) != 0;
 }
 
 Elements Elements::part(std::size_t first, std::size_t count) const {

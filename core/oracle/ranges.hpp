@@ -98,7 +98,9 @@ class Elements {
 
   const Planes& planes() const { return planes_; }
   Form form() const { return planes_.are_points() ? Form::points : Form::intervals; }
-  bool are_all_usual() const;
+  /// Whether any has this among its own flags.
+  bool has_flag(std::uint8_t flag) const;
+  bool are_all_usual() const { return !has_flag(Planes::unusual_flag); }
   /// Some of them, in the same storage.
   Elements part(std::size_t first, std::size_t count) const;
   /// Those that `view` picks, in its row-major order.

@@ -57,11 +57,14 @@ void sum_rule(const Evaluation& e) {
   const Summation summation(e.setting, e.result.dtype);
   const Blocks b = blocks_of(e, true);
   std::vector<std::uint8_t> done(result.size());
+  const Summation plain(e.marked != nullptr ? e.setting.of_the_rest() : e.setting, e.result.dtype);
   // Tallies in f64 are not exact enough for f64 itself.
-  const Arithmetic& arithmetic = summation.arithmetic();
-  if (e.setting.sums != Sums::simulated && arithmetic.computed_in != DType::f64)
-    add_up(summation, b.x.planes(), {b.outer, b.terms, b.inner}, result.planes(), done.data());
+  if (!plain.simulates() && plain.arithmetic().computed_in != DType::f64)
+    add_up(plain, b.x.planes(), {b.outer, b.terms, b.inner}, result.planes(), done.data());
   result.seal();
+  finish_slowly(b, done, result, plain);
+  if (e.marked == nullptr) return;
+  for (std::size_t i = 0; i < done.size(); ++i) done[i] = 1 - e.marked[i];
   finish_slowly(b, done, result, summation);
 }
 
@@ -136,16 +139,15 @@ void prod_rule(const Evaluation& e) {
 void cumsum_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
   const Layout view = rows_of_reduction(x.shape, e.node);
-  const std::vector<Range> rows = x.elements.viewed(view).unpacked();
-  e.result.elements = {e.size(), Elements::Form::intervals};
+  const Elements rows = x.elements.viewed(view);
   const Summation summation(e.setting, e.result.dtype);
-  const std::int64_t length = row_length(x.shape, e.node);
-  std::vector<Range> sums;
-  std::int64_t index = 0;
-  for_each_position(view, [&](std::int64_t position) {
-    if (index % length == 0) sums = summation.prefixes(Terms(rows).subspan(index, length));
-    e.result.elements.planes().set(position, sums[index++ % length]);
-  });
+  const std::size_t length = row_length(x.shape, e.node);
+  Elements sums(rows.size(), Elements::Form::intervals);
+  for (std::size_t first = 0; first < rows.size(); first += length)
+    summation.prefixes(rows.part(first, length), sums.planes().from(first));
+  sums.seal();
+  const Shape order = order_with_last(std::ssize(x.shape), axes_of(e.node));
+  e.result.elements = sums.viewed(Layout::dense(view.shape).transposed(inverse_order(order)));
 }
 
 void scatter_add_rule(const Evaluation& e) {

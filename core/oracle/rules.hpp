@@ -19,6 +19,7 @@ struct Evaluation {
   const Node& node;
   Operands operands;
   Ranges& result;
+  const std::uint8_t* marked = nullptr;  ///< if not null, only these results' sums are simulated
 
   std::size_t size() const { return element_count(result.shape); }
 };

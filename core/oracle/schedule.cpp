@@ -13,7 +13,7 @@ constexpr std::int64_t elements_per_tile = 4096;
 bool is_separable(const Plan& plan, const Step& step, std::int64_t rows) {
   const auto has_rows = [&](ValueId id) {
     const Shape& shape = plan.slots[id].type->shape;
-    return !shape.empty() && shape[0] == rows;
+    return row_axis(shape) < shape.size() && shape[row_axis(shape)] == rows;
   };
   if (!has_rows(step.output) || step.kind == Step::Kind::allowance ||
       step.kind == Step::Kind::winner || step.kind == Step::Kind::winograd) {
@@ -22,9 +22,11 @@ bool is_separable(const Plan& plan, const Step& step, std::int64_t rows) {
   const Node& node = *step.node;
   if (!step.is_primitive() || node.op->kind == Op::Kind::elementwise || step.is("broadcast"))
     return true;
-  return has_rows(plan.inputs_of(step)[0]) &&
-         (node.name() == "reshape" ||
-          (node.op->kind == Op::Kind::reduction && !contains(node.attributes.integers("axes"), 0)));
+  const ValueId x = plan.inputs_of(step)[0];
+  const auto axis = static_cast<std::int64_t>(row_axis(plan.slots[x].type->shape));
+  return has_rows(x) &&
+         (node.name() == "reshape" || (node.op->kind == Op::Kind::reduction &&
+                                       !contains(node.attributes.integers("axes"), axis)));
 }
 
 }  // namespace
@@ -34,7 +36,7 @@ bool reads_by_rows(const Plan& plan, const Step& step, ValueId operand) {
   const Shape& shape = plan.slots[operand].type->shape;
   const bool broadcasts = step.kind == Step::Kind::addend || step.is("broadcast") ||
                           (step.is_primitive() && step.node->op->kind == Op::Kind::elementwise);
-  return !broadcasts || (shape.size() == result.size() && shape[0] == result[0]);
+  return !broadcasts || shape.size() - row_axis(shape) == result.size() - row_axis(result);
 }
 
 Schedule::Schedule(const Plan& plan) : is_kept(plan.slots.size()) {
@@ -43,7 +45,7 @@ Schedule::Schedule(const Plan& plan) : is_kept(plan.slots.size()) {
   for (ValueId id = 0; id < plan.slots.size(); ++id) {
     if (size_of_slot(id) <= std::max(largest, 4 * elements_per_tile)) continue;
     largest = size_of_slot(id);
-    rows = plan.slots[id].type->shape[0];
+    rows = plan.slots[id].type->shape[row_axis(plan.slots[id].type->shape)];
     rows_per_tile = std::max<std::int64_t>(elements_per_tile / (largest / rows), 1);
   }
   phases.resize(1);

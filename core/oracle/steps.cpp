@@ -172,7 +172,7 @@ double rms_of(const Elements& x) {
   return std::sqrt(squares / std::max(count, 1.0));
 }
 
-void take_step(const Step& step, Operands operands, Ranges& result) {
+void take_step(const Step& step, Operands operands, Ranges& result, const std::uint8_t* marked) {
   if (!step.is_primitive()) result.elements = operands.back()->elements;
   switch (step.kind) {
     case Step::Kind::free_signs:
@@ -193,7 +193,7 @@ void take_step(const Step& step, Operands operands, Ranges& result) {
   if (step.setting.jumps == Jumps::pinned && is_jump(step)) {
     take_pinned(step, operands, result);
   } else {
-    (*step.rule)({step.setting, *step.node, operands, result});
+    (*step.rule)({step.setting, *step.node, operands, result, marked});
   }
   if (step.setting.before_rounding) settle_exact(step, operands, result);
   snap_to_grid(result, *step.setting.contract);

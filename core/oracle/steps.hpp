@@ -6,8 +6,9 @@
 
 namespace opdiff {
 
-/// `result` comes with its dtype and its shape.
-void take_step(const Plan::Step& step, Operands operands, Ranges& result);
+/// `result` comes with its dtype and its shape. `marked` is as in `Evaluation`.
+void take_step(const Plan::Step& step, Operands operands, Ranges& result,
+               const std::uint8_t* marked = nullptr);
 
 /// Widens a stored tensor by the contract's `absolute_step`.
 void snap_to_grid(Ranges& x, const Contract& contract);

@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "oracle/orders.hpp"
 #include "oracle/wide.hpp"
+#include "platform/own_work.hpp"
 
 namespace opdiff {
 
@@ -15,7 +17,10 @@ class SimulatedSum {
     Lane& lane = state_[next_];
     next_ = next_ + 1 == lanes_ ? 0 : next_ + 1;
     const double added = lane.sum + term;
-    const double rounded = format_->precision == 53 ? added : format_->round(added);
+    const bool is_f32 = format_->precision == 24 && std::abs(added) <= format_->largest;
+    const double rounded = is_f32                     ? static_cast<float>(added)
+                           : format_->precision == 53 ? added
+                                                      : format_->round(added);
     if (!std::isfinite(rounded)) return;
     lane.error += (rounded - added) - lost_in_adding(lane.sum, term, added);
     lane.sum = rounded;
@@ -25,7 +30,7 @@ class SimulatedSum {
 
   void report(Tally& tally) const {
     double drift = 0;
-    for (const Lane& lane : state_) drift += lane.drift;
+    for (const Lane& lane : std::span(state_).first(lanes_)) drift += lane.drift;
     tally.peak = std::max(tally.peak, peak_);
     tally.drift = std::max(tally.drift, drift);
   }
@@ -71,10 +76,11 @@ class SimulatedSum {
 
 namespace {
 
-std::vector<SimulatedSum> simulations(const Arithmetic& arithmetic) {
+std::vector<SimulatedSum> simulations(const Summation& summation) {
   std::vector<SimulatedSum> all;
-  if (arithmetic.setting.sums != Sums::simulated || arithmetic.is_integer()) return all;
-  for (const std::size_t lanes : {1, 2, 3, 4, 8, 16}) all.emplace_back(arithmetic.format, lanes);
+  if (!summation.simulates()) return all;
+  for (const std::size_t lanes : lanes_to_simulate(summation.arithmetic().setting.sums))
+    all.emplace_back(summation.arithmetic().format, lanes);
   return all;
 }
 
@@ -86,13 +92,14 @@ class Summation::Running {
   explicit Running(const Summation& summation)
       : summation_(summation),
         arithmetic_(summation.arithmetic_),
-        simulations_(simulations(arithmetic_)) {}
+        simulations_(simulations(summation)) {}
 
   void add(const Range& operand) {
     const Range term = arithmetic_.read(operand);
     ++count_;
     if (term.is_finite()) return add_finite(term);
     tally_.whole = 0;
+    has_special_ = true;
     spoilt_ |= arithmetic_.spoils(term);
     may_be_nan_ |= term.may_be_nan;
     only_nan_ |= !term.has_numbers();
@@ -111,21 +118,33 @@ class Summation::Running {
 
   /// Simulates `terms`, which have all been added, from the last to the first.
   void simulate_backward(std::span<const Range> terms) {
-    for (SimulatedSum& simulation : simulations(arithmetic_)) {
+    if (arithmetic_.setting.sums == Sums::in_order) return;
+    for (SimulatedSum& simulation : simulations(summation_)) {
       for (std::size_t i = terms.size(); i-- > 0;) simulation.add(terms[i].value);
       simulation.report(tally_);
     }
     // Sorting makes partial sums far larger than other orders do, so only its outcome counts.
-    if (!simulations_.empty())
+    if (!simulations_.empty() && arithmetic_.setting.sums == Sums::simulated)
       tally_.drift = std::max(tally_.drift, simulations_[0].error_when_sorted(terms) / 2);
   }
 
-  Range result() {
+  const Tally& tally() {
     for (const SimulatedSum& simulation : simulations_) simulation.report(tally_);
     tally_.value = value_.value();
     tally_.magnitude = positive_ + negative_;
     tally_.norm = norm_.value();
-    const double value = tally_.value + special_;
+    return tally_;
+  }
+
+  /// Whether the `tally` alone gives its range.
+  bool is_ordinary() const {
+    const double reach = positive_ + negative_ + tally_.above + tally_.below;
+    return !has_special_ &&
+           2 * reach * (1 + (count_ * arithmetic_.roundoff)) < arithmetic_.format.largest;
+  }
+
+  Range result() {
+    const double value = tally().value + special_;
     if (spoilt_) return Range::anything(value);
     if (only_nan_ || (up_ == must && down_ == must)) return Range::exactly(not_a_number);
     // Partial sums may overflow in one order and not in another.
@@ -176,6 +195,7 @@ class Summation::Running {
   double special_ = 0;  ///< the sum of the right values that are not finite
   Reach up_ = cannot;   ///< whether a term is +inf
   Reach down_ = cannot;
+  bool has_special_ = false;
   bool may_be_nan_ = false;
   bool only_nan_ = false;
   bool spoilt_ = false;
@@ -186,20 +206,44 @@ Summation::Summation(const Setting& setting, DType stored)
       truncates_(setting.truncation > 0 || !setting.contract->rounds_to_nearest) {}
 
 Range Summation::operator()(std::span<const Range> terms) const {
+  check_not_given_up();
   Running running(*this);
   for (const Range& term : terms) running.add(term);
   running.simulate_backward(terms);
   return running.result();
 }
 
-std::vector<Range> Summation::prefixes(std::span<const Range> terms) const {
+void Summation::prefixes(const Elements& terms, const Planes& out) const {
+  constexpr std::size_t chunk = 256;
+  TallyOf<std::array<double, chunk>> t;
   Running running(*this);
-  std::vector<Range> sums;
-  for (const Range& term : terms) {
-    running.add(term);
-    sums.push_back(running.result());
+  for (std::size_t first = 0; first < terms.size(); first += chunk) {
+    check_not_given_up();
+    const std::size_t count = std::min(chunk, terms.size() - first);
+    std::size_t ordinary = 0;
+    std::vector<Range> others;
+    for (std::size_t i = 0; i < count; ++i) {
+      running.add(terms[first + i]);
+      if (!running.is_ordinary()) {
+        others.push_back(running.result());
+        continue;
+      }
+      const Tally& one = running.tally();
+      t.value[i] = one.value;
+      t.below[i] = one.below;
+      t.above[i] = one.above;
+      t.magnitude[i] = one.magnitude;
+      t.norm[i] = one.norm;
+      t.whole[i] = one.whole;
+      t.peak[i] = one.peak;
+      t.drift[i] = one.drift;
+      ++ordinary;
+    }
+    bound({t.value.data(), t.below.data(), t.above.data(), t.magnitude.data(), t.norm.data(),
+           t.whole.data(), t.peak.data(), t.drift.data(), true},
+          static_cast<double>(first + 1), ordinary, out.from(first));
+    for (std::size_t i = 0; i < others.size(); ++i) out.set(first + ordinary + i, others[i]);
   }
-  return sums;
 }
 
 }  // namespace opdiff

@@ -15,11 +15,12 @@ struct TallyOf {
   T value{};
   T below{};  ///< how far the terms' own ranges reach down, added up
   T above{};
-  T magnitude{};  ///< the sum of |t|
-  T norm{};       ///< the root of the sum of t^2
-  T whole{};      ///< not 0 if every term is exactly an integer
-  T peak{};       ///< the largest partial sum of a simulation
-  T drift{};      ///< its largest running error
+  T magnitude{};       ///< the sum of |t|
+  T norm{};            ///< the root of the sum of t^2
+  T whole{};           ///< not 0 if every term is exactly an integer
+  T peak{};            ///< the largest partial sum of a simulation
+  T drift{};           ///< its largest running error
+  bool grows = false;  ///< each sum has one term more than the one before it
 };
 using Tally = TallyOf<double>;
 using Tallies = TallyOf<const double*>;
@@ -31,6 +32,11 @@ class Summation {
   const Arithmetic& arithmetic() const { return arithmetic_; }
   /// Whether the accumulator rounds toward zero.
   bool truncates() const { return truncates_; }
+  /// Whether sums are simulated. That cannot change the bounds of those that truncate.
+  bool simulates() const {
+    const Sums sums = arithmetic_.setting.sums;
+    return sums != Sums::quick && sums != Sums::proven && !truncates_ && !arithmetic_.is_integer();
+  }
   /// The largest relative error of one addition.
   double roundoff() const {
     return std::max(arithmetic_.roundoff, 2 * arithmetic_.slack * arithmetic_.setting.truncation);
@@ -43,8 +49,8 @@ class Summation {
   void bound(const Tallies& tallies, double terms, std::size_t sums, const Planes& out) const;
   /// For any terms.
   Range operator()(std::span<const Range> terms) const;
-  /// The sum of each prefix of `terms`.
-  std::vector<Range> prefixes(std::span<const Range> terms) const;
+  /// Sets the sum of each prefix of `terms`.
+  void prefixes(const Elements& terms, const Planes& out) const;
 
  private:
   class Running;

@@ -159,14 +159,19 @@ void find_extrema(double sign, const Planes& x, std::size_t rows, std::size_t te
   }
 }
 
-void bound(const Summation& summation, const Tallies& t, double terms, std::size_t sums,
+void bound(const Summation& summation, const Tallies& t, double first_terms, std::size_t sums,
            const Planes& out) {
   const Arithmetic& a = summation.arithmetic();
   const double u = summation.roundoff();
   const double spacing = std::max(a.format.unit_roundoff, a.setting.truncation);
-  const bool only_proven = summation.truncates() || a.setting.sums > Sums::simulated;
-  const double chance = 3 * std::sqrt(terms) * u;
+  const bool only_proven = summation.truncates() || a.setting.sums == Sums::proven;
+  V terms = all(first_terms);
+  V chance = all(3 * std::sqrt(first_terms) * u);
   for (std::size_t i = 0; i < sums; i += width) {
+    if (t.grows) {
+      terms = hn::Iota(d, first_terms + static_cast<double>(i));
+      chance = all(3) * hn::Sqrt(terms) * all(u);
+    }
     const auto at = [&](const double* field) HWY_ATTR {
       return field == nullptr ? all(0) : hn::LoadN(d, field + i, sums - i);
     };
@@ -176,16 +181,16 @@ void bound(const Summation& summation, const Tallies& t, double terms, std::size
     const M exact = everywhere(a.is_integer()) | is_zero(magnitude + carried) |
                     (everywhere(!a.setting.in_definition) & !is_zero(at(t.whole)) &
                      (magnitude * all(spacing) <= all(1)));
-    const V proven = all((terms + 1) * u) * (magnitude + carried);
+    const V proven = (terms + all(1)) * all(u) * (magnitude + carried);
     const V peak = hn::Max(at(t.peak), hn::Abs(value)) + carried;
-    const V likely = (all(chance) * (peak + at(t.norm))) + (all(2 * a.slack) * at(t.drift));
+    const V likely = (chance * (peak + at(t.norm))) + (all(2 * a.slack) * at(t.drift));
     V error = only_proven ? proven : pick(likely < proven, likely, proven);
     // What the terms can lose to underflow, unless that vanishes beside the error.
-    const M tiny = !(exact | (all(terms * a.format.least_normal) < error * all(0x1p-53)));
+    const M tiny = !(exact | (terms * all(a.format.least_normal) < error * all(0x1p-53)));
     if (any(tiny)) {
       a.setting.met->subnormal = true;
       const double each = a.flushes ? a.format.least_normal : a.least_error;
-      error = error + hn::IfThenElseZero(tiny, all(terms * each));
+      error = error + hn::IfThenElseZero(tiny, terms * all(each));
     }
     error = hn::IfThenZeroElse(exact, error);
     Lanes y{value, value - at(t.below) - error, value + at(t.above) + error, everywhere(false),

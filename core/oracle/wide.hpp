@@ -50,6 +50,7 @@ class WideNorm {
   }
   double value() const {
     const auto root = [&](int range) { return std::sqrt(squares_[range]) / scales[range]; };
+    if (squares_[0] == 0 && squares_[2] == 0) return root(1);
     return std::hypot(std::hypot(root(0), root(1)), root(2));
   }
 

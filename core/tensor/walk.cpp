@@ -24,6 +24,13 @@ void for_each_piece(const Layout& layout, std::int64_t size, std::int64_t first,
   each(size);
 }
 
+Layout narrowed_to(Layout layout, const Shape& origin, const Shape& shape) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    layout.offset += origin[axis] * layout.strides[axis];
+  layout.shape = shape;
+  return layout;
+}
+
 }  // namespace
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
@@ -103,6 +110,19 @@ Tensor gathered(DType dtype, const std::byte* buffer, const Layout& layout) {
   std::vector<std::byte> dense(element_count(layout.shape) * size_of(dtype));
   gather_bytes(buffer, layout, size_of(dtype), dense);
   return {dtype, Layout::dense(layout.shape), std::move(dense)};
+}
+
+Tensor window_in(const Tensor& x, const Shape& origin, const Shape& shape) {
+  const Layout layout = narrowed_to(x.layout(), origin, shape);
+  if (!layout.is_dense()) return gathered(x.dtype(), x.storage().data(), layout);
+  const std::int64_t size = size_of(x.dtype());
+  return {x.dtype(), Layout::dense(shape),
+          x.storage().subspan(layout.offset * size, element_count(shape) * size),
+          std::make_shared<Tensor>(x)};
+}
+
+Layout Position::layout_of(const Shape& shape) const {
+  return narrowed_to(Layout::dense(whole), origin, shape);
 }
 
 }  // namespace opdiff

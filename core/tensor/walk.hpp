@@ -61,5 +61,16 @@ void scatter_bytes(std::span<const std::byte> dense, const Layout& layout, std::
 
 /// A dense copy of the elements that `layout` picks from `buffer`.
 Tensor gathered(DType dtype, const std::byte* buffer, const Layout& layout);
+/// The elements of `x` from `origin` on, dense. They are copied unless they lie in one piece.
+Tensor window_in(const Tensor& x, const Shape& origin, const Shape& shape);
+
+/// Where a part of a tensor lies.
+struct Position {
+  Shape origin;
+  Shape whole;
+
+  /// The part's elements, of this shape, within the dense whole.
+  Layout layout_of(const Shape& shape) const;
+};
 
 }  // namespace opdiff

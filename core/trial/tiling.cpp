@@ -18,7 +18,7 @@ bool rows_in_order(const Layout& layout) {
 Tiling::Tiling(const Trial& trial, std::int64_t elements_per_tile) {
   const auto elements = [](const Type& type) { return element_count(type.shape); };
   const Type largest = std::ranges::max(trial.graph.types(), {}, elements);
-  if (elements(largest) <= 16 * elements_per_tile || largest.shape[0] == 1) return;
+  if (elements(largest) <= 2 * elements_per_tile || largest.shape[0] == 1) return;
   const std::int64_t rows = rows_ = largest.shape[0];
   const auto fits = [&](const Placement& p) {
     return !splits(p.layout.shape) || rows_in_order(p.layout);
@@ -63,10 +63,19 @@ Shape Tiling::part(Shape shape, const Tile& tile) const {
 
 Tensor Tiling::part(const Tensor& tensor, const Tile& tile) const {
   if (!splits(tensor.shape())) return tensor;
-  Layout layout = tensor.layout();
-  layout.shape[0] = tile.rows;
-  layout.offset += tile.first * layout.strides[0];
-  return gathered(tensor.dtype(), tensor.storage().data(), layout);
+  Shape origin(tensor.shape().size());
+  origin[0] = tile.first;
+  return window_in(tensor, origin, part(tensor.shape(), tile));
+}
+
+std::vector<Position> Tiling::positions(const Graph& graph, const Tile& tile) const {
+  std::vector<Position> all;
+  for (std::size_t i = 0; i < graph.outputs().size() && !is_whole(); ++i) {
+    const Shape& shape = graph.type(graph.outputs()[i]).shape;
+    all.push_back({Shape(shape.size()), shape});
+    if (splits(shape)) all.back().origin[0] = tile.first;
+  }
+  return all;
 }
 
 Graph Tiling::part(const Graph& graph, const Tile& tile) const {

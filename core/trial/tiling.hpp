@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "tensor/walk.hpp"
 #include "trial/trial.hpp"
 
 namespace opdiff {
@@ -19,7 +20,7 @@ class Tiling {
   /// A single tile.
   Tiling() = default;
   /// A single tile, unless the trial is large and its rows do not depend on each other.
-  explicit Tiling(const Trial& trial, std::int64_t elements_per_tile = 1 << 16);
+  explicit Tiling(const Trial& trial, std::int64_t elements_per_tile = 1 << 22);
 
   const std::vector<Tile>& tiles() const { return tiles_; }
   bool is_whole() const { return rows_ == 0; }
@@ -31,6 +32,8 @@ class Tiling {
   Tensor part(const Tensor& tensor, const Tile& tile) const;
   /// Of the trial's graph, or of a piece of it.
   Graph part(const Graph& graph, const Tile& tile) const;
+  /// Where the outputs of that part lie. Empty if it is the whole.
+  std::vector<Position> positions(const Graph& graph, const Tile& tile) const;
 
  private:
   bool separable(const Graph& graph) const;

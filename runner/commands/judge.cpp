@@ -3,11 +3,13 @@
 #include <chrono>
 
 #include "load/submission.hpp"
+#include "platform/system.hpp"
 #include "report/text.hpp"
 #include "runner/cli/console.hpp"
 #include "runner/cli/identity.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/workers/dispatch.hpp"
+#include "runner/workers/watch.hpp"
 
 namespace opdiff {
 namespace {
@@ -50,6 +52,8 @@ ExitCode run_judge(const Arguments& arguments) {
   report.start(head_of(spec, report.is_wanted()));
   report.head.backends.push_back({{.name = elsewhere, .contract = contract.name}});
 
+  keep_freed_memory();
+  const Watch watch;
   const Record record{judge(submission, contract, known, report.is_wanted()), submission.id,
                       elsewhere};
   say(stdout, "{}\n",

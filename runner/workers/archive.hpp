@@ -71,9 +71,10 @@ void serialize(auto& archive, BackendChoice& x) {
 /// What a worker sends.
 struct Note {
   enum class Kind : std::uint8_t {
-    hello,    ///< its first, with the list of `BackendInfo`
-    refusal,  ///< why the command line or a file is bad
-    turn,     ///< see `Outbox::turn_to`
+    hello,     ///< its first, with the list of `BackendInfo`
+    refusal,   ///< why the command line or a file is bad
+    turn,      ///< see `Outbox::turn_to`
+    own_work,  ///< the seconds that it has just spent on work of its own, and not the backend's
     answer,
     last_answer,  ///< the backend is no longer healthy, so the worker must be replaced
   };

@@ -35,7 +35,8 @@ struct Slot {
   int failed_starts = 0;           ///< in a row
   Batch batch;
   std::optional<std::size_t> turn;
-  std::optional<double> silence;  ///< in seconds, from the first look after it last spoke
+  std::optional<double>
+      silence;  ///< in seconds, from the first look after it last spoke, but for its own work
 };
 
 Record loss(Status status, const std::string& ending, const std::string& tail = "") {
@@ -184,8 +185,11 @@ class Dispatcher : public Workers {
   }
 
   void hear(Slot& slot, const Note& note) {
-    slot.silence.reset();
+    if (note.kind != Note::Kind::own_work) slot.silence.reset();
     switch (note.kind) {
+      case Note::Kind::own_work:
+        if (slot.silence) *slot.silence -= std::min(*slot.silence, loaded<double>(note.bytes));
+        return;
       case Note::Kind::hello:
         return greet(slot, note.bytes);
       case Note::Kind::refusal:

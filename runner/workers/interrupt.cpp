@@ -6,6 +6,8 @@
 #include <ctime>
 #include <initializer_list>
 
+#include "platform/own_work.hpp"
+
 namespace opdiff {
 namespace {
 
@@ -20,6 +22,7 @@ void on_signal(int signal) {
   if (caught == 0) {
     caught_at = milliseconds;
     caught = signal;
+    own_work_state().is_given_up = true;
   } else if (signal == SIGINT && milliseconds - caught_at > 1000) {
     std::signal(signal, SIG_DFL);
     std::raise(signal);

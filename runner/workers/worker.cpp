@@ -2,10 +2,12 @@
 
 #include <cstdlib>
 
+#include <mutex>
 #include "platform/system.hpp"
 #include "runner/workers/archive.hpp"
 #include "runner/workers/interrupt.hpp"
 #include "runner/workers/process.hpp"
+#include "runner/workers/watch.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -126,6 +128,7 @@ class Server : Outbox {
 
   bool send(std::size_t backend, const Record& record) override {
     const bool healthy = state_->is_healthy(backend);
+    watch_.restart();
     tell({healthy ? Note::Kind::answer : Note::Kind::last_answer, backend, saved(record)});
     if (!healthy) leave();
     return true;
@@ -133,16 +136,22 @@ class Server : Outbox {
 
   void turn_to(std::size_t backend) override { tell({Note::Kind::turn, backend}); }
 
-  void tell(const Note& note) const { link_.answers.send(saved(note), &link_.jobs); }
+  void tell(const Note& note) {
+    const std::scoped_lock lock(sending_);
+    link_.answers.send(saved(note), &link_.jobs);
+  }
 
   std::optional<std::string> wait() {
     std::fflush(stdout);
-    link_.jobs.send("");
+    {
+      const std::scoped_lock lock(sending_);
+      link_.jobs.send("");
+    }
     return link_.jobs.receive();
   }
 
   template <class Refused = Error>
-  void refusing(const std::function<void()>& step) const {
+  void refusing(const std::function<void()>& step) {
     try {
       step();
     } catch (const Refused& error) {
@@ -158,7 +167,9 @@ class Server : Outbox {
   }
 
   Link link_ = link_to_runner();
+  std::mutex sending_;
   std::optional<WorkerState> state_;
+  Watch watch_{[this](double seconds) { tell({Note::Kind::own_work, 0, saved(seconds)}); }};
 };
 
 class InProcess : public Workers, Outbox {
@@ -171,13 +182,15 @@ class InProcess : public Workers, Outbox {
            const Listener& listener) override {
     while (const std::optional<Job> job = interruption() == 0 ? jobs() : std::nullopt) {
       state_.handler(service, setup)(*job, *this);
-      listener(*job, std::exchange(records_, {}));
+      // A signal makes the judge give up.
+      if (interruption() == 0) listener(*job, std::exchange(records_, {}));
     }
   }
 
  private:
   bool send(std::size_t backend, const Record& record) override {
     records_[backend] = record;
+    watch_.restart();
     return true;
   }
 
@@ -185,6 +198,7 @@ class InProcess : public Workers, Outbox {
 
   WorkerState state_;
   Records records_;
+  Watch watch_;
 };
 
 }  // namespace

@@ -222,14 +222,14 @@ TEST_CASE("the statistics of tiles combine to those of the whole") {
 }
 
 TEST_CASE("a large trial is judged in tiles, up to its last element") {
-  const Trial trial = negation({1031, 1021});
+  const Trial trial = negation({2903, 2897});
   REQUIRE(Tiling(trial).tiles().size() > 2);
   const Result result =
-      run(trial, [](double y, auto i) { return i == (1031L * 1021) - 1 ? -y : y; });
+      run(trial, [](double y, auto i) { return i == (2903L * 2897) - 1 ? -y : y; });
   REQUIRE(result.status == Status::fail);
-  CHECK(result.outputs[0].count == 1031L * 1021);
+  CHECK(result.outputs[0].count == 2903L * 2897);
   CHECK(result.outputs[0].rejected == 1);
-  CHECK(result.outputs[0].worst.index == Shape{1030, 1020});
+  CHECK(result.outputs[0].worst.index == Shape{2902, 2896});
 }
 
 TEST_CASE("a trial is cut only where its rows do not depend on each other") {

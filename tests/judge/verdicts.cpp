@@ -202,7 +202,7 @@ TEST_CASE("a large product fails by a sample of its sums, and a fault outside th
   CHECK(bench.says("1 of 9216 elements"));
   bench.save("h", {n, n}, product(mapped(a, truncated_to_tf32), mapped(b, truncated_to_tf32), k));
   CHECK(bench.judge("--output h.npy") == 1);
-  CHECK((bench.says("were not simulated") && bench.says("consistent with TF32 operands")));
+  CHECK((bench.says("probably wrong too") && bench.says("consistent with TF32 operands")));
 }
 
 TEST_CASE("sums in f16, and flushed subnormals, are diagnosed and can be allowed") {

@@ -49,7 +49,7 @@ HWY_INLINE V overflowed(const Draw& draw, V y, V right, V error, double largest,
 
 }  // namespace
 
-void add_errors(const Draw& draw, const Errors& errors) {
+void add_errors(const Draw draw, const Errors errors) {
   const V own = all(errors.own * std::sqrt(6.0));
   const V outward = all(errors.shared * sign_of(draw.key, 0) * std::sqrt(0.5));
   const V upward = all(errors.shared * sign_of(draw.key, 1) * std::sqrt(0.5));
@@ -59,7 +59,7 @@ void add_errors(const Draw& draw, const Errors& errors) {
     const V right = hn::LoadU(d, draw.right + i);
     const V size = hn::LoadU(d, errors.size + i);
     const V away = (own * centred(leading_bits(right, 32), draw.key >> 32)) + outward;
-    V error = size * ((own * centred(places(i), draw.key)) +
+    V error = size * ((own * centred(places(draw.first + i), draw.key)) +
                       pick(right < all(0), hn::Neg(away), away) + upward);
     if (errors.bias != nullptr) error = error + (lean * hn::LoadU(d, errors.bias + i));
     const V moved = pick(size == all(infinity), y, y + error);
@@ -67,8 +67,8 @@ void add_errors(const Draw& draw, const Errors& errors) {
   }
 }
 
-void round_at_random(const Draw& draw, const Grid& grid) {
-  const Format& format = grid.format;
+void round_at_random(const Draw draw, const Grid grid) {
+  const Format format = grid.format;
   const bool is_true = draw.member < members_on_true_grid;
   const double stretch =
       grid.is_scaled && !is_true ? 0.5 + (unit_interval(random_bits(draw.key, 3)) / 2) : 1;
@@ -78,10 +78,14 @@ void round_at_random(const Draw& draw, const Grid& grid) {
   for (std::size_t i = 0; i < draw.count; i += width) {
     const V y = hn::LoadU(d, draw.from + i);
     const V right = hn::LoadU(d, draw.right + i);
+    if (every(is_zero(y) & is_zero(right))) {
+      hn::StoreU(y, d, draw.to + i);
+      continue;
+    }
     const V step = hn::Max(ulp(format, y), ulp(format, y * all(stretch)) * all(1 / stretch));
     const V shift = chance * centred(leading_bits(right, format.precision - 1), draw.key);
     // Two close values may straddle a real boundary that they straddle in no member.
-    const V dither = chance * centred(places(i), draw.key >> 32) * all(1.0 / 3);
+    const V dither = chance * centred(places(draw.first + i), draw.key >> 32) * all(1.0 / 3);
     V x = (hn::Round((hn::Abs(y) / step) + shift) - shift + dither + lean) * hn::CopySign(step, y);
     x = pick(hn::Abs(y) < step * all(0.25), draw.is_extreme() ? all(0) : y, x);
     x = overflowed(draw, y, right, all(0), largest, x);
@@ -90,52 +94,60 @@ void round_at_random(const Draw& draw, const Grid& grid) {
   }
 }
 
-void simulate_drift(std::span<const double> a, const double* b, std::size_t stride,
-                    std::size_t count, const Format& format, double* drift) {
-  constexpr std::size_t vectors = 4;
-  for (std::size_t first = 0; first < count; first += vectors * width) {
-    const std::size_t used = std::min(vectors, hwy::DivCeil(count - first, width));
-    V worst[vectors] = {all(0), all(0), all(0), all(0)};
-    for (const std::size_t lanes : {1, 2, 16, 64}) {
-      V total[vectors] = {all(0), all(0), all(0), all(0)};
-      for (std::size_t lane = 0; lane < lanes; ++lane) {
-        V sum[vectors] = {all(0), all(0), all(0), all(0)};
-        V exact[vectors] = {all(0), all(0), all(0), all(0)};
-        V most[vectors] = {all(0), all(0), all(0), all(0)};
-        for (std::size_t k = lane; k < a.size(); k += lanes) {
-          for (std::size_t j = 0; j < used; ++j) {
-            const V term = all(a[k]) * hn::LoadU(d, b + (k * stride) + first + (j * width));
-            exact[j] = exact[j] + term;
-            sum[j] = format.precision == 24 ? hn::PromoteTo(d, hn::DemoteTo(d_f32, sum[j] + term))
-                                            : rounded(format, sum[j] + term);
-            const V error = hn::Abs(sum[j] - exact[j]);
-            most[j] = pick(error > most[j], error, most[j]);
-          }
-        }
-        for (std::size_t j = 0; j < used; ++j) total[j] = total[j] + most[j];
-      }
-      const V share = all(1 / std::sqrt(static_cast<double>(lanes)));
-      for (std::size_t j = 0; j < used; ++j) worst[j] = hn::Max(worst[j], total[j] * share);
+void measure_spread(const double* right, std::span<const double* const> members, std::size_t count,
+                    double* sigma) {
+  for (std::size_t i = 0; i < count; i += width) {
+    const V v = hn::LoadU(d, right + i);
+    V largest = all(0);
+    for (const double* member : members) {
+      const V off = hn::Abs(hn::LoadU(d, member + i) - v);
+      largest = pick(off > largest, off, largest);
     }
-    for (std::size_t j = 0, at = first; j < used; ++j, at += width)
-      hn::StoreN(worst[j], d, drift + at, count - at);
+    const V unit = pick(largest > all(0), all(1) / hn::Max(largest, all(0x1p-1000)), all(1));
+    V squares = all(0);
+    for (const double* member : members) {
+      const V off = (hn::LoadU(d, member + i) - v) * unit;
+      squares = squares + (off * off);
+    }
+    hn::StoreN(hn::Sqrt(squares / all(static_cast<double>(members.size()))) / unit, d, sigma + i,
+               count - i);
   }
 }
 
-void simulate_truncation(std::span<const double> a, const double* b, std::size_t stride,
-                         std::size_t count, double step, double* lost) {
-  for (std::size_t first = 0; first < count; first += width) {
+double weigh_errors(const double* right, const double* own, const double* weight, std::size_t count,
+                    float* z) {
+  double sums[8];
+  for (std::size_t lane = 0; lane < 8; lane += width) {
     V sum = all(0);
-    V cut = all(0);
-    for (std::size_t k = 0; k < a.size(); ++k) {
-      const V term = all(a[k]) * hn::LoadU(d, b + (k * stride) + first);
-      sum = sum + term;
-      const V grid = hn::Max(binade(sum) * all(step), all(0x1p-1000));
-      const V rest = term - (hn::Trunc(term / grid) * grid);
-      cut = cut + pick(is_finite(rest), rest, all(0));
+    for (std::size_t i = lane; i < count; i += 8) {
+      const V w =
+          count - i >= width ? hn::LoadU(d, weight + i) : hn::LoadN(d, weight + i, count - i);
+      const V v = hn::LoadU(d, right + i);
+      const V error = hn::IfThenElseZero(w > all(0), (hn::LoadU(d, own + i) - v) * w);
+      hn::StoreU(hn::DemoteTo(d_f32, error), d_f32, z + i);
+      sum = sum + hn::IfThenElseZero(w > all(0), error * (v * w));
     }
-    hn::StoreN(hn::Abs(cut), d, lost + first, count - first);
+    hn::StoreU(sum, d, sums + lane);
   }
+  return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+}
+
+float dot_product(const float* a, const float* b, std::size_t count) {
+  constexpr hn::CappedTag<float, 16> t;
+  constexpr std::size_t lanes = hn::MaxLanes(t);
+  hn::Vec<decltype(t)> sums[32 / lanes];
+  for (auto& sum : sums) sum = hn::Zero(t);
+  for (std::size_t i = 0; i < count; i += 32) {
+#pragma GCC unroll 8
+    for (std::size_t j = 0; j < 32; j += lanes)
+      sums[j / lanes] = sums[j / lanes] + (hn::LoadU(t, a + i + j) * hn::LoadU(t, b + i + j));
+  }
+  float parts[32];
+  for (std::size_t j = 0; j < 32; j += lanes) hn::StoreU(sums[j / lanes], t, parts + j);
+  for (std::size_t half = 16; half > 0; half /= 2) {
+    for (std::size_t j = 0; j < half; ++j) parts[j] += parts[j + half];
+  }
+  return parts[0];
 }
 
 }  // namespace opdiff::HWY_NAMESPACE
@@ -146,8 +158,9 @@ namespace opdiff {
 
 HWY_EXPORT(add_errors);
 HWY_EXPORT(round_at_random);
-HWY_EXPORT(simulate_drift);
-HWY_EXPORT(simulate_truncation);
+HWY_EXPORT(measure_spread);
+HWY_EXPORT(weigh_errors);
+HWY_EXPORT(dot_product);
 
 void add_errors(const Draw& draw, const Errors& errors) {
   HWY_DYNAMIC_DISPATCH(add_errors)(draw, errors);
@@ -157,14 +170,18 @@ void round_at_random(const Draw& draw, const Grid& grid) {
   HWY_DYNAMIC_DISPATCH(round_at_random)(draw, grid);
 }
 
-void simulate_drift(std::span<const double> a, const double* b, std::size_t stride,
-                    std::size_t count, const Format& format, double* drift) {
-  HWY_DYNAMIC_DISPATCH(simulate_drift)(a, b, stride, count, format, drift);
+void measure_spread(const double* right, std::span<const double* const> members, std::size_t count,
+                    double* sigma) {
+  HWY_DYNAMIC_DISPATCH(measure_spread)(right, members, count, sigma);
 }
 
-void simulate_truncation(std::span<const double> a, const double* b, std::size_t stride,
-                         std::size_t count, double step, double* lost) {
-  HWY_DYNAMIC_DISPATCH(simulate_truncation)(a, b, stride, count, step, lost);
+double weigh_errors(const double* right, const double* own, const double* weight, std::size_t count,
+                    float* z) {
+  return HWY_DYNAMIC_DISPATCH(weigh_errors)(right, own, weight, count, z);
+}
+
+float dot_product(const float* a, const float* b, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(dot_product)(a, b, count);
 }
 
 }  // namespace opdiff

@@ -19,6 +19,7 @@ struct Draw {
   std::size_t count;
   std::uint64_t key;  ///< of the step and the member
   std::size_t member;
+  std::size_t first = 0;  ///< the place of the first number in its tensor
 
   /// Half of the members overflow or underflow wherever that is within reach.
   bool is_extreme() const { return member % 2 == 1; }
@@ -49,14 +50,16 @@ inline constexpr std::size_t members_on_true_grid = 2;
 /// Really rounds, on a grid that is shifted at random, so that close values err alike too.
 void round_at_random(const Draw& draw, const Grid& grid);
 
-/// For `count` dot products of `a` with columns of `b`, whose rows are `stride` apart: the largest
-/// running error of really adding them in `format`, in one lane or several.
-void simulate_drift(std::span<const double> a, const double* b, std::size_t stride,
-                    std::size_t count, const Format& format, double* drift);
+/// The RMS of the members' distances from the right values.
+void measure_spread(const double* right, std::span<const double* const> members, std::size_t count,
+                    double* sigma);
 
-/// For the same dot products: what they lose if each term is cut off at `step` times the running
-/// sum's power of two.
-void simulate_truncation(std::span<const double> a, const double* b, std::size_t stride,
-                         std::size_t count, double step, double* lost);
+/// Sets `z` to the errors of `own` times their weights, and gives the sum of those times the
+/// weighted right values. An error whose weight is 0 counts as 0.
+double weigh_errors(const double* right, const double* own, const double* weight, std::size_t count,
+                    float* z);
+
+/// `count` is a multiple of 32.
+float dot_product(const float* a, const float* b, std::size_t count);
 
 }  // namespace opdiff

@@ -2,6 +2,7 @@
 
 #include "oracle/noise/draws.hpp"
 #include "oracle/noise/members.hpp"
+#include "platform/own_work.hpp"
 #include "tensor/random.hpp"
 
 namespace opdiff {
@@ -10,7 +11,7 @@ namespace {
 class Ensemble {
  public:
   Ensemble(const Graph& graph, const std::vector<Tensor>& inputs,
-           const std::vector<ValueId>& wanted, const Setting& setting)
+           const std::vector<ValueId>& wanted, const Setting& setting, bool only_late)
       : contract_(*setting.contract),
         plan_(graph, std::min(inputs.size(), graph.inputs().size()), setting),
         sources_(plan_.slots.size()),
@@ -25,14 +26,30 @@ class Ensemble {
       const Tensor* given = slot < count ? &inputs[slot] : plan_.slots[slot].constant;
       if (given == nullptr) continue;
       sources_[slot] = source_of_input(*given, contract_);
+      sources_[slot].is_still = sources_[slot].is_exact;
       given_.push_back(slot);
     }
-    for (const Plan::Step& step : plan_.steps)
-      sources_[step.output] = source_of_step(step, right_inputs(step), has_exact_inputs(step),
-                                             *plan_.slots[step.output].type);
+    const std::vector<Stage> stages = stages_of_slots(only_late);
+    std::vector<int> uses = uses_;
+    for (const Plan::Step& step : plan_.steps) {
+      check_not_given_up();
+      const Type& type = *plan_.slots[step.output].type;
+      const Stage stage = stages[step.output];
+      NoiseSource& source = sources_[step.output];
+      source = source_of_step(step, right_inputs(step), has_exact_inputs(step), type,
+                              stage == Stage::late);
+      if (stage == Stage::early) source.rounded_to.reset();
+      source.is_still =
+          source.is_exact || (stage != Stage::late && !source.rounded_to && has_still_inputs(step));
+      // No member reads what only still steps do.
+      for (const ValueId slot : plan_.inputs_of(step)) {
+        if (source.is_still && sources_[slot].is_still && --uses[slot] == 0)
+          sources_[slot].right.elements = {};
+      }
+    }
   }
 
-  std::vector<Spread> spreads() const {
+  std::vector<Spread> spreads(double blocks) const {
     std::vector<std::vector<Elements>> members(wanted_.size());
     for (std::size_t member = 0; member < ensemble_size; ++member) {
       const std::vector<Ranges> own = run(member);
@@ -41,11 +58,37 @@ class Ensemble {
     }
     std::vector<Spread> all;
     for (std::size_t i = 0; i < wanted_.size(); ++i)
-      all.emplace_back(sources_[wanted_[i]].right, members[i], contract_.rounds_to_nearest);
+      all.emplace_back(sources_[wanted_[i]].right, members[i], contract_.rounds_to_nearest, blocks);
     return all;
   }
 
  private:
+  /// What lies between a value and the outputs.
+  enum class Stage : std::uint8_t {
+    late,     ///< no matrix product
+    operand,  ///< moves and roundings, and then one product
+    early
+  };
+
+  std::vector<Stage> stages_of_slots(bool only_late) const {
+    std::vector<Stage> stages(plan_.slots.size(), Stage::late);
+    for (auto step = plan_.steps.rbegin(); only_late && step != plan_.steps.rend(); ++step) {
+      Stage stage = stages[step->output];
+      const bool keeps_values =
+          !step->is_primitive() || step->is("cast") || step->node->op->kind == Op::Kind::movement;
+      if (stage == Stage::operand && !keeps_values) stage = Stage::early;
+      if (stage == Stage::late && step->is("matmul")) stage = Stage::operand;
+      for (const ValueId slot : plan_.inputs_of(*step))
+        stages[slot] = std::max(stages[slot], stage);
+    }
+    return stages;
+  }
+
+  bool has_still_inputs(const Plan::Step& step) const {
+    return std::ranges::all_of(plan_.inputs_of(step),
+                               [&](ValueId slot) { return sources_[slot].is_still; });
+  }
+
   /// A result that nothing computes with is left unrounded: its last rounding is known exactly,
   /// and need not be estimated.
   void find_readers() {
@@ -110,7 +153,8 @@ class Ensemble {
     for (const Plan::Step& step : plan_.steps) {
       const NoiseSource& source = sources_[step.output];
       Ranges& result = own[step.output] = source.right;
-      if (!source.is_exact && (!has_exact_inputs(step) || is_jump(step))) {
+      check_not_given_up();
+      if (!source.is_still && (!has_still_inputs(step) || is_jump(step))) {
         std::vector<const Ranges*> inputs;
         for (const ValueId slot : plan_.inputs_of(step)) inputs.push_back(&own[slot]);
         result.elements = pass_through(
@@ -137,9 +181,11 @@ class Ensemble {
 
 std::vector<Spread> simulate(const Graph& graph, const std::vector<Tensor>& inputs,
                              const std::vector<ValueId>& wanted, const Contract& contract,
-                             Sums sums, Encounters& met, Jumps jumps) {
-  return Ensemble(graph, inputs, wanted, {&contract, &met, sums, false, DType::f32, jumps})
-      .spreads();
+                             Noise noise, Encounters& met, Jumps jumps, double blocks) {
+  const Sums sums = noise == Noise::drifting ? Sums::simulated : Sums::quick;
+  return Ensemble(graph, inputs, wanted, {&contract, &met, sums, false, DType::f32, jumps},
+                  noise == Noise::late)
+      .spreads(blocks);
 }
 
 }  // namespace opdiff

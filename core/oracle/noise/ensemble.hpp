@@ -11,8 +11,8 @@ inline constexpr std::size_t ensemble_size = 16;
 /// The chance, for each test of each output, that an honest one is rejected.
 inline constexpr double false_alarm_rate = 1e-6;
 
-/// How the members lie around one tensor's right values.
-struct Spread {
+/// Sums over the elements of a tensor, each in units of its own noise. Those of its blocks add up.
+struct Moments {
   /// A test of the whole tensor. Its measure is at most `limit` for an honest one.
   struct Limit {
     double measure = 0;
@@ -21,34 +21,56 @@ struct Spread {
     double ratio() const { return measure / limit; }
   };
 
-  /// `members` have not yet been rounded to the tensor's dtype.
-  Spread(Ranges right, const std::vector<Elements>& members, bool rounds_to_nearest);
+  void add(const Moments& other);
+
+  // An honest tensor passes all of this many `tests`.
+
+  /// The RMS of the errors.
+  Limit size_of_errors(double tests) const;
+  /// The relative error of the scale that fits best.
+  Limit error_of_scale(double tests) const;
+
+  double count = 0;
+  double signal = 0;   ///< of the squares of the right values
+  double squares = 0;  ///< of the squares of the errors
+  double along = 0;    ///< of the errors times the right values
+  std::array<double, ensemble_size> members_along{};
+  /// Of the products of two members' errors: the lower triangle, row by row.
+  std::array<double, ensemble_size*(ensemble_size + 1) / 2> products{};
+};
+
+/// How the members lie around one tensor's right values.
+struct Spread {
+  /// `members` have not yet been rounded to the tensor's dtype. The tensor is one of `blocks`.
+  Spread(Ranges right, const std::vector<Elements>& members, bool rounds_to_nearest, double blocks);
 
   double value(std::size_t i) const { return values.elements.planes().value[i]; }
   /// False where some member met a NaN or an overflow. Those elements are left to the intervals.
   bool knows(std::size_t i) const { return radius[i] < infinity; }
 
-  /// The RMS of the errors, each in units of its own noise.
-  Limit size_of_errors(std::span<const double> got) const;
-  /// The relative error of the scale that fits `got` best.
-  Limit error_of_scale(std::span<const double> got) const;
+  Moments moments_with(std::span<const double> got) const;
 
   Ranges values;
   std::vector<double> sigma;   ///< before the last rounding
   std::vector<double> radius;  ///< the largest honest error
   /// One over the noise with the last rounding, or 0 for an element that the whole tests leave out.
   std::vector<double> weight;
-  double rms_limit = infinity;
-  double scale_limit = infinity;
+  Moments moments;  ///< with no errors yet
 };
 
 /// Student's quantile for the ensemble's size: no one of `count` errors is this many sigmas out.
 double sigmas_for(double count);
 
-/// The spread of each of the graph's values `wanted`. With `Sums::simulated`, sums also drift as
-/// they do when they are really added. The same arguments give the same bits.
+/// Which errors the members get. Each is at least as much as the one before it.
+enum class Noise : std::uint8_t {
+  late,  ///< only those of the last matrix products, their operands' roundings, and what follows
+  all,
+  drifting  ///< sums also drift as they do when they are really added
+};
+
+/// The spread of each of the graph's values `wanted`. The same arguments give the same bits.
 std::vector<Spread> simulate(const Graph& graph, const std::vector<Tensor>& inputs,
                              const std::vector<ValueId>& wanted, const Contract& contract,
-                             Sums sums, Encounters& met, Jumps jumps);
+                             Noise noise, Encounters& met, Jumps jumps, double blocks = 1);
 
 }  // namespace opdiff

@@ -173,7 +173,9 @@ Elements take_either(const Passage& p) {
     for (const Input& other : inputs) {
       const double apart = deviation(other.own(i), inputs[0].own(i));
       if (std::isnan(apart)) return apart;
-      if (std::abs(apart) > std::abs(furthest)) furthest = apart;
+      // Of two that are about as far, the first gives the direction, whatever the noise.
+      const double side = std::abs(apart) > 2 * std::abs(furthest) ? apart : furthest;
+      furthest = std::copysign(std::max(std::abs(apart), std::abs(furthest)), side);
     }
     return inputs[0].own(i) + (furthest == 0 ? 0 : furthest * hedge.sign(i));
   });

@@ -3,7 +3,7 @@
 
 #include "oracle/noise/sources.hpp"
 
-#include "oracle/noise/draws.hpp"
+#include "oracle/orders.hpp"
 #include "oracle/summation.hpp"
 
 namespace opdiff {
@@ -27,15 +27,19 @@ Ranges as_points(const Ranges& x, bool widens) {
 
 /// Empty if all are points.
 Elements radii_of(const Elements& x) {
+  if (x.planes().are_points() && !x.has_flag(Planes::nan_flag)) return {};
   Elements radii = Elements::numbers(x.size());
   double* to = numbers_of(radii);
   bool any = false;
+  const Planes p = x.planes();
+  const bool are_usual = x.are_all_usual();
   for (std::size_t i = 0; i < x.size(); ++i) {
-    const Range r = x[i];
-    if (r.may_be_nan) {
-      to[i] = not_a_number;
-    } else {
-      to[i] = r.low == r.high ? 0 : std::isfinite(r.value) ? r.radius() : infinity;
+    to[i] = std::max(p.value[i] - p.low[i], p.high[i] - p.value[i]);
+    if (p.low[i] == p.high[i]) to[i] = 0;
+    if (!are_usual || !std::isfinite(p.value[i])) {
+      const Range r = p.get(i);
+      if (r.low != r.high && !std::isfinite(r.value)) to[i] = infinity;
+      if (r.may_be_nan) to[i] = not_a_number;
     }
     any = any || to[i] != 0;
   }
@@ -202,6 +206,20 @@ NoiseSource source_of_interval(Step step, Operands right, bool are_exact, const 
   return source;
 }
 
+/// The right values alone.
+Elements values_of_step(const Step& step, Operands right, const Type& type) {
+  if (!step.is_primitive() || (step.is("cast") && is_float(type.dtype)))
+    return right.back()->elements;
+  if (step.is("either")) return right[0]->broadcast_to(type.shape);
+  if (step.is("matmul"))
+    return matrix_products(*right[0], *right[1], Product::Terms::as_they_are).elements;
+  if (step.node->op->kind == Op::Kind::elementwise && is_float(type.dtype) && !step.is("select"))
+    return function_values(step.node->name(), right, type.shape);
+  Ranges result{compute_type(type.dtype), type.shape};
+  take_step(step, right, result);
+  return values_of(result.elements);
+}
+
 }  // namespace
 
 Elements values_of(const Elements& x) {
@@ -221,11 +239,16 @@ NoiseSource source_of_input(const Tensor& values, const Contract& contract) {
   return source;
 }
 
-NoiseSource source_of_step(const Step& step, Operands right, bool are_exact, const Type& type) {
+NoiseSource source_of_step(const Step& step, Operands right, bool are_exact, const Type& type,
+                           bool is_noisy) {
   NoiseSource source;
+  bool may_be_exact = are_exact;
   if (step.kind == Step::Kind::free_signs || step.kind == Step::Kind::narrowing ||
       step.kind == Step::Kind::winner) {
     source.right = *right.back();
+  } else if (!is_noisy && (!are_exact || (step.is("matmul") && is_float(type.dtype)))) {
+    source.right = {type.dtype, type.shape, values_of_step(step, right, type)};
+    may_be_exact = false;
   } else if (step.is("matmul")) {
     source = source_of_product(step, right, type.dtype);
   } else {
@@ -236,7 +259,8 @@ NoiseSource source_of_step(const Step& step, Operands right, bool are_exact, con
       !keeps_its_dtype_exactly(step) && !(step.node->name() == "cast" && are_exact)) {
     source.rounded_to = type.dtype;
   }
-  source.is_exact = are_exact && source.size.empty() && !source.rounded_to && !step.is("either");
+  source.is_exact = may_be_exact && source.size.empty() && !source.rounded_to && !step.is("either");
+  if (!is_noisy) source.size = {};
   return source;
 }
 

@@ -20,14 +20,16 @@ struct NoiseSource {
   double own = 1;
   double shared = 0;
   std::optional<DType> rounded_to;  ///< after those errors
-  bool is_exact = false;            ///< every member has the right values
+  bool is_exact = false;            ///< no error comes before it
+  bool is_still = false;            ///< every member has the right values
 };
 
 /// Of an input or a constant.
 NoiseSource source_of_input(const Tensor& values, const Contract& contract);
 
-/// `right` are the right values of the step's inputs. `type` is its result's.
-NoiseSource source_of_step(const Plan::Step& step, Operands right, bool are_exact,
-                           const Type& type);
+/// `right` are the right values of the step's inputs. `type` is its result's. Unless it
+/// `is_noisy`, it gets no errors but its rounding.
+NoiseSource source_of_step(const Plan::Step& step, Operands right, bool are_exact, const Type& type,
+                           bool is_noisy);
 
 }  // namespace opdiff

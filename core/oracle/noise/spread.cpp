@@ -27,30 +27,57 @@ double tail_beyond(double t) {
 }
 
 /// How many independent errors the members' are worth, from their products with each other.
-double freedom_of(const std::vector<std::vector<float>>& z, double count) {
+double freedom_of(const Moments& moments) {
   constexpr auto members = static_cast<double>(ensemble_size);
   double pairs = 0;
   double squares = 0;
   double total = 0;
-  for (std::size_t m = 0; m < z.size(); ++m) {
+  for (std::size_t m = 0, next = 0; m < ensemble_size; ++m) {
     for (std::size_t other = 0; other <= m; ++other) {
-      std::array<double, 4> sums{};
-      for (std::size_t i = 0; i < z[m].size(); ++i)
-        sums[i % 4] += static_cast<double>(z[m][i]) * z[other][i];
-      const double product = (sums[0] + sums[1] + sums[2] + sums[3]) / count;
+      const double product = moments.products[next++] / moments.count;
       (other == m ? squares : pairs) += product * product;
       if (other == m) total += product;
     }
   }
   const double variance = (squares - (total * total / members)) / (members - 1);
-  return 1 / std::max({2 * pairs / (members * (members - 1)), variance / 2, 1 / count});
+  return 1 / std::max({2 * pairs / (members * (members - 1)), variance / 2, 1 / moments.count});
+}
+
+/// Errors are correlated, so the limits come from the members, once those are stored too.
+void add_members(const std::vector<Elements>& members, const Grid& grid, Spread& spread) {
+  constexpr std::size_t chunk = 512;
+  std::array<std::array<float, chunk>, ensemble_size> z;
+  std::array<double, chunk + widest_vector> room;
+  for (std::size_t first = 0; first < spread.weight.size(); first += chunk) {
+    const std::size_t count = std::min(chunk, spread.weight.size() - first);
+    const std::size_t padded = (count + 31) / 32 * 32;
+    const double* right = numbers_of(spread.values) + first;
+    for (std::size_t m = 0, next = 0; m < ensemble_size; ++m) {
+      const double* stored = numbers_of(members[m]) + first;
+      if (grid.format.precision < 24) {
+        round_at_random(
+            {right, stored, room.data(), count, random_bits(m, 0), m & ~std::size_t{1}, first},
+            grid);
+        stored = room.data();
+      }
+      spread.moments.members_along[m] +=
+          weigh_errors(right, stored, &spread.weight[first], count, z[m].data());
+      std::fill(z[m].begin() + count, z[m].begin() + padded, 0.0F);
+      for (std::size_t other = 0; other <= m; ++other)
+        spread.moments.products[next++] += dot_product(z[m].data(), z[other].data(), padded);
+    }
+  }
 }
 
 }  // namespace
 
 double sigmas_for(double count) {
+  thread_local std::map<double, double> found;
+  if (found.size() > 1000) found.clear();
+  double& high = found[count];
+  if (high > 0) return high;
   double low = 4;
-  double high = 256;
+  high = 256;
   for (int step = 0; step < 24; ++step) {
     const double middle = (low + high) / 2;
     (tail_beyond(middle) * std::max(count, 1.0) > false_alarm_rate ? low : high) = middle;
@@ -58,7 +85,8 @@ double sigmas_for(double count) {
   return high;
 }
 
-Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_to_nearest)
+Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_to_nearest,
+               double blocks)
     : values(std::move(right)),
       sigma(values.elements.size()),
       radius(sigma.size()),
@@ -66,21 +94,12 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
   const Format& format = format_of(values.dtype);
   const bool is_whole = !is_float(values.dtype);
   const double flushed = format_of(compute_type(values.dtype)).least_normal;
-  const double sigmas = sigmas_for(static_cast<double>(sigma.size()));
-  double count = 0;
-  double signal = 0;
+  const double sigmas = sigmas_for(static_cast<double>(sigma.size()) * blocks);
+  std::vector<const double*> numbers;
+  for (const Elements& member : members) numbers.push_back(numbers_of(member));
+  measure_spread(numbers_of(values), numbers, sigma.size(), sigma.data());
   for (std::size_t i = 0; i < sigma.size(); ++i) {
     const double v = value(i);
-    double largest = 0;
-    for (const Elements& member : members)
-      largest = std::max(largest, std::abs(numbers_of(member)[i] - v));
-    const double unit = largest > 0 ? 1 / std::max(largest, 0x1p-1000) : 1;
-    double squares = 0;
-    for (const Elements& member : members) {
-      const double off = (numbers_of(member)[i] - v) * unit;
-      squares += off * off;
-    }
-    sigma[i] = std::sqrt(squares / static_cast<double>(members.size())) / unit;
     const double reach = (sigmas * sigma[i]) + flushed;
     const double last =
         is_whole ? 0 : format.ulp(std::abs(v) + reach) * (rounds_to_nearest ? 0.5 : 1);
@@ -90,62 +109,49 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
     if (is_whole || !knows(i) || v == 0) continue;
     const double rounding = format.ulp(v) * (rounds_to_nearest ? 0.5 : 1) / std::sqrt(3.0);
     const double most = std::max({sigma[i], rounding, flushed});
-    weight[i] = 1 / (most * std::sqrt(((sigma[i] / most) * (sigma[i] / most)) +
-                                      ((rounding / most) * (rounding / most)) +
-                                      ((flushed / most) * (flushed / most))));
-    signal += (v * weight[i]) * (v * weight[i]);
-    ++count;
+    const auto share = [unit = 1 / most](double x) { return (x * unit) * (x * unit); };
+    weight[i] = 1 / (most * std::sqrt(share(sigma[i]) + share(rounding) +
+                                      (flushed > 0x1p-60 * most ? share(flushed) : 0)));
+    moments.signal += (v * weight[i]) * (v * weight[i]);
+    ++moments.count;
   }
-  if (count == 0) return;
-
-  // Errors are correlated, so both limits come from the members, once those are stored too.
-  std::vector<std::vector<float>> z;
-  double scales = 0;
-  for (std::size_t m = 0; m < members.size(); ++m) {
-    Elements stored = members[m];
-    if (format.precision < 24) {
-      stored = Elements::numbers(sigma.size());
-      round_at_random({numbers_of(values), numbers_of(members[m]), numbers_of(stored), sigma.size(),
-                       random_bits(m, 0), m & ~std::size_t{1}},
-                      {format, false, rounds_to_nearest});
-    }
-    std::vector<float>& own = z.emplace_back();
-    for (std::size_t i = 0; i < sigma.size(); ++i) {
-      if (weight[i] > 0)
-        own.push_back(static_cast<float>((numbers_of(stored)[i] - value(i)) * weight[i]));
-    }
-    const double scale = error_of_scale({numbers_of(stored), sigma.size()}).measure;
-    scales += scale * scale;
-  }
-  const double once = sigmas_for(1);
-  rms_limit = margin * std::sqrt(1 + (once * once / std::sqrt(freedom_of(z, count))));
-  const double chance =
-      std::max(std::sqrt(scales / static_cast<double>(members.size())), 1 / std::sqrt(signal));
-  scale_limit = (margin * once * chance) + (0.1 * std::sqrt(count / signal));
+  if (moments.count > 0) add_members(members, {format, false, rounds_to_nearest}, *this);
 }
 
-Spread::Limit Spread::size_of_errors(std::span<const double> got) const {
-  double squares = 0;
-  double count = 0;
+Moments Spread::moments_with(std::span<const double> got) const {
+  Moments with = moments;
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (weight[i] == 0) continue;
     const double z = (got[i] - value(i)) * weight[i];
-    squares += z * z;
-    ++count;
+    with.squares += z * z;
+    with.along += z * (value(i) * weight[i]);
   }
-  return {std::sqrt(squares / std::max(count, 1.0)), rms_limit};
+  return with;
 }
 
-Spread::Limit Spread::error_of_scale(std::span<const double> got) const {
-  double along = 0;
-  double signal = 0;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (weight[i] == 0) continue;
-    const double v = value(i) * weight[i];
-    along += (got[i] - value(i)) * weight[i] * v;
-    signal += v * v;
-  }
-  return {signal > 0 ? std::abs(along / signal) : 0, scale_limit};
+void Moments::add(const Moments& other) {
+  count += other.count;
+  signal += other.signal;
+  squares += other.squares;
+  along += other.along;
+  std::ranges::transform(members_along, other.members_along, members_along.begin(), std::plus());
+  std::ranges::transform(products, other.products, products.begin(), std::plus());
+}
+
+Moments::Limit Moments::size_of_errors(double tests) const {
+  if (count == 0) return {};
+  const double sigmas = sigmas_for(tests);
+  return {std::sqrt(squares / count),
+          margin * std::sqrt(1 + (sigmas * sigmas / std::sqrt(freedom_of(*this))))};
+}
+
+Moments::Limit Moments::error_of_scale(double tests) const {
+  if (!(signal > 0)) return {};
+  double scales = 0;
+  for (const double member : members_along) scales += (member / signal) * (member / signal);
+  const double chance = std::max(std::sqrt(scales / ensemble_size), 1 / std::sqrt(signal));
+  return {std::abs(along / signal),
+          (margin * sigmas_for(tests) * chance) + (0.1 * std::sqrt(count / signal))};
 }
 
 }  // namespace opdiff

@@ -1,0 +1,52 @@
+#pragma once
+
+// A large graph in blocks, so that no value in it, such as attention's scores, ever exists whole.
+
+#include "graph/cuts.hpp"
+
+namespace opdiff {
+
+struct Block {
+  Graph graph;
+  std::vector<Shape> origins;  ///< by value: where it starts in the whole
+
+  /// Its share of a tensor that holds this value, dense.
+  Tensor share_of(const Tensor& whole, ValueId value) const;
+  /// `inputs` may leave out the graph's trailing constants.
+  std::vector<Tensor> share_of(const std::vector<Tensor>& inputs) const;
+};
+
+/// The blocks depend on the graph alone. A small graph, or one without cuts, is a single block.
+class Blocks {
+ public:
+  /// Enough for a matrix product's full speed, and few enough for the last cache.
+  static constexpr double usual_elements = 1 << 18;
+
+  /// The two values of each of `twins` must be cut alike. No value that a block computes has more
+  /// than `elements`, if cuts can see to that without much work being done twice.
+  explicit Blocks(const Graph& graph, std::vector<std::pair<ValueId, ValueId>> twins = {},
+                  double elements = usual_elements);
+
+  std::size_t size() const { return paths_.size(); }
+  Block operator[](std::size_t index) const;
+  /// The elements of all the values of the largest block.
+  double most_elements() const { return most_elements_; }
+
+ private:
+  struct Half {
+    std::size_t cut;  ///< in `Cut::all_of`
+    std::int64_t first;
+    std::int64_t count;
+  };
+
+  void divide(const Graph& graph, std::vector<Half>& path);
+  std::optional<std::size_t> best_of(const std::vector<Cut>& cuts, const Graph& graph) const;
+
+  Graph graph_;
+  std::vector<std::pair<ValueId, ValueId>> twins_;
+  double elements_;
+  double most_elements_ = 0;
+  std::vector<std::vector<Half>> paths_;
+};
+
+}  // namespace opdiff
