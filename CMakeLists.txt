@@ -41,6 +41,10 @@ endif()
 if(OPDIFF_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
+  # What `./run` builds.
+  add_custom_target(products)
+  get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
+  add_dependencies(products runner opdiff_tests ${modules})
 endif()
 
 opdiff_group_sources()

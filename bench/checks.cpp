@@ -1,5 +1,6 @@
 // Prints the CPU seconds of one whole check: fill, compile, run in guarded memory, reference and
-// comparison. Nothing is kept from one check to the next, but the graph.
+// comparison. Only the graph is kept from one check to the next, and the library's own cache of
+// kernels, as PyTorch keeps its.
 //
 //   opdiff_bench BACKEND OP ROWS COLUMNS [grad]
 //
@@ -42,7 +43,8 @@ double seconds_of(const std::vector<std::string>& words) {
     graph = with_gradients(graph, all);
   }
   Pool pool;
-  const TestedBackend subject(pool.get(words[0]));
+  TestedBackend subject(pool.get(words[0]));
+  subject.keeps_caches = true;
   subject.backend->set_threads(1);
   Trial trial = plain_trial(words[1], graph, Fill::normal);
   const auto once = [&] {

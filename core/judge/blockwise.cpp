@@ -77,7 +77,7 @@ class Sequence {
     all_.add_tile(verdict);
     course_ = after(course_, verdict);
     ++next_;
-    if (!verdict.fault) needed_all_noise_ = needed_all_noise_ || verdict.noise > Noise::late;
+    if (!verdict.fault) needed_all_noise_ = needed_all_noise_ || verdict.noise >= Noise::all;
     if (!course_.has_failed) pool(verdict);
     if (course_.has_failed && !had_failed)
       course_.noise = needed_all_noise_ ? Noise::all : Noise::late;

@@ -21,11 +21,19 @@ bool holds(const ExternalOutputs& external, const Contract& contract) {
 }
 
 /// All of a small graph, and the start of a large one.
-ExternalOutputs sample_of(const ExternalOutputs& external) {
-  if (Blocks(external.graph).size() == 1) return external;
-  const BlockEvidence first(evidence_of(external), Blocks(external.graph, {}, 1 << 14)[0]);
-  return {first.block.graph, first.inputs, first.outputs, external.output_names};
-}
+struct Sample {
+  Sample(const ExternalOutputs& whole, const Contract& contract)
+      : external(whole), is_all(Blocks(whole.graph).size() == 1) {
+    if (is_all) return;
+    const BlockEvidence first(evidence_of(whole), Blocks(whole.graph, {}, 1 << 14)[0]);
+    external = {first.block.graph, first.inputs, first.outputs, whole.output_names};
+    is_right = holds(external, contract);
+  }
+
+  ExternalOutputs external;
+  bool is_all;
+  bool is_right = false;
+};
 
 using Rounding = double (*)(double);
 
@@ -44,7 +52,7 @@ bool is_lone_product(const Graph& graph) {
 }
 
 /// Where the operands are at hand, they are shortened as hardware does it.
-bool is_shortened(const ExternalOutputs& external, const Contract& before,
+bool is_shortened(const ExternalOutputs& external, const Sample& sample, const Contract& before,
                   const Contract& relaxed) {
   const Node& node = external.graph.nodes()[0];
   Contract rest = relaxed;
@@ -57,10 +65,8 @@ bool is_shortened(const ExternalOutputs& external, const Contract& before,
       emulated.inputs[id] = shortened(emulated.inputs[id], relaxed.matmul_bits, round);
     return holds(emulated, rest);
   };
-  const ExternalOutputs sample = sample_of(external);
-  const bool is_all = sample.outputs[0].shape() == external.outputs[0].shape();
   return std::ranges::any_of(roundings, [&](Rounding round) {
-    return holds_with(sample, round) && (is_all || holds_with(external, round));
+    return holds_with(sample.external, round) && (sample.is_all || holds_with(external, round));
   });
 }
 
@@ -123,7 +129,8 @@ bool has_nan(const ExternalOutputs& external) {
   });
 }
 
-bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& relaxation) {
+bool looks_like(const Wrong& wrong, const Sample& sample, const Contract& before,
+                const Relaxation& relaxation) {
   const Contract relaxed = relaxation.applied_to(before);
   if (relaxed == before || !relaxation.concerns(wrong.external.graph) || !wrong.fault.rejected)
     return false;
@@ -133,8 +140,10 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& re
   if (relaxation.only_special || relaxed.flushes_subnormals != before.flushes_subnormals)
     return (!relaxation.only_special || wrong.fault.cause == Cause::wrong_special_value) &&
            holds(wrong.external, relaxed);
+  // The other kinds of error are everywhere.
+  if (sample.is_right) return false;
   if (relaxed.matmul_bits != before.matmul_bits && is_lone_product(wrong.external.graph))
-    return is_shortened(wrong.external, before, relaxed);
+    return is_shortened(wrong.external, sample, before, relaxed);
 
   const Pattern& pattern = why.pattern;
   const bool truncates = relaxed.rounds_to_nearest != before.rounds_to_nearest;
@@ -143,7 +152,7 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& re
   const bool narrows_sums = relaxed.narrow_sums != before.narrow_sums;
   if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.external.outputs[why.output].shape()).empty()) return false;
-  return has_noise_of(sample_of(wrong.external), why.output, relaxed, narrows_sums) &&
+  return has_noise_of(sample.external, why.output, relaxed, narrows_sums) &&
          holds(wrong.external, relaxed);
 }
 
@@ -156,8 +165,9 @@ std::string diagnosis(const std::vector<Wrong>& wrong) {
     Contract relaxed = next.contract;
     for (const Relaxation* relaxation : chosen) relaxed = relaxation->applied_to(relaxed);
     if (!chosen.empty() && holds(next.external, relaxed)) continue;
+    const Sample sample(next.external, relaxed);
     const auto relaxation = std::ranges::find_if(
-        relaxations(), [&](const Relaxation& e) { return looks_like(next, relaxed, e); });
+        relaxations(), [&](const Relaxation& e) { return looks_like(next, sample, relaxed, e); });
     if (relaxation == relaxations().end()) {
       rest = fmt::format("\nThat does not explain '{}'.", next.external.output_names[0]);
       break;

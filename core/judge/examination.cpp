@@ -157,7 +157,8 @@ Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most) {
   return test(grade, sums, least, most, expected_.ranges(at_grade(contract_, grade), sums));
 }
 
-/// By the intervals `want`, and then by the noise `most`, unless it passes with `least`.
+/// By the intervals `want`, and then by the noise `most`, unless it passes a quicker and stricter
+/// test from `least` on.
 Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most,
                           std::vector<Ranges> want) {
   const Contract contract = at_grade(contract_, grade);
@@ -169,15 +170,19 @@ Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most,
   if (verdict.fault || is_settled(e_, verdict, looseness)) return verdict;
 
   if (const Overview own = overview_of(e_.graph, contract); own.has_slack) {
-    // Late noise alone is less than all of it, so that test is stricter, and much quicker.
-    const bool spares_work = own.has_early_noise && is_large();
-    for (Noise noise = least == Noise::late && !spares_work ? Noise::all : least;; noise = most) {
+    std::vector<Noise> tries;
+    if (least == Noise::late && is_large() && own.has_early_noise) tries.push_back(Noise::late);
+    // The model of a rounding to 16 bits has no room to spare for that.
+    if (least == Noise::late && is_large() && grade < Grade::operands) tries.push_back(Noise::few);
+    if (most >= Noise::all || tries.empty()) tries.push_back(std::max(most, Noise::all));
+    for (const Noise noise : tries) {
       const NoiseTest second(e_, want, expected_, contract, noise, swamped());
       verdict = second.verdict();
       verdict.grade = grade;
       if (!verdict.fault) count_blind(want, contract, sums, &second, verdict);
-      if (noise >= most || (!verdict.fault && second.judges_all())) return verdict;
+      if (!verdict.fault && second.judges_all()) break;
     }
+    return verdict;
   }
 
   // Wrong outputs would have had their sums simulated, so those bounds say what could have failed.

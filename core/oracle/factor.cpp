@@ -89,7 +89,7 @@ Factor::Factor(Elements seen, std::size_t lines, std::size_t length, bool by_col
   const auto within = [&](const double* numbers, double least, double largest) {
     return are_zero_or_within({numbers, x.size()}, least, largest, false);
   };
-  moderate = are_moderate({p.value, x.size()});
+  moderate = are_moderate({p.value, x.size()}, Product::Terms::rough_squares);
   const bool are_tame =
       (moderate && x.are_all_usual()) ||
       (within(p.value, 0x1p-199, 0x1p198) && !x.has_flag(Planes::nan_flag) &&

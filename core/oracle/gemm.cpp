@@ -18,7 +18,6 @@ using Terms = Product::Terms;
 
 // A tile of c stays in registers, and a block of b in the second-level cache.
 constexpr std::size_t tile_rows = width == 8 ? 8 : 4;
-constexpr std::size_t tile_vectors = 3;
 constexpr std::size_t block_depth = 256;
 constexpr std::size_t block_columns = 192;
 
@@ -42,17 +41,21 @@ namespace {
 
 template <Terms Kind>
 struct Multiplier {
-  static constexpr bool rough = Kind == Terms::rough_squares;
+  static constexpr bool rough = Kind == Terms::rough || Kind == Terms::rough_squares;
+  static constexpr bool is_exact =
+      rough || Kind == Terms::of_f32 || Kind == Terms::magnitudes_of_f32;
   using T = std::conditional_t<rough, float, double>;
   using Tag = hn::Repartition<T, D>;
+  /// A product that is not fused needs a register of its own.
+  static constexpr std::size_t tile_vectors = is_exact || width == 8 ? 3 : 2;
   static constexpr std::size_t lanes = hn::MaxLanes(Tag());
   static constexpr std::size_t tile_columns = tile_vectors * lanes;
 
   /// Copies up to a vector of factors to `to`, and zeros after them.
   HWY_INLINE static void convert(const double* from, std::size_t count, T* to) {
     V x = count >= width ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
-    if constexpr (Kind == Terms::magnitudes) x = hn::Abs(x);
-    if constexpr (Kind == Terms::squares || rough) x = x * x;
+    if constexpr (Kind == Terms::magnitudes || Kind == Terms::magnitudes_of_f32) x = hn::Abs(x);
+    if constexpr (Kind == Terms::squares || Kind == Terms::rough_squares) x = x * x;
     if constexpr (rough) {
       // With 12 bits in each factor, a product in f32 is exact, and so the same fused or not.
       const auto up = hn::BitCast(d_bits, x) + hn::Set(d_bits, std::uint64_t{1} << 40);
@@ -77,8 +80,7 @@ struct Multiplier {
 #pragma GCC unroll 3
         for (std::size_t j = 0; j < tile_vectors; ++j) {
           const auto right = hn::Load(t, b + (j * lanes));
-          c[i][j] = rough || Kind == Terms::of_f32 ? hn::MulAdd(left, right, c[i][j])
-                                                   : c[i][j] + (left * right);
+          c[i][j] = is_exact ? hn::MulAdd(left, right, c[i][j]) : c[i][j] + (left * right);
         }
       }
     }
@@ -165,8 +167,12 @@ struct Multiplier {
 }  // namespace
 
 void accumulate(const Product& product, Terms terms) {
-  constexpr std::array runs{Multiplier<Terms::as_they_are>::run, Multiplier<Terms::of_f32>::run,
-                            Multiplier<Terms::magnitudes>::run, Multiplier<Terms::squares>::run,
+  constexpr std::array runs{Multiplier<Terms::as_they_are>::run,
+                            Multiplier<Terms::of_f32>::run,
+                            Multiplier<Terms::rough>::run,
+                            Multiplier<Terms::magnitudes>::run,
+                            Multiplier<Terms::magnitudes_of_f32>::run,
+                            Multiplier<Terms::squares>::run,
                             Multiplier<Terms::rough_squares>::run};
   runs[static_cast<std::size_t>(terms)](product);
 }

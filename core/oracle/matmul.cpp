@@ -56,13 +56,16 @@ void multiply(const Factor& a, const Factor& b, const Summation& summation,
   const bool of_f32 = a.x.planes().are_points() && b.x.planes().are_points() &&
                       !arithmetic.is_integer() && arithmetic.stored.precision <= 24;
   add(a.values(), b.values(), of_f32 ? Terms::of_f32 : Terms::as_they_are, value);
-  add(a.values(), b.values(), a.moderate && b.moderate ? Terms::rough_squares : Terms::squares,
-      squares);
+  if (!summation.is_proven()) {
+    add(a.values(), b.values(), a.moderate && b.moderate ? Terms::rough_squares : Terms::squares,
+        squares);
+  }
   Numbers magnitudes;
   if (summation.needs_magnitude(terms) ||
       (std::ranges::count(a.whole, 1) > 0 && std::ranges::count(b.whole, 1) > 0)) {
     magnitudes.resize(rows * columns);
-    add(a.values(), b.values(), Terms::magnitudes, magnitudes.data());
+    add(a.values(), b.values(), of_f32 ? Terms::magnitudes_of_f32 : Terms::magnitudes,
+        magnitudes.data());
   }
   Numbers carried(a.radius.empty() && b.radius.empty() ? 0 : rows * columns);
   if (!b.radius.empty()) add(a.values(), b.radius.data(), Terms::magnitudes, carried.data());

@@ -32,10 +32,11 @@ class Summation {
   const Arithmetic& arithmetic() const { return arithmetic_; }
   /// Whether the accumulator rounds toward zero.
   bool truncates() const { return truncates_; }
+  /// Whether sums get the proven bound, which needs no norm.
+  bool is_proven() const { return truncates_ || arithmetic_.setting.sums == Sums::proven; }
   /// Whether sums are simulated. That cannot change the bounds of those that truncate.
   bool simulates() const {
-    const Sums sums = arithmetic_.setting.sums;
-    return sums != Sums::quick && sums != Sums::proven && !truncates_ && !arithmetic_.is_integer();
+    return arithmetic_.setting.sums != Sums::quick && !is_proven() && !arithmetic_.is_integer();
   }
   /// The largest relative error of one addition.
   double roundoff() const {

@@ -151,7 +151,13 @@ void find_extrema(double sign, const Planes& x, std::size_t rows, std::size_t te
       low = hn::Max(low, s * hn::LoadU(d, x.low + i));
       high = hn::Max(high, s * hn::LoadU(d, x.high + i));
     }
-    if (!are_usual(flags)) continue;
+    // Infinities and zeros need no more care here, as long as the extreme is neither.
+    const double least = hn::ReduceMax(d, sign > 0 ? low : high);
+    const double most = hn::ReduceMax(d, sign > 0 ? high : low);
+    if (!are_usual(flags) && ((flags & (0x0101010101010101U * Planes::nan_flag)) != 0 ||
+                              !(least >= Planes::least_usual || most <= -Planes::least_usual))) {
+      continue;
+    }
     // Adding zero makes the same zero of both.
     out.set(row, {(sign * hn::ReduceMax(d, value)) + 0.0, sign * hn::ReduceMax(d, low),
                   sign * hn::ReduceMax(d, high), false, true});
@@ -164,7 +170,7 @@ void bound(const Summation& summation, const Tallies& t, double first_terms, std
   const Arithmetic& a = summation.arithmetic();
   const double u = summation.roundoff();
   const double spacing = std::max(a.format.unit_roundoff, a.setting.truncation);
-  const bool only_proven = summation.truncates() || a.setting.sums == Sums::proven;
+  const bool only_proven = summation.is_proven();
   V terms = all(first_terms);
   V chance = all(3 * std::sqrt(first_terms) * u);
   for (std::size_t i = 0; i < sums; i += width) {

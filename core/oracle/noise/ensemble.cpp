@@ -49,9 +49,9 @@ class Ensemble {
     }
   }
 
-  std::vector<Spread> spreads(double blocks) const {
+  std::vector<Spread> spreads(std::size_t size, double blocks) const {
     std::vector<std::vector<Elements>> members(wanted_.size());
-    for (std::size_t member = 0; member < ensemble_size; ++member) {
+    for (std::size_t member = 0; member < size; ++member) {
       const std::vector<Ranges> own = run(member);
       for (std::size_t i = 0; i < wanted_.size(); ++i)
         members[i].push_back(own[wanted_[i]].elements);
@@ -185,7 +185,7 @@ std::vector<Spread> simulate(const Graph& graph, const std::vector<Tensor>& inpu
   const Sums sums = noise == Noise::drifting ? Sums::simulated : Sums::quick;
   return Ensemble(graph, inputs, wanted, {&contract, &met, sums, false, DType::f32, jumps},
                   noise == Noise::late)
-      .spreads(blocks);
+      .spreads(noise == Noise::few ? few_members : ensemble_size, blocks);
 }
 
 }  // namespace opdiff

@@ -8,6 +8,7 @@
 namespace opdiff {
 
 inline constexpr std::size_t ensemble_size = 16;
+inline constexpr std::size_t few_members = 5;
 /// The chance, for each test of each output, that an honest one is rejected.
 inline constexpr double false_alarm_rate = 1e-6;
 
@@ -30,6 +31,7 @@ struct Moments {
   /// The relative error of the scale that fits best.
   Limit error_of_scale(double tests) const;
 
+  bool lacks_members = false;
   double count = 0;
   double signal = 0;   ///< of the squares of the right values
   double squares = 0;  ///< of the squares of the errors
@@ -41,7 +43,8 @@ struct Moments {
 
 /// How the members lie around one tensor's right values.
 struct Spread {
-  /// `members` have not yet been rounded to the tensor's dtype. The tensor is one of `blocks`.
+  /// `members` have not yet been rounded to the tensor's dtype. Any that are left out have no
+  /// errors. The tensor is one of `blocks`.
   Spread(Ranges right, const std::vector<Elements>& members, bool rounds_to_nearest, double blocks);
 
   double value(std::size_t i) const { return values.elements.planes().value[i]; }
@@ -61,9 +64,10 @@ struct Spread {
 /// Student's quantile for the ensemble's size: no one of `count` errors is this many sigmas out.
 double sigmas_for(double count);
 
-/// Which errors the members get. Each is at least as much as the one before it.
+/// Which errors the members get. The first two are less than `all`, so their tests are stricter.
 enum class Noise : std::uint8_t {
   late,  ///< only those of the last matrix products, their operands' roundings, and what follows
+  few,   ///< only the first `few_members` get any
   all,
   drifting  ///< sums also drift as they do when they are really added
 };

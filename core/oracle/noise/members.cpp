@@ -5,6 +5,7 @@
 #include "oracle/noise/members.hpp"
 
 #include <numeric>
+#include <ranges>
 
 #include "graph/op.hpp"
 #include "oracle/noise/draws.hpp"
@@ -193,20 +194,30 @@ Elements compute(const Passage& p) {
   const bool divides = name == "div";
   if (divides || name == "reciprocal" || name == "sqrt" || name == "rsqrt" || name == "log" ||
       name == "log1p" || (name == "pow" && !is_polynomial(p))) {
-    const Input x(p, divides ? 1 : 0);
+    const std::size_t operand = divides ? 1 : 0;
     const double pole = name == "log1p" ? -1 : 0;
-    for (std::size_t i = 0; i < y.size(); ++i) {
-      const double off = std::abs(x.off(i));
-      if (off > 0 && std::abs(x.right(i) - pole) <= deviations_to_a_pole * off)
-        numbers_of(y)[i] = not_a_number;
+    const auto is_near = [&](std::int64_t i) {
+      const double right = numbers_of(*p.right[operand])[i];
+      const double off = std::abs(deviation(numbers_of(*p.own[operand])[i], right));
+      return off > 0 && std::abs(right - pole) <= deviations_to_a_pole * off;
+    };
+    if (std::ranges::any_of(std::views::iota(0L, std::ssize(p.own[operand]->elements)), is_near)) {
+      double* next = numbers_of(y);
+      for_each_position(p.view_of(operand), [&](std::int64_t i) {
+        if (is_near(i)) *next = not_a_number;
+        ++next;
+      });
     }
   }
   // A running mean, as in Welford's method, is another for each element.
   if (p.step.centres_on_mean) {
-    const Input mean(p, 1);
-    for (std::size_t i = 0; i < y.size(); ++i)
-      numbers_of(y)[i] +=
-          mean.off(i) * std::sqrt(12.0) * (unit_interval(random_bits(p.key, i)) - 0.5);
+    std::size_t next = 0;
+    for_each_position(p.view_of(1), [&](std::int64_t i) {
+      const double off = deviation(numbers_of(*p.own[1])[i], numbers_of(*p.right[1])[i]);
+      numbers_of(y)[next] +=
+          off * std::sqrt(12.0) * (unit_interval(random_bits(p.key, next)) - 0.5);
+      ++next;
+    });
   }
   return y;
 }
@@ -350,6 +361,31 @@ Elements move(const Passage& p) {
   return y.elements.planes().are_points() ? y.elements : values_of(y.elements);
 }
 
+/// The right product, and what the deviations add. A few digits of that are enough.
+Elements multiply(const Passage& p) {
+  using Terms = Product::Terms;
+  const auto suits = [](const Ranges& x) {
+    return are_moderate({numbers_of(x), x.elements.size()}, Terms::rough);
+  };
+  Elements y = values_of(p.result.elements);
+  for (std::size_t side = 0; side < 2; ++side) {
+    const double* own = numbers_of(*p.own[side]);
+    const double* right = numbers_of(*p.right[side]);
+    if (own == right) continue;
+    const std::size_t count = p.own[side]->elements.size();
+    const Ranges off{p.own[side]->dtype, p.own[side]->shape, Elements::numbers(count)};
+    std::transform(own, own + count, right, numbers_of(off), std::minus());
+    const Ranges& other = side == 0 ? *p.own[1] : *p.right[0];
+    if (!is_float(p.result.dtype) || !suits(off) || !suits(other))
+      return matrix_products(*p.own[0], *p.own[1], Terms::as_they_are).elements;
+    const Ranges more =
+        matrix_products(side == 0 ? off : other, side == 0 ? other : off, Terms::rough);
+    std::transform(numbers_of(y), numbers_of(y) + y.size(), numbers_of(more), numbers_of(y),
+                   std::plus());
+  }
+  return y;
+}
+
 using MemberRule = Elements (*)(const Passage&);
 
 const std::map<std::string_view, MemberRule> member_rules{
@@ -375,10 +411,7 @@ const std::map<std::string_view, MemberRule> member_rules{
     {"max", [](const Passage& p) { return find_extreme(p, true); }},
     {"cumsum", scan},
     {"scatter_add", scatter},
-    {"matmul",
-     [](const Passage& p) {
-       return matrix_products(*p.own[0], *p.own[1], Product::Terms::as_they_are).elements;
-     }},
+    {"matmul", multiply},
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ void add_members(const std::vector<Elements>& members, const Grid& grid, Spread&
     const std::size_t count = std::min(chunk, spread.weight.size() - first);
     const std::size_t padded = (count + 31) / 32 * 32;
     const double* right = numbers_of(spread.values) + first;
-    for (std::size_t m = 0, next = 0; m < ensemble_size; ++m) {
+    for (std::size_t m = 0, next = 0; m < members.size(); ++m) {
       const double* stored = numbers_of(members[m]) + first;
       if (grid.format.precision < 24) {
         round_at_random(
@@ -97,9 +97,12 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
   const double sigmas = sigmas_for(static_cast<double>(sigma.size()) * blocks);
   std::vector<const double*> numbers;
   for (const Elements& member : members) numbers.push_back(numbers_of(member));
+  moments.lacks_members = members.size() < ensemble_size;
+  const double share_of_members = std::sqrt(static_cast<double>(members.size()) / ensemble_size);
   measure_spread(numbers_of(values), numbers, sigma.size(), sigma.data());
   for (std::size_t i = 0; i < sigma.size(); ++i) {
     const double v = value(i);
+    sigma[i] *= share_of_members;
     const double reach = (sigmas * sigma[i]) + flushed;
     const double last =
         is_whole ? 0 : format.ulp(std::abs(v) + reach) * (rounds_to_nearest ? 0.5 : 1);
@@ -130,6 +133,7 @@ Moments Spread::moments_with(std::span<const double> got) const {
 }
 
 void Moments::add(const Moments& other) {
+  lacks_members = lacks_members || other.lacks_members;
   count += other.count;
   signal += other.signal;
   squares += other.squares;
@@ -140,7 +144,7 @@ void Moments::add(const Moments& other) {
 
 Moments::Limit Moments::size_of_errors(double tests) const {
   if (count == 0) return {};
-  const double sigmas = sigmas_for(tests);
+  const double sigmas = lacks_members ? 0 : sigmas_for(tests);
   return {std::sqrt(squares / count),
           margin * std::sqrt(1 + (sigmas * sigmas / std::sqrt(freedom_of(*this))))};
 }
