@@ -16,6 +16,7 @@ endif()
 
 add_executable(opdiff_tests main.cpp)
 opdiff_target(opdiff_tests)
+opdiff_optimise_less(opdiff_tests)
 target_link_libraries(opdiff_tests PRIVATE opdiff::catch2)
 get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
 if(modules)

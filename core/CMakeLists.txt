@@ -9,6 +9,7 @@ list(FILTER sources EXCLUDE REGEX "/load/[^/]*$")
 add_library(opdiff_core SHARED ${sources})
 add_library(opdiff::core ALIAS opdiff_core)
 opdiff_target(opdiff_core)
+opdiff_precompile_headers(opdiff_core <nlohmann/json.hpp>)
 # Our own clients use its internal headers too, so it exports every name in the namespace opdiff.
 set_target_properties(opdiff_core PROPERTIES CXX_VISIBILITY_PRESET default EXPORT_NAME core DEBUG_POSTFIX "")
 target_link_options(opdiff_core PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
@@ -54,6 +55,7 @@ find_library(LIBZIP_LIBRARY zip REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS io/onnx/*.cpp load/*.cpp)
 add_library(opdiff_load STATIC ${sources})
 opdiff_target(opdiff_load)
+opdiff_optimise_less(opdiff_load)
 target_include_directories(opdiff_load SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
 # ONNX::onnx holds the messages too. With ONNX::onnx_proto beside it, protobuf aborts as it loads.
 target_link_libraries(opdiff_load PUBLIC opdiff_core PRIVATE ONNX::onnx protobuf::libprotobuf ${LIBZIP_LIBRARY})

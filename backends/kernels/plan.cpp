@@ -29,8 +29,11 @@ class Planner {
     return all;
   }
 
-  Planner(const Program& program, const std::vector<DType>& blas_dtypes, bool fuses)
-      : graph_(program.graph), blas_dtypes_(blas_dtypes), fuses_(fuses), values_(locate(program)) {
+  Planner(const Program& program, const std::vector<DType>& blas_dtypes, std::size_t shortest_chain)
+      : graph_(program.graph),
+        blas_dtypes_(blas_dtypes),
+        shortest_chain_(shortest_chain),
+        values_(locate(program)) {
     for (const auto& [id, value] : values_) buffers_ = std::max(buffers_, value.buffer + 1);
     for (const Argument& output : program.outputs) written_.insert(output.buffer);
     for (const Node& node : graph_.nodes()) {
@@ -49,7 +52,6 @@ class Planner {
           (shape_of(node) != shape_of(*chain_[0]) || chain_.size() == longest_chain))
         end_chain();
       chain_.push_back(&node);
-      if (!fuses_) end_chain();
     }
     end_chain();
     return std::move(plan_);
@@ -99,20 +101,27 @@ class Planner {
            groups_for(numbers[0]));
   }
 
-  void end_chain() {
-    if (chain_.empty()) return;
+  void launch_fused(const std::vector<const Node*>& chain) {
     std::set<ValueId> kept;
-    for (const Node* node : chain_) {
+    for (const Node* node : chain) {
       const ValueId id = node->outputs[0];
-      if (values_.contains(id) || last_reader_[id] > chain_.back()) kept.insert(id);
+      if (values_.contains(id) || last_reader_[id] > chain.back()) kept.insert(id);
     }
-    const Fused fused = fuse(graph_, chain_, kept);
+    const Fused fused = fuse(graph_, chain, kept);
     std::vector<TensorRef> tensors;
     for (const ValueId id : fused.tensors) {
       const TensorRef& x = storage_of(id);
-      tensors.push_back(x.as(x.layout.broadcast_to(shape_of(*chain_[0]))));
+      tensors.push_back(x.as(x.layout.broadcast_to(shape_of(*chain[0]))));
     }
     launch(fused.text, tensors, fused.numbers, groups_for(fused.numbers[0]));
+  }
+
+  void end_chain() {
+    if (!chain_.empty() && chain_.size() >= shortest_chain_) {
+      launch_fused(chain_);
+    } else {
+      for (const Node* node : chain_) launch_fused({node});
+    }
     chain_.clear();
   }
 
@@ -197,7 +206,7 @@ class Planner {
 
   const Graph& graph_;
   const std::vector<DType>& blas_dtypes_;
-  bool fuses_;
+  std::size_t shortest_chain_;
   std::map<ValueId, TensorRef> values_;
   std::map<ValueId, const Node*> last_reader_;
   std::set<std::size_t> written_;
@@ -216,14 +225,15 @@ std::string Plan::libraries(const std::string& blas) const {
 }
 
 std::variant<Plan, Declined> make_plan(const Program& program,
-                                       const std::vector<DType>& blas_dtypes, bool fuses) {
+                                       const std::vector<DType>& blas_dtypes,
+                                       std::size_t shortest_chain) {
   for (const Node& node : program.graph.nodes()) {
     if (!Planner::methods().contains(node.name()) &&
         expression_of(node.name(), DType::f32) == nullptr) {
       return Declined{"it has no kernel for " + node.name()};
     }
   }
-  return Planner(program, blas_dtypes, fuses).run();
+  return Planner(program, blas_dtypes, shortest_chain).run();
 }
 
 }  // namespace opdiff::kernels

@@ -27,10 +27,11 @@ struct Plan {
   std::string libraries(const std::string& blas) const;
 };
 
-/// Matrix products in `blas_dtypes` become `Gemm` steps where their strides allow. Unless it
-/// `fuses`, each elementwise node has a kernel of its own, which all graphs then share.
+/// Matrix products in `blas_dtypes` become `Gemm` steps where their strides allow. In a chain of
+/// fewer than `shortest_chain` elementwise nodes, each has a kernel that all graphs share.
 std::variant<Plan, Declined> make_plan(const Program& program,
-                                       const std::vector<DType>& blas_dtypes, bool fuses = true);
+                                       const std::vector<DType>& blas_dtypes,
+                                       std::size_t shortest_chain = 1);
 
 /// The source and the build log of each of a plan's kernels, by the name of its file.
 std::map<std::string, std::string> artifacts_of(const auto& built, const char* extension) {

@@ -9,7 +9,7 @@
 
 namespace opdiff::kernels {
 
-/// The work-items in a group. It is fixed, so that a driver specialises each kernel once.
+/// The work-items in a group. It is fixed, so that a driver need not specialise a kernel again.
 inline constexpr std::int64_t lanes = 64;
 /// The parameters of one tensor: its dtype, offset and rank, and a size and stride for each axis.
 inline constexpr std::int64_t tensor_parameters = 3 + (2 * max_rank);

@@ -53,6 +53,12 @@ clblast::StatusCode run_gemm(const Gemm& g, const std::vector<cl::Buffer>& buffe
                                         g.c.leading, g.c.batch_stride, g.batch, &queue);
 }
 
+/// PoCL takes a third of a second for each kernel, and the catalogue has hundreds of short chains.
+std::size_t shortest_chain(const std::string& fusion, const cl::Platform& platform) {
+  if (fusion == "off") return SIZE_MAX;
+  return fusion == "auto" && is_pocl(platform) ? 8 : 1;
+}
+
 class PlanRunner : public Executable {
  public:
   PlanRunner(Plan plan, Lane& lane) : plan_(std::move(plan)), lane_(lane) {
@@ -112,8 +118,7 @@ class PlanRunner : public Executable {
 
 class OpenClBackend : public Backend, public DeviceClock {
  public:
-  explicit OpenClBackend(const BackendOptions& options)
-      : fuses_(options.settings.at("fusion") == "on") {
+  explicit OpenClBackend(const BackendOptions& options) {
     const std::vector<cl::Device> all = all_devices();
     if (all.empty()) throw Unavailable("the ICD loader finds no OpenCL device");
     if (options.device >= std::ssize(all)) {
@@ -122,6 +127,7 @@ class OpenClBackend : public Backend, public DeviceClock {
     }
     const cl::Device& device = all[options.device];
     const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+    shortest_chain_ = shortest_chain(options.settings.at("fusion"), platform);
     description_ = {
         .version = fmt::format("{} {}, CLBlast {}.{}.{}", platform.getInfo<CL_PLATFORM_NAME>(),
                                device.getInfo<CL_DRIVER_VERSION>(), CLBLAST_VERSION_MAJOR,
@@ -213,13 +219,13 @@ class OpenClBackend : public Backend, public DeviceClock {
           fmt::format("a tensor needs {} MiB, and the device's largest buffer has {} MiB",
                       tensor.extent_in_bytes() >> 20, largest >> 20)};
     }
-    auto plan = kernels::make_plan(program, {DType::f32, DType::f64}, fuses_);
+    auto plan = kernels::make_plan(program, {DType::f32, DType::f64}, shortest_chain_);
     if (const auto* declined = std::get_if<Declined>(&plan)) return *declined;
     return std::make_unique<PlanRunner>(std::get<Plan>(std::move(plan)), lane);
   }
 
  private:
-  bool fuses_;
+  std::size_t shortest_chain_ = 1;
   Description description_;
   std::map<int, Lane> lanes_;
 };

@@ -60,9 +60,15 @@ void check(cl_int status, const char* call) {
   if (status != CL_SUCCESS) throw std::runtime_error(fmt::format("{} returned {}", call, status));
 }
 
+bool is_pocl(const cl::Platform& platform) {
+  return platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language";
+}
+
 std::vector<cl::Device> all_devices() {
   // Two PoCL devices give a machine with one CPU something to cross.
   setenv("POCL_DEVICES", "cpu cpu", 0);
+  // Otherwise it compiles each kernel once more for each size of launch.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   const std::string obstacle = provide_pocl_folder();
   std::vector<cl::Platform> platforms;
   std::vector<cl::Device> all;
@@ -82,7 +88,7 @@ Lane::Lane(cl::Context context, const cl::Device& device)
   queue_ = cl::CommandQueue(context_, device, CL_QUEUE_PROFILING_ENABLE, &status);
   check(status, "clCreateCommandQueue");
   const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
-  if (platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language") return;
+  if (!is_pocl(platform)) return;
   cache_.emplace(fmt::format("{}\n{}\n{}\n{}", platform.getInfo<CL_PLATFORM_VERSION>(),
                              device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(),
                              build_options));

@@ -14,6 +14,8 @@ namespace opdiff::opencl {
 /// Throws unless `status` is CL_SUCCESS.
 void check(cl_int status, const char* call);
 
+bool is_pocl(const cl::Platform& platform);
+
 /// Of every platform, in the loader's order.
 std::vector<cl::Device> all_devices();
 

@@ -4,7 +4,7 @@
 
 #include "graph/op.hpp"
 #include "oracle/demand.hpp"
-#include "oracle/plan.hpp"
+#include "oracle/schedule.hpp"
 #include "oracle/steps.hpp"
 #include "platform/own_work.hpp"
 
@@ -12,8 +12,6 @@ namespace opdiff {
 namespace {
 
 using Step = Plan::Step;
-
-std::int64_t row_size(const Shape& shape) { return element_count(shape) / shape[row_axis(shape)]; }
 
 class Evaluator {
  public:
@@ -42,7 +40,7 @@ class Evaluator {
 
   /// With a sink, the outputs go there, and none is returned.
   std::vector<Ranges> run(const Sink* sink = nullptr) {
-    Schedule schedule(plan_);
+    Schedule schedule(plan_, Schedule::Aim::cache);
     sink_ = sink;
     for (const ValueId id : plan_.outputs)
       schedule.is_kept[id] = schedule.is_kept[id] || sink == nullptr;
@@ -73,6 +71,7 @@ class Evaluator {
     Ranges tile;
     int uses = 0;
     bool is_tiled = false;
+    bool is_in_tile = false;  ///< a step of the phase at hand makes it
     const Step* last_in_tile = nullptr;
   };
 
@@ -82,24 +81,24 @@ class Evaluator {
     return value.whole;
   }
 
-  /// Some rows of a value, which an earlier step of this tile may have made.
-  const Ranges& rows_of(ValueId id, std::int64_t first, std::int64_t rows) {
+  /// The input `index` of a tiled step, which an earlier step of this tile may have made.
+  const Ranges& operand(const Step& step, std::size_t index, const Schedule& schedule,
+                        std::int64_t tile) {
+    const ValueId id = plan_.inputs_of(step)[index];
     Value& value = values_[id];
-    if (!value.tile.elements.empty()) return value.tile;
+    if (value.is_in_tile) return value.tile;
     const Type& type = *plan_.slots[id].type;
-    const std::int64_t length = row_size(type.shape);
-    value.tile.dtype = type.dtype;
-    value.tile.shape = type.shape;
-    value.tile.shape[row_axis(type.shape)] = rows;
-    if (value.tensor == nullptr || !value.tensor->layout().is_dense() || length == 0) {
-      value.tile.elements = whole(id).elements.part(first * length, rows * length);
-      return value.tile;
-    }
-    const std::int64_t start = value.tensor->layout().offset + (first * length);
-    value.tile.elements =
-        points_of(type.dtype, &value.tensor->storage()[start * size_of(type.dtype)], rows * length);
-    snap_to_grid(value.tile, contract_);
-    return value.tile;
+    const Slab slab = schedule.operand_of(step, index, tile);
+    if (slab.shape == type.shape) return whole(id);
+    Ranges& part = parts_.emplace_back();
+    if (value.tensor == nullptr || !value.tensor->layout().is_dense())
+      return part = slab.of(whole(id));
+    const std::size_t start = value.tensor->layout().offset + slab.first;
+    part = {type.dtype, slab.shape,
+            points_of(type.dtype, value.tensor->storage().data() + (start * size_of(type.dtype)),
+                      element_count(slab.shape))};
+    snap_to_grid(part, contract_);
+    return part;
   }
 
   /// `result` starts at the element `first`.
@@ -128,25 +127,23 @@ class Evaluator {
   void run_tiles(const std::vector<const Step*>& steps, const Schedule& schedule) {
     for (const Step* step : steps) {
       values_[step->output].last_in_tile = step;
-      values_[step->output].is_tiled = true;
+      values_[step->output].is_tiled = values_[step->output].is_in_tile = true;
       for (const ValueId id : plan_.inputs_of(*step)) values_[id].last_in_tile = step;
     }
-    for (std::int64_t first = 0; first < schedule.rows; first += schedule.rows_per_tile) {
-      const std::int64_t rows = std::min(schedule.rows_per_tile, schedule.rows - first);
+    for (std::int64_t tile = 0; tile < schedule.tiles(); ++tile) {
       for (const Step* step : steps) {
         operands_.clear();
-        for (const ValueId id : plan_.inputs_of(*step)) {
-          operands_.push_back(reads_by_rows(plan_, *step, id) ? &rows_of(id, first, rows)
-                                                              : &whole(id));
-        }
+        parts_.clear();
+        parts_.reserve(step->input_count);
+        for (std::size_t i = 0; i < step->input_count; ++i)
+          operands_.push_back(&operand(*step, i, schedule, tile));
+        Slab slab = schedule.result_of(*step, tile);
         Ranges& result = values_[step->output].tile;
-        result.shape = plan_.slots[step->output].type->shape;
-        const std::size_t start = first * row_size(result.shape);
-        result.shape[row_axis(result.shape)] = rows;
-        take(*step, result, start);
-        if (schedule.is_kept[step->output]) keep(step->output, start);
+        result.shape = std::move(slab.shape);
+        take(*step, result, slab.first);
+        if (schedule.is_kept[step->output]) keep(step->output, slab.first);
         for (std::size_t i = 0; sink_ != nullptr && i < plan_.outputs.size(); ++i) {
-          if (plan_.outputs[i] == step->output) (*sink_)(i, start, result.elements);
+          if (plan_.outputs[i] == step->output) (*sink_)(i, slab.first, result.elements);
         }
         if (values_[step->output].last_in_tile == step) result.elements = {};
         for (const ValueId id : plan_.inputs_of(*step)) {
@@ -154,7 +151,10 @@ class Evaluator {
         }
       }
     }
-    for (const Step* step : steps) release(*step);
+    for (const Step* step : steps) {
+      values_[step->output].is_in_tile = false;
+      release(*step);
+    }
   }
 
   const Contract& contract_;
@@ -162,6 +162,7 @@ class Evaluator {
   std::vector<Value> values_;
   std::vector<Marks> marks_;  ///< by slot, or empty
   std::vector<const Ranges*> operands_;
+  std::vector<Ranges> parts_;  ///< those of `operands_` that are cut from whole values
   const Sink* sink_ = nullptr;
 };
 

@@ -73,28 +73,4 @@ struct Plan {
 /// How many terms a primitive may add for one result. 0 if it is no sum.
 std::int64_t terms_of(const Graph& graph, const Node& node);
 
-/// How a plan's large tensors are computed: some rows at a time, so that they stay in the cache.
-struct Schedule {
-  /// The steps that run whole, and then those that run together, tile by tile.
-  struct Phase {
-    std::vector<const Plan::Step*> whole;
-    std::vector<const Plan::Step*> tiled;
-  };
-
-  explicit Schedule(const Plan& plan);
-
-  std::vector<Phase> phases;
-  std::vector<bool> is_kept;  ///< by slot: whether a tiled step's result is needed after its phase
-  std::int64_t rows = 0;      ///< the length of the `row_axis`, which is the one that is cut
-  std::int64_t rows_per_tile = 0;
-};
-
-/// The first axis that is longer than 1, or else the rank.
-inline std::size_t row_axis(const Shape& shape) {
-  return std::ranges::find_if(shape, [](std::int64_t size) { return size != 1; }) - shape.begin();
-}
-
-/// Whether `step` reads only the rows of this operand that it makes, and not all of it.
-bool reads_by_rows(const Plan& plan, const Plan::Step& step, ValueId operand);
-
 }  // namespace opdiff

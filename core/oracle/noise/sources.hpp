@@ -21,7 +21,6 @@ struct NoiseSource {
   double shared = 0;
   std::optional<DType> rounded_to;  ///< after those errors
   bool is_exact = false;            ///< no error comes before it
-  bool is_still = false;            ///< every member has the right values
 };
 
 /// Of an input or a constant.
