@@ -38,17 +38,9 @@ function(opdiff_target target)
   endif()
 endfunction()
 
-# For code whose speed does not matter. It takes a fifth less time to compile.
+# For code whose speed does not matter. It takes a third less time to compile.
 function(opdiff_optimise_less target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-endfunction()
-
-# Nearly every unit reads these headers, which takes two seconds each time.
-function(opdiff_precompile_headers target)
-  if(OPDIFF_UNITY)
-    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <optional>
-                              <ranges> <set> <variant> <fmt/ranges.h> ${ARGN})
-  endif()
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
 endfunction()
 
 # Has the files of a folder compiled as one, which halves the time to build and to lint. So

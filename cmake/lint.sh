@@ -17,4 +17,4 @@ fi
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u | while read -r unit; do
   if grep -qFf <(printf '/%s"\n' "${files[@]}") <(echo "$unit\"") "$unit"; then echo "$unit"; fi
 done | xargs -r -d '\n' -P "$(nproc)" -n 1 "$tools/clang-tidy" -p build --quiet \
-  --extra-arg=-Wno-missing-designated-field-initializers --extra-arg=-Wno-ignored-gch
+  --extra-arg=-Wno-missing-designated-field-initializers

@@ -4,12 +4,20 @@ find_package(Threads REQUIRED)
 
 # The library, with the catalogue. Its files are initialised in no set order, so a static object in
 # one must not read one in another, such as `Fill::normal`.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp oracle/noise/*.cpp ${PROJECT_SOURCE_DIR}/cases/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/load/[^/]*$")
-add_library(opdiff_core SHARED ${sources})
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp io/*.cpp ops/*.cpp report/*.cpp shrink/*.cpp
+     ${PROJECT_SOURCE_DIR}/cases/*.cpp)
+add_library(opdiff_core_cold OBJECT ${sources})
+opdiff_target(opdiff_core_cold)
+opdiff_optimise_less(opdiff_core_cold)
+set_target_properties(opdiff_core_cold PROPERTIES CXX_VISIBILITY_PRESET default)
+target_include_directories(opdiff_core_cold PRIVATE include)
+target_link_libraries(opdiff_core_cold PRIVATE nlohmann_json::nlohmann_json)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp oracle/noise/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(api|io|load|ops|report|shrink)/[^/]*$")
+add_library(opdiff_core SHARED ${sources} $<TARGET_OBJECTS:opdiff_core_cold>)
 add_library(opdiff::core ALIAS opdiff_core)
 opdiff_target(opdiff_core)
-opdiff_precompile_headers(opdiff_core <nlohmann/json.hpp>)
 # Our own clients use its internal headers too, so it exports every name in the namespace opdiff.
 set_target_properties(opdiff_core PROPERTIES CXX_VISIBILITY_PRESET default EXPORT_NAME core DEBUG_POSTFIX "")
 target_link_options(opdiff_core PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
@@ -43,9 +51,9 @@ foreach(file page.html page.css elements.js pictures.js details.js page.js)
 endforeach()
 configure_file(report/files/page.hpp.in page.hpp @ONLY)
 file(GLOB sources CONFIGURE_DEPENDS report/files/*.cpp)
-target_sources(opdiff_core PRIVATE ${sources})
-target_include_directories(opdiff_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(opdiff_core PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+target_sources(opdiff_core_cold PRIVATE ${sources})
+target_include_directories(opdiff_core_cold PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(opdiff_core_cold PRIVATE Boost::headers)
 
 # Models and archives are a target of their own, so that a program under test never gets our protobuf.
 find_package(ONNX 1.22 CONFIG REQUIRED)

@@ -5,7 +5,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(runner ${sources})
 opdiff_target(runner)
 opdiff_optimise_less(runner)
-opdiff_precompile_headers(runner)
 target_link_libraries(runner PRIVATE opdiff_load Boost::program_options cereal::cereal)
 # Its templates must see all of their overloads before their first use.
 set_source_files_properties(workers/archive.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -30,7 +30,7 @@ std::vector<Tensor> right_outputs(const Graph& graph, const std::vector<Source>&
     const std::vector<Position> positions = tiling.positions(graph, tile);
     const Blocks blocks(tiling.part(graph, tile));
     for (std::size_t b = 0; b < blocks.size(); ++b) {
-      const Block block = blocks[b];
+      const GraphBlock block = blocks[b];
       const std::vector<Ranges> all =
           evaluate(block.graph, block.share_of(inputs), {}, Sums::quick);
       for (std::size_t i = 0; i < all.size(); ++i) {

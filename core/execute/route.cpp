@@ -131,14 +131,14 @@ class Router : Attempt {
   TileJudge measure_end_to_end() const {
     return [this](const Tile& tile, const auto& inputs, const auto& outputs) {
       const Graph graph = reference.tiling().part(trial.graph, tile);
-      return Verdict{.outputs = measure({graph,
-                                         inputs,
-                                         outputs,
-                                         {},
-                                         reference.tiling().positions(trial.graph, tile),
-                                         true,
-                                         false},
-                                        tested.description.contract)};
+      return Verdict{.outputs = errors_of({graph,
+                                           inputs,
+                                           outputs,
+                                           {},
+                                           reference.tiling().positions(trial.graph, tile),
+                                           true,
+                                           false},
+                                          tested.description.contract)};
     };
   }
 

@@ -10,17 +10,19 @@ namespace {
 constexpr double values_in_a_block = 32;
 /// A half that holds more than this share of the whole does too much of its work twice.
 constexpr double largest_half = 0.85;
-/// An element's size is measured against its row, so rows stay this long.
+/// An element's size is measured against its row. So rows stay this long, unless a block would then
+/// be this many times too large.
 constexpr std::int64_t shortest_row = 256;
+constexpr double far_too_large = 8;
 
 }  // namespace
 
-Tensor Block::share_of(const Tensor& whole, ValueId value) const {
+Tensor GraphBlock::share_of(const Tensor& whole, ValueId value) const {
   const Shape& shape = graph.type(value).shape;
   return shape == whole.shape() ? whole : window_in(whole, origins[value], shape);
 }
 
-std::vector<Tensor> Block::share_of(const std::vector<Tensor>& inputs) const {
+std::vector<Tensor> GraphBlock::share_of(const std::vector<Tensor>& inputs) const {
   std::vector<Tensor> shares;
   for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
     shares.push_back(share_of(inputs[id], id));
@@ -33,17 +35,18 @@ Blocks::Blocks(const Graph& graph, std::vector<std::pair<ValueId, ValueId>> twin
   divide(graph, path);
 }
 
-std::optional<std::size_t> Blocks::best_of(const std::vector<Cut>& cuts, const Graph& graph) const {
-  const Shape& shape = graph.type(graph.outputs()[0]).shape;
+std::optional<std::size_t> Blocks::best_of(const Graph& graph, const std::vector<GraphCut>& cuts,
+                                           std::int64_t shortest) const {
   std::optional<std::size_t> best;
   double least = infinity;
   for (std::size_t i = 0; i < cuts.size(); ++i) {
-    const Cut& cut = cuts[i];
+    const GraphCut& cut = cuts[i];
     const auto are_alike = [&](const auto& twin) {
       return cut.axis_of(twin.first) == cut.axis_of(twin.second);
     };
+    const Shape& shape = graph.type(graph.outputs()[0]).shape;
     const bool cuts_rows = cut.axis_of(graph.outputs()[0]) + 1 == std::ssize(shape);
-    if (!std::ranges::all_of(twins_, are_alike) || (cuts_rows && shape.back() < 2 * shortest_row))
+    if (!std::ranges::all_of(twins_, are_alike) || (cuts_rows && shape.back() < 2 * shortest))
       continue;
     const double share = (1 + (cut.elements(0) / cut.elements(cut.length()))) / 2;
     // An outer axis keeps memory in one piece, so an inner one must be clearly better.
@@ -56,16 +59,21 @@ std::optional<std::size_t> Blocks::best_of(const std::vector<Cut>& cuts, const G
 
 void Blocks::divide(const Graph& graph, std::vector<Half>& path) {
   const Footprint footprint = footprint_of(graph);
-  const double limit = elements_ * (path.empty() ? 2 : 1);
-  const bool is_large = footprint.largest > limit || footprint.elements > values_in_a_block * limit;
-  const std::vector<Cut> cuts = is_large ? Cut::all_of(graph) : std::vector<Cut>{};
-  const std::optional<std::size_t> best = cuts.empty() ? std::nullopt : best_of(cuts, graph);
+  const double excess =
+      std::max(footprint.largest, footprint.elements / values_in_a_block) / elements_;
+  std::vector<GraphCut> cuts;
+  std::optional<std::size_t> best;
+  if (excess > (path.empty() ? 2 : 1)) {
+    cuts = GraphCut::all_of(graph);
+    best = best_of(graph, cuts, shortest_row);
+    if (!best && excess > far_too_large) best = best_of(graph, cuts, 1);
+  }
   if (!best) {
     most_elements_ = std::max(most_elements_, footprint.elements);
     paths_.push_back(path);
     return;
   }
-  const Cut& cut = cuts[*best];
+  const GraphCut& cut = cuts[*best];
   const std::int64_t middle = cut.length() / 2;
   for (const Half& half : {Half{*best, 0, middle}, {*best, middle, cut.length() - middle}}) {
     path.push_back(half);
@@ -74,11 +82,11 @@ void Blocks::divide(const Graph& graph, std::vector<Half>& path) {
   }
 }
 
-Block Blocks::operator[](std::size_t index) const {
-  Block block{graph_};
+GraphBlock Blocks::operator[](std::size_t index) const {
+  GraphBlock block{graph_};
   for (const Type& type : graph_.types()) block.origins.emplace_back(type.shape.size());
   for (const Half& half : paths_[index]) {
-    const Cut cut = Cut::all_of(block.graph)[half.cut];
+    const GraphCut cut = GraphCut::all_of(block.graph)[half.cut];
     for (ValueId id = 0; id < block.origins.size(); ++id) {
       if (const int axis = cut.axis_of(id); axis >= 0)
         block.origins[id][axis] += block.graph.type(id).shape[axis] / cut.length() * half.first;

@@ -6,7 +6,7 @@
 
 namespace opdiff {
 
-struct Block {
+struct GraphBlock {
   Graph graph;
   std::vector<Shape> origins;  ///< by value: where it starts in the whole
 
@@ -28,19 +28,20 @@ class Blocks {
                   double elements = usual_elements);
 
   std::size_t size() const { return paths_.size(); }
-  Block operator[](std::size_t index) const;
+  GraphBlock operator[](std::size_t index) const;
   /// The elements of all the values of the largest block.
   double most_elements() const { return most_elements_; }
 
  private:
   struct Half {
-    std::size_t cut;  ///< in `Cut::all_of`
+    std::size_t cut;  ///< in `GraphCut::all_of`
     std::int64_t first;
     std::int64_t count;
   };
 
   void divide(const Graph& graph, std::vector<Half>& path);
-  std::optional<std::size_t> best_of(const std::vector<Cut>& cuts, const Graph& graph) const;
+  std::optional<std::size_t> best_of(const Graph& graph, const std::vector<GraphCut>& cuts,
+                                     std::int64_t shortest) const;
 
   Graph graph_;
   std::vector<std::pair<ValueId, ValueId>> twins_;

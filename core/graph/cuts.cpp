@@ -166,15 +166,15 @@ Footprint footprint_of(const Graph& graph) {
   return footprint;
 }
 
-std::vector<Cut> Cut::all_of(const Graph& graph) {
+std::vector<GraphCut> GraphCut::all_of(const Graph& graph) {
   Links links(graph);
-  std::vector<Cut> cuts;
+  std::vector<GraphCut> cuts;
   const auto is_empty = [](const Shape* shape) { return contains(*shape, 0); };
   if (graph.outputs().empty() || std::ranges::any_of(links.shapes(), is_empty)) return cuts;
   const ValueId output = graph.outputs()[0];
   for (std::int64_t along = 0; along < std::ssize(graph.type(output).shape); ++along) {
     const std::size_t set = links.set_of(output, along);
-    Cut cut;
+    GraphCut cut;
     cut.graph_ = graph;
     bool is_valid = set != Links::never;
     for (const Shape* shape : links.shapes()) {
@@ -195,18 +195,18 @@ std::vector<Cut> Cut::all_of(const Graph& graph) {
   return cuts;
 }
 
-double Cut::elements(std::int64_t count) const {
+double GraphCut::elements(std::int64_t count) const {
   return whole_elements_ +
          (cut_elements_ * static_cast<double>(count) / static_cast<double>(length_));
 }
 
-Graph Cut::part(std::int64_t first, std::int64_t count) const {
+Graph GraphCut::part(std::int64_t first, std::int64_t count) const {
   std::size_t next = 0;
   return part_of(graph_, next, first, count);
 }
 
-Graph Cut::part_of(const Graph& graph, std::size_t& next, std::int64_t first,
-                   std::int64_t count) const {
+Graph GraphCut::part_of(const Graph& graph, std::size_t& next, std::int64_t first,
+                        std::int64_t count) const {
   const std::int8_t* axes = axes_.data() + next;
   next += graph.types().size();
   const auto type_of = [&](ValueId id) {

@@ -16,10 +16,10 @@ struct Footprint {
 Footprint footprint_of(const Graph& graph);
 
 /// One direction. It runs along one axis of each output. A value without it is whole in each part.
-class Cut {
+class GraphCut {
  public:
   /// In the order of the first output's axes.
-  static std::vector<Cut> all_of(const Graph& graph);
+  static std::vector<GraphCut> all_of(const Graph& graph);
 
   /// How many parts there may be. Each axis that is cut is a multiple of this.
   std::int64_t length() const { return length_; }

@@ -131,7 +131,7 @@ class Sequence {
 
 }  // namespace
 
-BlockEvidence::BlockEvidence(const Evidence& whole, Block part)
+BlockEvidence::BlockEvidence(const Evidence& whole, GraphBlock part)
     : block(std::move(part)),
       inputs(block.share_of(whole.inputs)),
       evidence{block.graph,
@@ -151,8 +151,9 @@ BlockEvidence::BlockEvidence(const Evidence& whole, Block part)
   }
 }
 
-Verdict judge_each_block(const Evidence& whole,
-                         const std::function<Verdict(const Evidence&, const Block&)>& judge_block) {
+Verdict judge_each_block(
+    const Evidence& whole,
+    const std::function<Verdict(const Evidence&, const GraphBlock&)>& judge_block) {
   const Blocks blocks = blocks_of(whole);
   return as_own_work(bytes_for(blocks), [&] {
     if (blocks.size() == 1) return judge_block(whole, blocks[0]);

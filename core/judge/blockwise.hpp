@@ -10,19 +10,20 @@ namespace opdiff {
 
 /// The evidence of one block.
 struct BlockEvidence {
-  BlockEvidence(const Evidence& whole, Block part);
+  BlockEvidence(const Evidence& whole, GraphBlock part);
   BlockEvidence(const BlockEvidence&) = delete;
   BlockEvidence& operator=(const BlockEvidence&) = delete;
 
-  Block block;
+  GraphBlock block;
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   Evidence evidence;
 };
 
 /// Each on its own. A single block's evidence is `whole` itself.
-Verdict judge_each_block(const Evidence& whole,
-                         const std::function<Verdict(const Evidence&, const Block&)>& judge_block);
+Verdict judge_each_block(
+    const Evidence& whole,
+    const std::function<Verdict(const Evidence&, const GraphBlock&)>& judge_block);
 
 /// Gets a block, how those before it have gone, and how many there are.
 using BlockJudge = std::function<Verdict(const Evidence&, const Course&, double blocks)>;

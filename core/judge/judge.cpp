@@ -186,7 +186,7 @@ bool excuse(const Issues& issues, Verdict& verdict) {
 Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
                           const std::optional<Tolerance>& tolerance,
                           const std::optional<Leader>& leader, Expectations* kept) {
-  return judge_each_block(evidence, [&](const Evidence& part, const Block& block) {
+  return judge_each_block(evidence, [&](const Evidence& part, const GraphBlock& block) {
     std::optional<Leader> share = leader;
     for (std::size_t i = 0; share && i < share->outputs.size(); ++i)
       share->outputs[i] = block.share_of(share->outputs[i], block.graph.outputs()[i]);
@@ -196,9 +196,9 @@ Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
   });
 }
 
-std::vector<Statistics> measure(const Evidence& evidence, const Contract& contract) {
+std::vector<Statistics> errors_of(const Evidence& evidence, const Contract& contract) {
   return judge_each_block(evidence,
-                          [&](const Evidence& part, const Block&) {
+                          [&](const Evidence& part, const GraphBlock&) {
                             Verdict verdict = compare(
                                 part, evaluate(part.graph, part.inputs, contract, Sums::quick), "");
                             verdict.fault.reset();

@@ -39,6 +39,6 @@ Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
                           const std::optional<Leader>& leader, Expectations* kept = nullptr);
 
 /// The outputs' errors, for a report. It decides nothing.
-std::vector<Statistics> measure(const Evidence& evidence, const Contract& contract);
+std::vector<Statistics> errors_of(const Evidence& evidence, const Contract& contract);
 
 }  // namespace opdiff

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <numeric>
+
 #include "graph/blocks.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
@@ -54,7 +56,7 @@ TEST_CASE("blocks cover each element once, and have the ranges of the whole") {
       graph_of_op("matmul", {{5, 3}, {3, 1100}}),
       graph_of_op("layer_norm", {{7, 5, 9}, {9}, {9}}),
       graph_of_op("cumsum", {{9, 11, 3}}, {{"axis", 1}}),
-      graph_of_op("argmax", {{19, 11}}, {{"axis", 1}}),
+      graph_of_op("argmax", {{19, 110}}, {{"axis", 1}}),
       with_gradients(graph_of_op("max_pool", {{3, 2, 6, 6}}, {{"kernel", Shape{2, 2}}}), {0}),
       Graph({x, w}, {transpose(reshape(softmax(matmul(x, w), -1), {8, 6, 6}), {1, 0, 2})})};
   for (const Graph& graph : graphs) {
@@ -66,7 +68,7 @@ TEST_CASE("blocks cover each element once, and have the ranges of the whole") {
     std::vector<std::vector<int>> times(whole.size());
     int unlike = 0;
     for (std::size_t b = 0; b < blocks.size(); ++b) {
-      const Block block = blocks[b];
+      const GraphBlock block = blocks[b];
       const std::vector<Ranges> parts = evaluate(block.graph, block.share_of(in), {}, Sums::proven);
       for (std::size_t o = 0; o < whole.size(); ++o) {
         times[o].resize(whole[o].elements.size());
@@ -94,7 +96,8 @@ TEST_CASE("a graph is not cut along an axis whose elements depend on each other"
                                 {x - sum(x, {0, 1}), {}}}) {
     const Graph graph({x}, {y});
     Shape found;
-    for (const Cut& cut : Cut::all_of(graph)) found.push_back(cut.axis_of(graph.outputs()[0]));
+    for (const GraphCut& cut : GraphCut::all_of(graph))
+      found.push_back(cut.axis_of(graph.outputs()[0]));
     CHECK(found == axes);
   }
 }
@@ -250,7 +253,7 @@ TEST_CASE("errors that are too large only in all the blocks together fail, on an
 
   const Tensors got{with_errors(3.5)};
   for (std::size_t b = 0; b < blocks.size(); b += 7) {
-    const Block block = blocks[b];
+    const GraphBlock block = blocks[b];
     CHECK(!judged(block.graph, block.share_of(in), {block.share_of(got[0], graph.outputs()[0])},
                   strict)
                .fault);
@@ -275,7 +278,7 @@ TEST_CASE("a judge that is out of memory says how much it needed", "[large]") {
   const Value wide = broadcast(x, {1L << 20, 1L << 20});
   const Graph graph({x}, {sum(wide + transpose(wide, {1, 0}), {0, 1})});
   CHECK_THROWS_WITH(judged(graph, {row(f32, {1})}, {Tensor(f32, {}, Numbers{0})}),
-                    ContainsSubstring("not the backend: it needed about 134217729 MiB"));
+                    ContainsSubstring("not the backend: it needed about 100663297 MiB"));
   CHECK(own_work_state().depth == 0);
 }
 

@@ -198,7 +198,7 @@ TEST_CASE("a check that cannot fail is inconclusive") {
 TEST_CASE("the statistics of tiles combine to those of the whole") {
   const auto verdict_on = [](const Numbers& x, const Numbers& y) {
     const Tensors in{row(f32, x)};
-    return judged(node_graph("abs", in), in, {row(f32, y)});
+    return judge({node_graph("abs", in), in, {row(f32, y)}, {}, {}, true, false}, {});
   };
   Verdict parts = verdict_on({1, 2}, {1, 2.5});
   parts.add_tile(verdict_on({4, 8, not_a_number, 16}, {3, 14, not_a_number, 16.25}));
