@@ -236,27 +236,29 @@ TEST_CASE("a large product of sorted rows passes, and one wrong element in it is
 
 TEST_CASE("errors that are too large only in all the blocks together fail, on any number of cores",
           "[large]") {
-  const Graph graph = graph_of_op("attention", {{8, 16, 2}, {8, 16384, 2}, {8, 16384, 2}}, {}, f32);
+  const Value x = input("x", f32, {8, 128, 2048});
+  Value chain = max(abs(x), {2}) + 100;
+  for (int step = 0; step < 60; ++step) chain = chain * 1.001;
+  const Graph graph({x}, {chain - 106});
   const Tensors in = normal_inputs(graph);
   const Blocks blocks(graph);
   REQUIRE(blocks.size() == 8);
   const Contract strict{.grade = Grade::strict};
   Encounters met;
   const Spread spread =
-      simulate(graph, in, graph.outputs(), strict, Noise::drifting, met, Jumps::open)[0];
+      simulate(graph, in, graph.outputs(), strict, Noise::all, met, Jumps::open)[0];
   const auto with_errors = [&](double sigmas) {
     return right_output(graph, in, [&](double y, std::size_t i) {
-      return y + (((random_bits(1, i) & 1) != 0 ? sigmas : -sigmas) * spread.sigma[i]);
+      return y + (((random_bits(1, i) & 1) != 0 ? sigmas : -sigmas) / spread.weight[i]);
     });
   };
   CHECK(!judged(graph, in, {with_errors(0.5)}, strict).fault);
 
-  const Tensors got{with_errors(3.5)};
-  for (std::size_t b = 0; b < blocks.size(); b += 7) {
+  const Tensors got{with_errors(1.15 * spread.moments.size_of_errors(1).limit)};
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
     const GraphBlock block = blocks[b];
-    CHECK(!judged(block.graph, block.share_of(in), {block.share_of(got[0], graph.outputs()[0])},
-                  strict)
-               .fault);
+    const Tensors share{block.share_of(got[0], graph.outputs()[0])};
+    CHECK(!judged(block.graph, block.share_of(in), share, strict).fault);
   }
   const Verdict on_all = judged(graph, in, got, strict);
   REQUIRE(on_all.fault);

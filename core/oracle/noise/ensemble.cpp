@@ -49,7 +49,7 @@ std::uint64_t key_of(ValueId slot, std::size_t member, std::uint64_t use) {
   return random_bits(random_bits(slot, member), use);
 }
 
-/// `x`, which starts at the element `first`, with the noise of the slot's own step.
+/// `x`, whose draws start at `first`, with the noise of the slot's own step.
 Elements disturbed(Elements x, const NoiseSource& source, const Step* step, ValueId slot,
                    std::size_t member, std::size_t first) {
   const auto draw = [&](std::uint64_t use, const auto& apply) {
@@ -80,10 +80,11 @@ Elements disturbed(Elements x, const NoiseSource& source, const Step* step, Valu
 class Ensemble {
  public:
   Ensemble(const Graph& graph, const std::vector<Tensor>& inputs, const Setting& setting,
-           Noise noise)
+           Noise noise, double blocks)
       : plan_(graph, std::min(inputs.size(), graph.inputs().size()), setting),
         schedule_(plan_, Schedule::Aim::memory),
         size_(noise == Noise::few ? few_members : ensemble_size),
+        blocks_(blocks),
         stages_(noise == Noise::late ? stages_of(plan_)
                                      : std::vector(plan_.slots.size(), Stage::late)),
         is_read_(readers_of(plan_)),
@@ -103,8 +104,7 @@ class Ensemble {
     }
   }
 
-  std::vector<Spread> spreads(const std::vector<ValueId>& wanted, bool rounds_to_nearest,
-                              double blocks) {
+  std::vector<Spread> spreads(const std::vector<ValueId>& wanted, bool rounds_to_nearest) {
     for (const ValueId id : wanted) ++uses_[plan_.values[id]];
     for (const Schedule::Phase& phase : schedule_.phases) {
       run(phase.whole, false);
@@ -114,7 +114,7 @@ class Ensemble {
     for (const ValueId id : wanted) {
       Value& value = values_[plan_.values[id]];
       value.members.resize(size_, value.right.elements);
-      all.emplace_back(value.right, value.members, rounds_to_nearest, blocks);
+      all.emplace_back(value.right, value.members, rounds_to_nearest, blocks_);
     }
     return all;
   }
@@ -257,7 +257,8 @@ class Ensemble {
         y = pass_through(
             {step, right_of(work), inputs, work.source.right, key_of(step.output, member, 2)});
       }
-      y = disturbed(std::move(y), work.source, &step, step.output, member, work.first);
+      y = disturbed(std::move(y), work.source, &step, step.output, member,
+                    work.first + salt_of(work.source.right.elements, blocks_));
       if (uses_[step.output] > 0)
         keep(batch, step.output, work.first, y, values_[step.output].members[member]);
       if (uses[step.output] > 0) made[step.output] = std::move(y);
@@ -267,6 +268,7 @@ class Ensemble {
   Plan plan_;
   Schedule schedule_;
   std::size_t size_;
+  double blocks_;
   std::vector<Stage> stages_;  ///< by slot, as are the rest
   std::vector<bool> is_read_;
   std::vector<Value> values_;  ///< those that are given, or that later steps read
@@ -279,8 +281,8 @@ std::vector<Spread> simulate(const Graph& graph, const std::vector<Tensor>& inpu
                              const std::vector<ValueId>& wanted, const Contract& contract,
                              Noise noise, Encounters& met, Jumps jumps, double blocks) {
   const Sums sums = noise == Noise::drifting ? Sums::simulated : Sums::quick;
-  return Ensemble(graph, inputs, {&contract, &met, sums, false, DType::f32, jumps}, noise)
-      .spreads(wanted, contract.rounds_to_nearest, blocks);
+  return Ensemble(graph, inputs, {&contract, &met, sums, false, DType::f32, jumps}, noise, blocks)
+      .spreads(wanted, contract.rounds_to_nearest);
 }
 
 }  // namespace opdiff

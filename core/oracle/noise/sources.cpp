@@ -5,6 +5,7 @@
 
 #include "oracle/orders.hpp"
 #include "oracle/summation.hpp"
+#include "tensor/random.hpp"
 
 namespace opdiff {
 namespace {
@@ -226,6 +227,15 @@ Elements values_of(const Elements& x) {
   Elements copy = Elements::numbers(x.size());
   std::copy_n(numbers_of(x), x.size(), numbers_of(copy));
   return copy;
+}
+
+std::size_t salt_of(const Elements& right, double blocks) {
+  std::uint64_t salt = 0;
+  for (std::size_t i = 0; i < right.size() && blocks > 1; i += 1 + (right.size() / 37)) {
+    const double x = numbers_of(right)[i];
+    if (std::isnormal(x)) salt = random_bits(salt, std::bit_cast<std::uint64_t>(x));
+  }
+  return salt;
 }
 
 NoiseSource source_of_input(const Tensor& values, const Contract& contract) {

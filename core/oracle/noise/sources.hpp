@@ -11,6 +11,10 @@ inline double* numbers_of(const Ranges& x) { return x.elements.planes().value; }
 /// A copy of the `value`s alone, as plain numbers.
 Elements values_of(const Elements& x);
 
+/// Where the draws of one of several blocks start. Blocks share their errors only in a tensor that
+/// they all have, and its values tell that.
+std::size_t salt_of(const Elements& right, double blocks);
+
 struct NoiseSource {
   Ranges right;
   /// As `Errors` has them. Without sizes there are none. A size is infinite where the step may

@@ -44,7 +44,8 @@ double freedom_of(const Moments& moments) {
 }
 
 /// Errors are correlated, so the limits come from the members, once those are stored too.
-void add_members(const std::vector<Elements>& members, const Grid& grid, Spread& spread) {
+void add_members(const std::vector<Elements>& members, const Grid& grid, std::size_t salt,
+                 Spread& spread) {
   constexpr std::size_t chunk = 512;
   std::array<std::array<float, chunk>, ensemble_size> z;
   std::array<double, chunk + widest_vector> room;
@@ -55,9 +56,9 @@ void add_members(const std::vector<Elements>& members, const Grid& grid, Spread&
     for (std::size_t m = 0, next = 0; m < members.size(); ++m) {
       const double* stored = numbers_of(members[m]) + first;
       if (grid.format.precision < 24) {
-        round_at_random(
-            {right, stored, room.data(), count, random_bits(m, 0), m & ~std::size_t{1}, first},
-            grid);
+        round_at_random({right, stored, room.data(), count, random_bits(m, 0), m & ~std::size_t{1},
+                         salt + first},
+                        grid);
         stored = room.data();
       }
       spread.moments.members_along[m] +=
@@ -118,7 +119,9 @@ Spread::Spread(Ranges right, const std::vector<Elements>& members, bool rounds_t
     moments.signal += (v * weight[i]) * (v * weight[i]);
     ++moments.count;
   }
-  if (moments.count > 0) add_members(members, {format, false, rounds_to_nearest}, *this);
+  if (moments.count > 0)
+    add_members(members, {format, false, rounds_to_nearest}, salt_of(values.elements, blocks),
+                *this);
 }
 
 Moments Spread::moments_with(std::span<const double> got) const {
