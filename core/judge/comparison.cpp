@@ -44,9 +44,10 @@ void Comparison::add(std::size_t first, const Elements& want) {
     const auto next = [&](std::size_t i) {
       return next_of_note(ranges, got.data(), i, count, worst.ratio);
     };
-    for (std::size_t i = next(0); i < count; i = next(i + 1)) {
+    bool accepted = true;
+    for (std::size_t i = next(0); i < count; i = accepted ? next(i + 1) : i + 1) {
       const Range range = ranges.get(i);
-      bool accepted = range.accepts(got[i]);
+      accepted = range.accepts(got[i]);
       if (evidence_.was_poisoned && (!accepted || (poison_is_telling && std::isnan(got[i]))) &&
           is_output_poison(dtype, bytes + (i * size))) {
         accepted = false;

@@ -40,10 +40,18 @@ Elements updated(const Elements& old, const Elements& fresh, const Marks& marked
   return result;
 }
 
+/// Wide intervals reject only the tip of a fault. The noise test shows the rest, for the message.
+bool may_hide_more(const Verdict& rejection) {
+  const RejectedOutput& why = *rejection.fault->rejected;
+  const Statistics& output = rejection.outputs[why.output];
+  return rejection.fault->cause == Cause::beyond_bound &&
+         output.rejected + why.unsure < output.count;
+}
+
 /// `sure`, with the pattern of all that a `stricter` test has rejected, and the count of the rest.
 Verdict with_doubts(Verdict sure, Verdict stricter) {
   if (!stricter.fault || !stricter.fault->rejected) return sure;
-  if (!sure.fault) sure.fault.emplace(*stricter.fault).rejected->unwritten = 0;
+  if (!sure.fault) sure.fault = stricter.fault;
   if (std::optional<RejectedOutput>& why = sure.fault->rejected) {
     why->unsure = std::max<std::int64_t>(
         stricter.outputs[why->output].rejected - sure.outputs[why->output].rejected, 0);
@@ -153,12 +161,26 @@ void Examination::count_blind(const std::vector<Ranges>& want, const Contract& c
   }
 }
 
+/// Those to try in turn: `most`, but first any that is quicker and stricter, from `least` on. None
+/// if the intervals are as tight.
+std::vector<Noise> Examination::noises(const Contract& contract, Noise least, Noise most) {
+  const Overview own = overview_of(e_.graph, contract);
+  std::vector<Noise> tries;
+  if (!own.has_slack) return tries;
+  if (least == Noise::late && is_large()) {
+    if (own.has_early_noise) tries.push_back(Noise::late);
+    // The model of a rounding to 16 bits has no room to spare for that.
+    if (contract.grade < Grade::operands) tries.push_back(Noise::few);
+  }
+  if (most >= Noise::all || tries.empty()) tries.push_back(std::max(most, Noise::all));
+  return tries;
+}
+
 Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most) {
   return test(grade, sums, least, most, expected_.ranges(at_grade(contract_, grade), sums));
 }
 
-/// By the intervals `want`, and then by the noise `most`, unless it passes a quicker and stricter
-/// test from `least` on.
+/// By the intervals `want`, and then by the noise test.
 Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most,
                           std::vector<Ranges> want) {
   const Contract contract = at_grade(contract_, grade);
@@ -167,14 +189,10 @@ Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most,
   verdict.grade = grade;
   if (!verdict.fault) verdict.fault = check_balances(e_, contract);
   by_intervals_ = verdict.fault.has_value();
-  if (verdict.fault || is_settled(e_, verdict, looseness)) return verdict;
+  are_tight_ = is_settled(e_, verdict, looseness);
+  if (verdict.fault || are_tight_) return verdict;
 
-  if (const Overview own = overview_of(e_.graph, contract); own.has_slack) {
-    std::vector<Noise> tries;
-    if (least == Noise::late && is_large() && own.has_early_noise) tries.push_back(Noise::late);
-    // The model of a rounding to 16 bits has no room to spare for that.
-    if (least == Noise::late && is_large() && grade < Grade::operands) tries.push_back(Noise::few);
-    if (most >= Noise::all || tries.empty()) tries.push_back(std::max(most, Noise::all));
+  if (const std::vector<Noise> tries = noises(contract, least, most); !tries.empty()) {
     for (const Noise noise : tries) {
       const NoiseTest second(e_, want, expected_, contract, noise, swamped());
       verdict = second.verdict();
@@ -235,11 +253,10 @@ Verdict Examination::with_simulated_sums(Verdict quick, bool by_intervals) {
   return quick;
 }
 
-/// Wide intervals reject only the tip of a fault. The noise test shows the rest, for the message.
 Verdict Examination::with_all_wrong_elements(Verdict rejection) {
   const Contract contract = at_grade(contract_, rejection.grade);
   const std::optional<RejectedOutput>& why = rejection.fault->rejected;
-  if (!why || why->basis != contract.name || rejection.fault->cause != Cause::beyond_bound ||
+  if (!why || why->basis != contract.name || !may_hide_more(rejection) ||
       !overview_of(e_.graph, contract).has_slack) {
     return rejection;
   }
@@ -257,12 +274,25 @@ Verdict Examination::with_all_wrong_elements(Verdict rejection) {
 Verdict Examination::for_the_message() {
   const Contract contract = at_grade(contract_, course_.grade);
   Verdict quick = test(course_.grade, Sums::quick, course_.noise, course_.noise);
-  if (!quick.fault || !quick.fault->rejected || overview().longest_sum == 0) return quick;
-  const Sums sums = by_intervals_ ? Sums::proven : Sums::quick;
-  Evidence plain = e_;
-  plain.with_maps = false;
-  return with_doubts(compare(plain, expected_.ranges(contract, sums), contract.name),
-                     std::move(quick));
+  if (!quick.fault || !quick.fault->rejected) return quick;
+  const bool has_sums = overview().longest_sum > 0;
+  const Sums sums = by_intervals_ && has_sums ? Sums::proven : Sums::quick;
+  const std::vector<Noise> tries = noises(contract, course_.noise, course_.noise);
+  if (by_intervals_ && !are_tight_ && may_hide_more(quick) && !tries.empty()) {
+    quick = NoiseTest(e_, expected_.ranges(contract, Sums::quick), expected_, contract,
+                      tries.back(), swamped())
+                .verdict();
+  } else if (!has_sums) {
+    return quick;
+  }
+  Verdict sure;
+  const std::vector<Ranges> want = expected_.ranges(contract, sums);
+  for (std::size_t o = 0; o < want.size(); ++o) {
+    Comparison comparison(e_, o);
+    comparison.add(0, want[o].elements);
+    comparison.conclude(sure);
+  }
+  return with_doubts(std::move(sure), std::move(quick));
 }
 
 }  // namespace opdiff

@@ -47,6 +47,7 @@ class Examination {
 
   Verdict search();
   bool overrules(const Verdict& wider, const Verdict& rejection);
+  std::vector<Noise> noises(const Contract& contract, Noise least, Noise most);
   Verdict test(Grade grade, Sums sums, Noise least, Noise most);
   Verdict test(Grade grade, Sums sums, Noise least, Noise most, std::vector<Ranges> want);
   Verdict with_simulated_sums(Verdict quick, bool by_intervals);
@@ -58,7 +59,9 @@ class Examination {
   Expectations& expected_;
   Course course_;
   std::optional<Overview> overview_;
-  bool by_intervals_ = false;  ///< whether it was they that rejected, in the last test
+  // Of the intervals in the last test: whether it was they that rejected, and `is_settled`.
+  bool by_intervals_ = false;
+  bool are_tight_ = false;
 };
 
 }  // namespace opdiff

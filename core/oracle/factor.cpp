@@ -66,7 +66,7 @@ Range sum_of(const Meetings& met, const Summation& summation) {
           term_of(Range::exactly(special_values[special]), one_of_kind(std::countr_zero(bits))));
     }
   }
-  return summation(terms);
+  return summation(std::span<const Range>(terms));
 }
 
 }  // namespace

@@ -156,7 +156,8 @@ void matmul_rule(const Evaluation& e) {
       terms.resize(length);
       for (std::size_t k = 0; k < length; ++k)
         terms[k] = term_of(a->at(i / columns, k), b->at(i % columns, k));
-      out.set(i, (marked == nullptr || marked[i] != 0 ? summation : rest)(terms));
+      out.set(i, (marked == nullptr || marked[i] != 0 ? summation
+                                                      : rest)(std::span<const Range>(terms)));
     }
   }
 }

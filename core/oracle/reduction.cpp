@@ -5,8 +5,6 @@
 namespace opdiff {
 namespace {
 
-using Terms = std::span<const Range>;
-
 Shape axes_of(const Node& reduction) {
   const Attributes& a = reduction.attributes;
   return a.entries().contains("axes") ? a.integers("axes") : Shape{a.integer("axis")};
@@ -41,13 +39,13 @@ Blocks blocks_of(const Evaluation& e, bool keep_inner) {
 template <class Join>
 void finish_slowly(const Blocks& b, const std::vector<std::uint8_t>& done, Elements& result,
                    Join join) {
-  std::vector<Range> terms;
-  for (std::size_t i = 0; i < done.size(); ++i) {
+  const auto terms = static_cast<std::int64_t>(b.terms);
+  const auto inner = static_cast<std::int64_t>(b.inner);
+  for (std::int64_t i = 0; i < std::ssize(done); ++i) {
     if (done[i] != 0) continue;
-    terms.resize(b.terms);
-    const std::size_t first = (i / b.inner * b.terms * b.inner) + (i % b.inner);
-    for (std::size_t k = 0; k < b.terms; ++k) terms[k] = b.x[first + (k * b.inner)];
-    result.planes().set(i, join(terms));
+    const std::int64_t first = (i / inner * terms * inner) + (i % inner);
+    result.planes().set(
+        i, join(inner == 1 ? b.x.part(first, terms) : b.x.viewed({{terms}, {inner}, first})));
   }
 }
 
@@ -69,7 +67,7 @@ void sum_rule(const Evaluation& e) {
 }
 
 /// The largest of the terms times `sign`, times `sign`.
-Range extremum(Terms terms, double sign, const Arithmetic& arithmetic) {
+Range extremum(const Elements& terms, double sign, const Arithmetic& arithmetic) {
   const Format& format = arithmetic.format;
   const double start = !arithmetic.is_integer() ? -infinity
                        : sign > 0               ? format.lowest
@@ -97,12 +95,13 @@ Rule extremum_rule(double sign) {
     const Blocks b = blocks_of(e, false);
     std::vector<std::uint8_t> done(result.size());
     find_extrema(sign, b.x.planes(), b.outer, b.terms, result.planes(), done.data());
-    finish_slowly(b, done, result, [&](Terms terms) { return extremum(terms, sign, arithmetic); });
+    finish_slowly(b, done, result,
+                  [&](const Elements& terms) { return extremum(terms, sign, arithmetic); });
   };
 }
 
 /// Relative errors add up. Where some order would overflow or underflow, anything is right.
-Range product(Terms terms, const Arithmetic& arithmetic) {
+Range product(const Elements& terms, const Arithmetic& arithmetic) {
   WideProduct value;
   WideProduct widest;  // the product of |t| + its radius
   double most = 1;     // the largest partial product in any order
@@ -133,7 +132,7 @@ void prod_rule(const Evaluation& e) {
   Elements& result = e.result.elements = {e.size(), Elements::Form::intervals};
   const Arithmetic arithmetic(e.setting, e.result.dtype, e.setting.contract->narrow_sums);
   finish_slowly(blocks_of(e, true), std::vector<std::uint8_t>(result.size()), result,
-                [&](Terms terms) { return product(terms, arithmetic); });
+                [&](const Elements& terms) { return product(terms, arithmetic); });
 }
 
 void cumsum_rule(const Evaluation& e) {
@@ -174,7 +173,7 @@ void scatter_add_rule(const Evaluation& e) {
     for (const std::int64_t j : sources[i / inner % size]) {
       terms.push_back(e.operands[2]->elements[((block + j) * inner) + (i % inner)]);
     }
-    e.result.elements.planes().set(i, summation(terms));
+    e.result.elements.planes().set(i, summation(std::span<const Range>(terms)));
   }
 }
 

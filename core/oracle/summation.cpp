@@ -36,7 +36,7 @@ class SimulatedSum {
   }
 
   /// The largest error of adding `terms` in one lane, sorted up or down, by value or by magnitude.
-  double error_when_sorted(std::span<const Range> terms) const {
+  double error_when_sorted(const auto& terms) const {
     std::vector<double> sorted;
     for (const Range& term : terms) {
       if (std::isfinite(term.value)) sorted.push_back(format_->round(term.value));
@@ -117,7 +117,7 @@ class Summation::Running {
   }
 
   /// Simulates `terms`, which have all been added, from the last to the first.
-  void simulate_backward(std::span<const Range> terms) {
+  void simulate_backward(const auto& terms) {
     if (arithmetic_.setting.sums == Sums::in_order) return;
     for (SimulatedSum& simulation : simulations(summation_)) {
       for (std::size_t i = terms.size(); i-- > 0;) simulation.add(terms[i].value);
@@ -169,6 +169,13 @@ class Summation::Running {
     return y;
   }
 
+  Range of(const auto& terms) {
+    check_not_given_up();
+    for (const Range& term : terms) add(term);
+    simulate_backward(terms);
+    return result();
+  }
+
  private:
   enum Reach : std::uint8_t { cannot, may, must };
 
@@ -205,13 +212,8 @@ Summation::Summation(const Setting& setting, DType stored)
     : arithmetic_(setting, stored, setting.contract->narrow_sums),
       truncates_(setting.truncation > 0 || !setting.contract->rounds_to_nearest) {}
 
-Range Summation::operator()(std::span<const Range> terms) const {
-  check_not_given_up();
-  Running running(*this);
-  for (const Range& term : terms) running.add(term);
-  running.simulate_backward(terms);
-  return running.result();
-}
+Range Summation::operator()(std::span<const Range> terms) const { return Running(*this).of(terms); }
+Range Summation::operator()(const Elements& terms) const { return Running(*this).of(terms); }
 
 void Summation::prefixes(const Elements& terms, const Planes& out) const {
   constexpr std::size_t chunk = 256;

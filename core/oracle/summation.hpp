@@ -50,6 +50,7 @@ class Summation {
   void bound(const Tallies& tallies, double terms, std::size_t sums, const Planes& out) const;
   /// For any terms.
   Range operator()(std::span<const Range> terms) const;
+  Range operator()(const Elements& terms) const;
   /// Sets the sum of each prefix of `terms`.
   void prefixes(const Elements& terms, const Planes& out) const;
 

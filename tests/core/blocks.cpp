@@ -191,7 +191,7 @@ TEST_CASE("a product with special values has the ranges of its sums, term by ter
             terms.push_back(term_of(read(y[1].elements[(i / 16 * 9) + k]),
                                     read(y[2].elements[(k * 16) + (i % 16)])));
           }
-          const Range want = summation(terms);
+          const Range want = summation(std::span<const Range>(terms));
           unlike += std::isfinite(want.value) || are_alike(y[0].elements[i], want) ? 0 : 1;
         }
         CAPTURE(fill->name(), contract.propagates_nan);

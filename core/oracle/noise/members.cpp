@@ -152,6 +152,9 @@ Elements take_extreme(const Passage& p, bool larger) {
 }
 
 Elements choose(const Passage& p) {
+  const std::span shares(numbers_of(*p.own[0]), p.own[0]->elements.size());
+  if (std::ranges::count(shares, 0.0) == std::ssize(shares))
+    return p.own[2]->broadcast_to(p.result.shape);
   const Input condition(p, 0);
   const Input yes(p, 1);
   const Input no(p, 2);
@@ -165,7 +168,11 @@ Elements choose(const Passage& p) {
 
 /// The step is toward the other formula, since a kernel may choose that one for all elements.
 Elements take_either(const Passage& p) {
-  if (p.step.setting.jumps == Jumps::pinned) return p.own[0]->elements;
+  const auto is_first = [&](const Ranges* x) {
+    return numbers_of(*x) == numbers_of(*p.own[0]) && x->shape == p.result.shape;
+  };
+  if (p.step.setting.jumps == Jumps::pinned || std::ranges::all_of(p.own, is_first))
+    return p.own[0]->elements;
   std::vector<Input> inputs;
   for (std::size_t k = 0; k < p.own.size(); ++k) inputs.emplace_back(p, k);
   const Hedge hedge(p, 0);
