@@ -22,7 +22,7 @@ const std::vector<Option>& shared_options() {
     {"input", "NAME=FILE", "an input's values, from .npy, .npz, .safetensors or .pb; may repeat", repeats, is_input},
     {"shard", "I/N", "do only part I of N (default: this rank's, under mpirun or srun)"},
     {"jobs", "N", "worker processes (default: one for each core, up to 8)"},
-    {"timeout", "SECONDS", "for one trial on one backend (default: 300, or 3600 at --level huge)"},
+    {"timeout", "SECONDS", "for a backend's part in one trial (default: 300, or 3600 at --level huge)"},
     {"set", "B.KEY=VALUE", "a backend's setting, such as cuda.tf32=on; may repeat", repeats},
     {"plugin", "F.so", "load a backend; may repeat", repeats, is_input},
     {"known", "FILE", "add a file of known issues; may repeat", repeats, is_input},
