@@ -29,8 +29,8 @@ std::vector<Tensor> GraphBlock::share_of(const std::vector<Tensor>& inputs) cons
   return shares;
 }
 
-Blocks::Blocks(const Graph& graph, std::vector<std::pair<ValueId, ValueId>> twins, double elements)
-    : graph_(graph), twins_(std::move(twins)), elements_(elements) {
+Blocks::Blocks(const Graph& graph, Filter filter, double elements)
+    : graph_(graph), filter_(std::move(filter)), elements_(elements) {
   std::vector<Half> path;
   divide(graph, path);
 }
@@ -41,13 +41,9 @@ std::optional<std::size_t> Blocks::best_of(const Graph& graph, const std::vector
   double least = infinity;
   for (std::size_t i = 0; i < cuts.size(); ++i) {
     const GraphCut& cut = cuts[i];
-    const auto are_alike = [&](const auto& twin) {
-      return cut.axis_of(twin.first) == cut.axis_of(twin.second);
-    };
     const Shape& shape = graph.type(graph.outputs()[0]).shape;
     const bool cuts_rows = cut.axis_of(graph.outputs()[0]) + 1 == std::ssize(shape);
-    if (!std::ranges::all_of(twins_, are_alike) || (cuts_rows && shape.back() < 2 * shortest))
-      continue;
+    if ((filter_ && !filter_(graph, cut)) || (cuts_rows && shape.back() < 2 * shortest)) continue;
     const double share = (1 + (cut.elements(0) / cut.elements(cut.length()))) / 2;
     // An outer axis keeps memory in one piece, so an inner one must be clearly better.
     if (share > largest_half || share > 0.95 * least) continue;
@@ -57,29 +53,53 @@ std::optional<std::size_t> Blocks::best_of(const Graph& graph, const std::vector
   return best;
 }
 
-void Blocks::divide(const Graph& graph, std::vector<Half>& path) {
+std::optional<Blocks::Half> Blocks::first_half_of(const Graph& graph, bool is_whole,
+                                                  std::vector<GraphCut>& cuts) const {
   const Footprint footprint = footprint_of(graph);
   const double excess =
       std::max(footprint.largest, footprint.elements / values_in_a_block) / elements_;
+  if (excess <= (is_whole ? 2 : 1)) return std::nullopt;
+  cuts = GraphCut::all_of(graph);
+  std::optional<std::size_t> best = best_of(graph, cuts, shortest_row);
+  if (!best && excess > far_too_large) best = best_of(graph, cuts, 1);
+  return best ? std::optional(Half{*best, 0, cuts[*best].length() / 2}) : std::nullopt;
+}
+
+void Blocks::divide(const Graph& graph, std::vector<Half>& path) {
   std::vector<GraphCut> cuts;
-  std::optional<std::size_t> best;
-  if (excess > (path.empty() ? 2 : 1)) {
-    cuts = GraphCut::all_of(graph);
-    best = best_of(graph, cuts, shortest_row);
-    if (!best && excess > far_too_large) best = best_of(graph, cuts, 1);
-  }
-  if (!best) {
-    most_elements_ = std::max(most_elements_, footprint.elements);
+  const std::optional<Half> first = first_half_of(graph, path.empty(), cuts);
+  if (!first) {
+    most_elements_ = std::max(most_elements_, footprint_of(graph).elements);
     paths_.push_back(path);
     return;
   }
-  const GraphCut& cut = cuts[*best];
-  const std::int64_t middle = cut.length() / 2;
-  for (const Half& half : {Half{*best, 0, middle}, {*best, middle, cut.length() - middle}}) {
+  const GraphCut& cut = cuts[first->cut];
+  for (const Half& half : {*first, {first->cut, first->count, cut.length() - first->count}}) {
     path.push_back(half);
     divide(cut.part(half.first, half.count), path);
     path.pop_back();
   }
+}
+
+GraphBlock Blocks::around(const Graph& graph, ValueId value, Shape element, double elements) {
+  Blocks one;
+  one.graph_ = graph;
+  one.elements_ = elements;
+  std::vector<Half>& path = one.paths_.emplace_back();
+  std::vector<GraphCut> cuts;
+  for (Graph part = graph;
+       std::optional<Half> half = one.first_half_of(part, path.empty(), cuts);) {
+    const GraphCut& cut = cuts[half->cut];
+    const int axis = cut.axis_of(value);
+    const std::int64_t border = part.type(value).shape[axis] / cut.length() * half->count;
+    if (element[axis] >= border) {
+      element[axis] -= border;
+      half = {half->cut, half->count, cut.length() - half->count};
+    }
+    path.push_back(*half);
+    part = cut.part(half->first, half->count);
+  }
+  return one[0];
 }
 
 GraphBlock Blocks::operator[](std::size_t index) const {

@@ -2,6 +2,8 @@
 
 // A large graph in blocks, so that no value in it, such as attention's scores, ever exists whole.
 
+#include <functional>
+
 #include "graph/cuts.hpp"
 
 namespace opdiff {
@@ -22,10 +24,15 @@ class Blocks {
   /// Enough for a matrix product's full speed, and few enough for the last cache.
   static constexpr double usual_elements = 1 << 18;
 
-  /// The two values of each of `twins` must be cut alike. No value that a block computes has more
-  /// than `elements`, if cuts can see to that without much work being done twice.
-  explicit Blocks(const Graph& graph, std::vector<std::pair<ValueId, ValueId>> twins = {},
-                  double elements = usual_elements);
+  /// Says whether a cut of a block's graph may be used.
+  using Filter = std::function<bool(const Graph&, const GraphCut&)>;
+
+  /// No value that a block computes has more than `elements`, if cuts can see to that without much
+  /// work being done twice.
+  explicit Blocks(const Graph& graph, Filter filter = {}, double elements = usual_elements);
+
+  /// Of such blocks, the one that has this element of `value`, which is an output.
+  static GraphBlock around(const Graph& graph, ValueId value, Shape element, double elements);
 
   std::size_t size() const { return paths_.size(); }
   GraphBlock operator[](std::size_t index) const;
@@ -39,13 +46,18 @@ class Blocks {
     std::int64_t count;
   };
 
+  Blocks() = default;
+
+  /// Nothing if the graph stays as it is.
+  std::optional<Half> first_half_of(const Graph& graph, bool is_whole,
+                                    std::vector<GraphCut>& cuts) const;
   void divide(const Graph& graph, std::vector<Half>& path);
   std::optional<std::size_t> best_of(const Graph& graph, const std::vector<GraphCut>& cuts,
                                      std::int64_t shortest) const;
 
   Graph graph_;
-  std::vector<std::pair<ValueId, ValueId>> twins_;
-  double elements_;
+  Filter filter_;
+  double elements_ = 0;
   double most_elements_ = 0;
   std::vector<std::vector<Half>> paths_;
 };

@@ -52,7 +52,8 @@ void count_blind_elements(const Ranges& want, const Tensor& got,
                           Power& power) {
   const Format& format = format_of(want.dtype);
   const Sizes sizes(want.elements, want.dtype, want.shape);
-  std::optional<double> negligible;
+  std::optional<double> rms;
+  power.furthest = 0;
   power.blind = power.astray = 0;
   for (std::size_t first = 0; first < want.elements.size(); first += sizes.length()) {
     const double least = sizes.least_rms(first, 1);
@@ -63,11 +64,13 @@ void count_blind_elements(const Ranges& want, const Tensor& got,
       if (!is_too_wide(range, size, format)) continue;
       const double x = decode(want.dtype, &got.storage()[i * format.bytes]);
       if (is_right(range.value, x, format) || !stays_blind(i, size)) continue;
-      // A row that cancels to nothing, as the first of a causal attention's dq does, is all noise.
-      if (!negligible) negligible = sharp_share * rms_of(want.elements);
-      const bool is_near = std::abs(x - range.value) <= std::max(size / 2, *negligible);
       ++power.blind;
-      power.astray += std::abs(range.value) <= format.largest && !is_near ? 1 : 0;
+      const double error = std::abs(x - range.value);
+      if (error <= size / 2 || !(std::abs(range.value) <= format.largest)) continue;
+      if (!rms) rms = rms_of(want.elements);
+      power.squares = *rms * *rms * static_cast<double>(want.elements.size());
+      power.furthest = std::isnan(error) ? infinity : std::max(power.furthest, error);
+      power.astray += error <= sharp_share * *rms ? 0 : 1;
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "judge/blockwise.hpp"
 
+#include <utility>
+
 #include "judge/comparison.hpp"
 #include "platform/own_work.hpp"
 
@@ -9,12 +11,20 @@ namespace {
 /// The intervals take 25 bytes for an element, and the noise test about as many.
 constexpr double bytes_for_an_element = 32;
 
-Blocks blocks_of(const Evidence& e) {
-  std::vector<std::pair<ValueId, ValueId>> twins;
-  for (std::size_t i = 0; i < e.replaces.size(); ++i) {
-    if (e.replaces[i]) twins.emplace_back(*e.replaces[i], e.graph.outputs()[i]);
-  }
-  return Blocks(e.graph, std::move(twins));
+Blocks blocks_of(const Evidence& e, const Contract& contract) {
+  const auto has_winograd = [](const ContractScope& scope) { return scope.contract.winograd; };
+  // Its bound goes with the largest terms in an image's plane.
+  const bool keeps_planes = contract.winograd || std::ranges::any_of(contract.scopes, has_winograd);
+  return Blocks(e.graph, [&e, keeps_planes](const Graph& graph, const GraphCut& cut) {
+    for (std::size_t i = 0; i < e.replaces.size(); ++i) {
+      if (e.replaces[i] && cut.axis_of(*e.replaces[i]) != cut.axis_of(graph.outputs()[i]))
+        return false;
+    }
+    for (ValueId id = 0; id < graph.types().size() && keeps_planes; ++id) {
+      if (graph.type(id).shape.size() == 4 && cut.axis_of(id) >= 2) return false;
+    }
+    return true;
+  });
 }
 
 double bytes_for(const Blocks& blocks) { return bytes_for_an_element * blocks.most_elements(); }
@@ -45,8 +55,8 @@ std::vector<Verdict> judge_from(std::size_t first, const Evidence& whole, const 
 /// passed, it starts again with a wider one.
 class Sequence {
  public:
-  Sequence(const Evidence& whole, const Contract& contract, const Blocks& blocks)
-      : whole_(whole), contract_(contract), blocks_(blocks) {}
+  Sequence(const Evidence& whole, const Contract& contract, bool has_issues, const Blocks& blocks)
+      : whole_(whole), contract_(contract), has_issues_(has_issues), blocks_(blocks) {}
 
   Verdict verdict(const BlockJudge& judge_block) {
     const auto count = static_cast<double>(blocks_.size());
@@ -68,6 +78,7 @@ class Sequence {
   static Course after(Course course, const Verdict& verdict) {
     if (course.has_failed) return course;
     course.grade = std::max(course.grade, verdict.grade);
+    course.has_resolution = course.has_resolution || verdict.noise >= Noise::all;
     course.has_failed = verdict.fault.has_value();
     return course;
   }
@@ -75,9 +86,10 @@ class Sequence {
   void add(const Verdict& verdict) {
     const bool had_failed = course_.has_failed;
     all_.add_tile(verdict);
+    if (!verdict.fault && course_.has_resolution && verdict.noise)
+      (verdict.noise >= Noise::all ? needed_all_noise_ : has_quick_tests_) = true;
     course_ = after(course_, verdict);
     ++next_;
-    if (!verdict.fault) needed_all_noise_ = needed_all_noise_ || verdict.noise >= Noise::all;
     if (!course_.has_failed) pool(verdict);
     if (course_.has_failed && !had_failed)
       course_.noise = needed_all_noise_ ? Noise::all : Noise::late;
@@ -89,11 +101,14 @@ class Sequence {
     // It is looked at after each block, to spare the rest, and most sharply after the last.
     const double tests = next_ == blocks_.size() ? 1 : static_cast<double>(blocks_.size());
     for (std::size_t o = 0; o < pooled_.size(); ++o) {
+      const double resolution = all_.powers[o].resolution;
       const std::string why = test_as_a_whole(pooled_[o], tests, o, all_);
+      if (has_quick_tests_) all_.powers[o].resolution = resolution;
       if (why.empty()) continue;
       if (widen()) {
         all_ = {};
         pooled_.clear();
+        has_quick_tests_ = false;
         next_ = 0;
       } else {
         reject(whole_, o, {.basis = noise_basis(contract_), .as_a_whole = why}, all_);
@@ -107,7 +122,8 @@ class Sequence {
   bool widen() {
     const std::vector<Grade> grades = overview_of(whole_.graph, contract_).grades;
     const auto wider = std::ranges::upper_bound(grades, course_.grade);
-    if (course_.noise == Noise::drifting) return false;
+    if (course_.noise == Noise::drifting)
+      return has_issues_ && !std::exchange(course_.needs_issues, true);
     if (course_.noise == Noise::late) {
       course_.noise = Noise::all;
     } else if (wider != grades.end()) {
@@ -121,12 +137,14 @@ class Sequence {
 
   const Evidence& whole_;
   const Contract& contract_;
+  bool has_issues_;
   const Blocks& blocks_;
   Course course_;
   std::size_t next_ = 0;
   Verdict all_;
   std::vector<Moments> pooled_;
   bool needed_all_noise_ = false;
+  bool has_quick_tests_ = false;  ///< among those that are pooled
 };
 
 }  // namespace
@@ -152,9 +170,9 @@ BlockEvidence::BlockEvidence(const Evidence& whole, GraphBlock part)
 }
 
 Verdict judge_each_block(
-    const Evidence& whole,
+    const Evidence& whole, const Contract& contract,
     const std::function<Verdict(const Evidence&, const GraphBlock&)>& judge_block) {
-  const Blocks blocks = blocks_of(whole);
+  const Blocks blocks = blocks_of(whole, contract);
   return as_own_work(bytes_for(blocks), [&] {
     if (blocks.size() == 1) return judge_block(whole, blocks[0]);
     const auto judge_part = [&](const BlockEvidence& part) {
@@ -172,12 +190,12 @@ Verdict judge_each_block(
   });
 }
 
-Verdict judge_in_course(const Evidence& whole, const Contract& contract,
+Verdict judge_in_course(const Evidence& whole, const Contract& contract, bool has_issues,
                         const BlockJudge& judge_block) {
-  const Blocks blocks = blocks_of(whole);
+  const Blocks blocks = blocks_of(whole, contract);
   return as_own_work(bytes_for(blocks), [&] {
     return blocks.size() == 1 ? judge_block(whole, {}, 1)
-                              : Sequence(whole, contract, blocks).verdict(judge_block);
+                              : Sequence(whole, contract, has_issues, blocks).verdict(judge_block);
   });
 }
 

@@ -22,14 +22,15 @@ struct BlockEvidence {
 
 /// Each on its own. A single block's evidence is `whole` itself.
 Verdict judge_each_block(
-    const Evidence& whole,
+    const Evidence& whole, const Contract& contract,
     const std::function<Verdict(const Evidence&, const GraphBlock&)>& judge_block);
 
 /// Gets a block, how those before it have gone, and how many there are.
 using BlockJudge = std::function<Verdict(const Evidence&, const Course&, double blocks)>;
 
 /// The errors of all the blocks are also tested together, so that cutting loses no power.
-Verdict judge_in_course(const Evidence& whole, const Contract& contract,
+/// `has_issues` says that known issues may widen the bounds.
+Verdict judge_in_course(const Evidence& whole, const Contract& contract, bool has_issues,
                         const BlockJudge& judge_block);
 
 }  // namespace opdiff

@@ -67,6 +67,12 @@ void Comparison::add(std::size_t first, const Elements& want) {
         power_.resolution = std::min(power_.resolution, resolution_of(ranges.get(i), format));
     }
 
+    constexpr std::size_t sampled = 31;
+    for (std::size_t i = 0; i < count; i += sampled) {
+      const double x = std::abs(ranges.value[i]);
+      if (x < 0x1p500) power_.squares += x * x * static_cast<double>(std::min(sampled, count - i));
+    }
+
     double least_size = 0;
     const auto next_loose = [&](std::size_t i) {
       return next_loose_range(ranges, got.data(), i, count,

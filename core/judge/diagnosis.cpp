@@ -20,20 +20,16 @@ bool holds(const ExternalOutputs& external, const Contract& contract) {
   return !verdict.fault && verdict.conclusive();
 }
 
-/// All of a small graph, and the start of a large one.
-struct Sample {
-  Sample(const ExternalOutputs& whole, const Contract& contract)
-      : external(whole), is_all(Blocks(whole.graph).size() == 1) {
-    if (is_all) return;
-    const BlockEvidence first(evidence_of(whole), Blocks(whole.graph, {}, 1 << 14)[0]);
-    external = {first.block.graph, first.inputs, first.outputs, whole.output_names};
-    is_right = holds(external, contract);
-  }
-
-  ExternalOutputs external;
-  bool is_all;
-  bool is_right = false;
-};
+/// All of a small graph, or the part of a large one where its errors start.
+ExternalOutputs sample_of(const ExternalOutputs& whole, const RejectedOutput& why) {
+  if (Blocks(whole.graph).size() == 1) return whole;
+  Shape element = why.pattern.first;
+  element.resize(why.type.shape.size());
+  const BlockEvidence part(
+      evidence_of(whole),
+      Blocks::around(whole.graph, whole.graph.outputs()[why.output], element, 1 << 14));
+  return {part.block.graph, part.inputs, part.outputs, whole.output_names};
+}
 
 using Rounding = double (*)(double);
 
@@ -52,8 +48,8 @@ bool is_lone_product(const Graph& graph) {
 }
 
 /// Where the operands are at hand, they are shortened as hardware does it.
-bool is_shortened(const ExternalOutputs& external, const Sample& sample, const Contract& before,
-                  const Contract& relaxed) {
+bool is_shortened(const ExternalOutputs& external, const ExternalOutputs& sample,
+                  const Contract& before, const Contract& relaxed) {
   const Node& node = external.graph.nodes()[0];
   Contract rest = relaxed;
   rest.matmul_bits = before.matmul_bits;
@@ -65,8 +61,9 @@ bool is_shortened(const ExternalOutputs& external, const Sample& sample, const C
       emulated.inputs[id] = shortened(emulated.inputs[id], relaxed.matmul_bits, round);
     return holds(emulated, rest);
   };
+  const bool is_all = sample.outputs[0].shape() == external.outputs[0].shape();
   return std::ranges::any_of(roundings, [&](Rounding round) {
-    return holds_with(sample.external, round) && (sample.is_all || holds_with(external, round));
+    return holds_with(sample, round) && (is_all || holds_with(external, round));
   });
 }
 
@@ -129,8 +126,7 @@ bool has_nan(const ExternalOutputs& external) {
   });
 }
 
-bool looks_like(const Wrong& wrong, const Sample& sample, const Contract& before,
-                const Relaxation& relaxation) {
+bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& relaxation) {
   const Contract relaxed = relaxation.applied_to(before);
   if (relaxed == before || !relaxation.concerns(wrong.external.graph) || !wrong.fault.rejected)
     return false;
@@ -141,7 +137,10 @@ bool looks_like(const Wrong& wrong, const Sample& sample, const Contract& before
     return (!relaxation.only_special || wrong.fault.cause == Cause::wrong_special_value) &&
            holds(wrong.external, relaxed);
   // The other kinds of error are everywhere.
-  if (sample.is_right) return false;
+  if (why.as_a_whole.empty() &&
+      1e4 * why.pattern.count < static_cast<double>(element_count(why.type.shape)))
+    return false;
+  const ExternalOutputs sample = sample_of(wrong.external, why);
   if (relaxed.matmul_bits != before.matmul_bits && is_lone_product(wrong.external.graph))
     return is_shortened(wrong.external, sample, before, relaxed);
 
@@ -152,8 +151,7 @@ bool looks_like(const Wrong& wrong, const Sample& sample, const Contract& before
   const bool narrows_sums = relaxed.narrow_sums != before.narrow_sums;
   if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.external.outputs[why.output].shape()).empty()) return false;
-  return has_noise_of(sample.external, why.output, relaxed, narrows_sums) &&
-         holds(wrong.external, relaxed);
+  return has_noise_of(sample, why.output, relaxed, narrows_sums) && holds(wrong.external, relaxed);
 }
 
 }  // namespace
@@ -165,9 +163,8 @@ std::string diagnosis(const std::vector<Wrong>& wrong) {
     Contract relaxed = next.contract;
     for (const Relaxation* relaxation : chosen) relaxed = relaxation->applied_to(relaxed);
     if (!chosen.empty() && holds(next.external, relaxed)) continue;
-    const Sample sample(next.external, relaxed);
     const auto relaxation = std::ranges::find_if(
-        relaxations(), [&](const Relaxation& e) { return looks_like(next, sample, relaxed, e); });
+        relaxations(), [&](const Relaxation& e) { return looks_like(next, relaxed, e); });
     if (relaxation == relaxations().end()) {
       rest = fmt::format("\nThat does not explain '{}'.", next.external.output_names[0]);
       break;

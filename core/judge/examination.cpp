@@ -167,7 +167,7 @@ std::vector<Noise> Examination::noises(const Contract& contract, Noise least, No
   const Overview own = overview_of(e_.graph, contract);
   std::vector<Noise> tries;
   if (!own.has_slack) return tries;
-  if (least == Noise::late && is_large()) {
+  if (least == Noise::late && (course_.has_resolution || course_.has_failed)) {
     if (own.has_early_noise) tries.push_back(Noise::late);
     // The model of a rounding to 16 bits has no room to spare for that.
     if (contract.grade < Grade::operands) tries.push_back(Noise::few);
@@ -197,6 +197,9 @@ Verdict Examination::test(Grade grade, Sums sums, Noise least, Noise most,
       const NoiseTest second(e_, want, expected_, contract, noise, swamped());
       verdict = second.verdict();
       verdict.grade = grade;
+      for (Power& power : verdict.powers) {
+        if (noise < Noise::all) power.resolution = infinity;
+      }
       if (!verdict.fault) count_blind(want, contract, sums, &second, verdict);
       if (!verdict.fault && second.judges_all()) break;
     }
@@ -234,10 +237,16 @@ Verdict Examination::with_simulated_sums(Verdict quick, bool by_intervals) {
   const auto simulated = [&](const std::vector<Marks>& marked, Sums sums, Sums rest) {
     return evaluate_marked(e_.graph, e_.inputs, contract, marked, sums, rest);
   };
+  // There one element may depend on all sums, and the noise test rejects what is clearly wrong.
+  const bool has_slack = overview_of(e_.graph, contract).has_slack;
+  if (has_slack) {
+    Verdict sure = test(grade, Sums::proven, drifting, drifting);
+    if (sure.fault) return by_intervals_ ? with_doubts(std::move(sure), std::move(quick)) : sure;
+  }
   std::vector<Ranges> want = expected_.ranges(contract, Sums::quick);
   for (const Sums sums : {Sums::in_order, Sums::in_lanes, Sums::simulated}) {
     // A near miss is most often honest.
-    if (sums != Sums::in_order || quick.worst_ratio > 8) {
+    if (sums != Sums::in_order || (quick.worst_ratio > 8 && !has_slack)) {
       Verdict sure = compare(
           e_, simulated(suspects_of(e_, want, true), Sums::simulated, Sums::proven), contract.name);
       sure.grade = grade;

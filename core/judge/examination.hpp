@@ -12,6 +12,9 @@ struct Course {
   Noise noise = Noise::late;    ///< the least to try
   /// Together they have failed each test that is stricter, so no such test may pass this one.
   bool is_forced = false;
+  bool needs_issues = false;  ///< and they have failed each test without the known issues
+  /// One has had the full noise test. The quick ones cannot say what would have failed.
+  bool has_resolution = false;
   bool has_failed = false;  ///< only the message is still open
 
   bool operator==(const Course&) const = default;

@@ -109,8 +109,10 @@ Result result_of(const std::vector<ExternalOutputs>& externals, const Contract& 
       fault->message.insert(0, place_of_fault(external, externals.size() == 1));
       for (HeatMap& map : fault->maps)
         maps.emplace_back(std::move(map)).output += all.outputs.size();
+      const std::size_t first = fault->rejected ? fault->rejected->output : SIZE_MAX;
+      if (fault->rejected) wrong_names.push_back(external.output_names[first]);
       for (std::size_t i = 0; i < verdict.outputs.size(); ++i) {
-        if (verdict.outputs[i].rejected > 0 || (fault->rejected && fault->rejected->output == i))
+        if (verdict.outputs[i].rejected > 0 && i != first)
           wrong_names.push_back(external.output_names[i]);
       }
       wrong.push_back({external, contract, *fault});

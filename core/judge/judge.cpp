@@ -10,6 +10,8 @@
 namespace opdiff {
 namespace {
 
+bool widens(const KnownIssue* issue) { return issue->causes.empty(); }
+
 Verdict judge_with(const Evidence& e, Contract contract, const Issues& issues,
                    Expectations& expected, const Course& course) {
   contract.name += ", with its known issues";
@@ -75,23 +77,23 @@ Verdict judge_whole(const Evidence& e, const Contract& contract, const Issues& i
                     Expectations& expected, const Course& course) {
   Verdict verdict = Examination(e, contract, expected, course).verdict();
   Issues wider = issues;
-  std::erase_if(wider, [](const KnownIssue* issue) { return !issue->causes.empty(); });
+  std::erase_if(wider, std::not_fn(widens));
   if (wider.empty() || e.outputs.empty()) return verdict;
   std::set<const KnownIssue*> looked_at;
   note_reached(wider, e,
                expected.ranges(at_grade(contract, Grade::strict), Sums::quick)[0].elements,
                looked_at, verdict);
-  if (!verdict.fault) return verdict;
+  if (!verdict.fault && !course.needs_issues) return verdict;
 
   Verdict excused = judge_with(e, contract, wider, expected, course);
   verdict.fault = std::move(excused.fault);
   if (verdict.fault) return verdict;
   verdict.grade = excused.grade;
-  verdict.moments.clear();
+  verdict.moments = course.needs_issues ? std::move(excused.moments) : std::vector<Moments>{};
   verdict.powers = std::move(excused.powers);
   for (Power& power : verdict.powers) power.is_excused = true;
   // Leave out each entry that the others can do without.
-  for (std::size_t i = wider.size(); i-- > 0 && wider.size() > 1;) {
+  for (std::size_t i = wider.size(); i-- > 0 && wider.size() > 1 && !course.needs_issues;) {
     Issues fewer = wider;
     fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(i));
     if (!judge_with(e, contract, fewer, expected, course).fault) wider = fewer;
@@ -165,7 +167,7 @@ Verdict judge(const Evidence& evidence, const Contract& contract, const Issues& 
       verdict->powers[i].has_long_integers = in_inputs || has_long_integers(e.outputs[i]);
     return std::move(*verdict);
   };
-  return judge_in_course(evidence, contract, judge_block);
+  return judge_in_course(evidence, contract, std::ranges::any_of(issues, widens), judge_block);
 }
 
 bool excuse(const Issues& issues, Verdict& verdict) {
@@ -186,7 +188,7 @@ bool excuse(const Issues& issues, Verdict& verdict) {
 Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
                           const std::optional<Tolerance>& tolerance,
                           const std::optional<Leader>& leader, Expectations* kept) {
-  return judge_each_block(evidence, [&](const Evidence& part, const GraphBlock& block) {
+  return judge_each_block(evidence, contract, [&](const Evidence& part, const GraphBlock& block) {
     std::optional<Leader> share = leader;
     for (std::size_t i = 0; share && i < share->outputs.size(); ++i)
       share->outputs[i] = block.share_of(share->outputs[i], block.graph.outputs()[i]);
@@ -197,7 +199,7 @@ Verdict judge_by_distance(const Evidence& evidence, const Contract& contract,
 }
 
 std::vector<Statistics> errors_of(const Evidence& evidence, const Contract& contract) {
-  return judge_each_block(evidence,
+  return judge_each_block(evidence, contract,
                           [&](const Evidence& part, const GraphBlock&) {
                             Verdict verdict = compare(
                                 part, evaluate(part.graph, part.inputs, contract, Sums::quick), "");

@@ -90,11 +90,11 @@ std::string doubt_text(const Power& power) {
         "ones would pass too.",
         100 * power.blind_share(), of);
   }
-  if (power.astray > 0) {
+  if (power.is_astray()) {
     return fmt::format(
         "{} of the elements{} are far from their right values, but their bounds are too wide to "
         "reject them.",
-        power.astray, of);
+        std::max<std::int64_t>(power.astray, 1), of);
   }
   return fmt::format("The bounds{} would also accept the input that it overwrites, left untouched.",
                      of);

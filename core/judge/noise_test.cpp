@@ -10,6 +10,7 @@ namespace {
 
 /// An element is blind where this many sigmas exceed its size.
 constexpr double sigmas_of_blindness = 4;
+constexpr double sigmas_of_a_quiet_element = 64;
 
 bool is_swamped(const Spread& spread, std::size_t i, const Sizes& sizes) {
   return spread.knows(i) && sigmas_of_blindness * spread.sigma[i] > sizes.of(i);
@@ -78,12 +79,16 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want,
       blind[i] = blind[i] || !spread.knows(i);
     }
     // So much noise is no longer small beside the values, and 16 members do not show its tails.
-    if (swamped > Power::most_blind * static_cast<double>(count)) continue;
+    const bool is_too_noisy = swamped > Power::most_blind * static_cast<double>(count);
+    if (is_too_noisy && blocks_ == 1) continue;
+    // That may be so in this block alone, so its quiet elements are still tested.
+    for (std::size_t i = 0; i < count && is_too_noisy; ++i)
+      blind[i] = blind[i] || sigmas_of_a_quiet_element * spread.sigma[i] > sizes.of(i);
 
     output.want.elements = {count, Elements::Form::intervals};
     for (std::size_t i = 0; i < count; ++i) {
       Range range = want[o].elements[i];
-      if (spread.knows(i)) {
+      if (is_too_noisy ? !blind[i] : spread.knows(i)) {
         range.may_be_nan = false;
         range.free_sign = true;
         range.low = std::max(range.low, std::min(spread.value(i) - spread.radius[i], range.value));
@@ -93,7 +98,7 @@ NoiseTest::NoiseTest(const Evidence& evidence, const std::vector<Ranges>& want,
       output.want.elements.planes().set(i, range);
     }
     output.blind = std::move(blind);
-    output.spread = &spread;
+    if (!is_too_noisy) output.spread = &spread;
   }
 }
 

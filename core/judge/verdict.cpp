@@ -1,6 +1,7 @@
 #include "judge/verdict.hpp"
 
 #include "judge/message.hpp"
+#include "oracle/steps.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -29,10 +30,15 @@ Result failure_of(Fault fault) {
           .ending = std::move(fault.ending)};
 }
 
+bool Power::is_astray() const {
+  return furthest > 0 &&
+         !(furthest <= sharp_share * std::sqrt(squares / static_cast<double>(count)));
+}
+
 bool Power::is_conclusive() const {
   const bool may_be_untouched = overwrites && differs_from_untouched && !would_show_untouched;
   return is_excused ||
-         (blind_share() <= most_blind && astray == 0 && !may_be_untouched && !has_long_integers);
+         (blind_share() <= most_blind && !is_astray() && !may_be_untouched && !has_long_integers);
 }
 
 void Power::add_tile(const Power& other) {
@@ -40,6 +46,8 @@ void Power::add_tile(const Power& other) {
   count += other.count;
   blind += other.blind;
   astray += other.astray;
+  furthest = std::max(furthest, other.furthest);
+  squares += other.squares;
   resolution = std::min(resolution, other.resolution);
   overwrites = other.overwrites;
   would_show_untouched |= other.would_show_untouched;

@@ -66,6 +66,8 @@ struct Power {
   std::int64_t count = 0;
   std::int64_t blind = 0;
   std::int64_t astray = 0;  ///< the blind elements that are in fact far from a finite right value
+  double furthest = 0;      ///< the largest error of a blind element, if that is over half its size
+  double squares = 0;       ///< of the right values, perhaps from a sample
   double resolution = infinity;  ///< infinite until some element is neither zero nor special
   /// If the output overwrites an input: whether that input would be rejected, and is not right.
   bool overwrites = false;
@@ -77,6 +79,9 @@ struct Power {
   double blind_share() const {
     return count > 0 ? static_cast<double>(blind) / static_cast<double>(count) : 0;
   }
+  /// A row that cancels to nothing, as the first of a causal attention's dq does, is all noise. So
+  /// an error counts only if it is not negligible in the whole tensor.
+  bool is_astray() const;
   bool is_conclusive() const;
   void add_tile(const Power& other);
 };

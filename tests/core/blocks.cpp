@@ -264,6 +264,10 @@ TEST_CASE("errors that are too large only in all the blocks together fail, on an
   REQUIRE(on_all.fault);
   CHECK_THAT(on_all.fault->message, ContainsSubstring("but not the whole"));
 
+  const KnownIssue issue{.name = "coarse", .allowances = {{.op = "sub", .absolute = 1e-3}}};
+  const Verdict excused = judge({graph, in, got}, strict, {&issue});
+  CHECK((!excused.fault && excused.needed.contains("coarse")));
+
   cpu_set_t all;
   cpu_set_t one{};
   sched_getaffinity(0, sizeof all, &all);
@@ -273,6 +277,64 @@ TEST_CASE("errors that are too large only in all the blocks together fail, on an
   sched_setaffinity(0, sizeof all, &all);
   CHECK((on_one.fault && on_one.fault->message == on_all.fault->message));
   CHECK(on_one.worst_ratio == on_all.worst_ratio);
+}
+
+/// Its first `constant_rows` are all the same number.
+Tensor normal_rows(const Shape& shape, std::int64_t constant_rows, double mean = 0) {
+  Numbers values = Fill::gaussian(mean, 1).generate(f32, shape, 1).values();
+  std::fill_n(values.begin(), constant_rows * shape.back(), 1000.1);
+  return {f32, shape, values};
+}
+
+TEST_CASE("rows that are all noise do not hide a fault in the rest of their block", "[large]") {
+  const Value x = input("x", f32, {16384, 64});
+  const Value w = constant(Fill::gaussian(0, 0.125).generate(f32, {64, 64}, 2));
+  const Value ones = constant(Fill::ones.generate(f32, {64}, 0));
+  const Graph graph({x}, {matmul(tanh(matmul(call("layer_norm", {x, ones, ones * 0.0}), w)), w)});
+  const Tensors in{normal_rows(x.shape(), 512)};
+  const auto with_factor = [&](double factor) {
+    return judged(graph, in, {right_output(graph, in, [&](double y, std::size_t i) {
+                    return i / 64 >= 1000 && i / 64 < 2000 ? y * factor : y;
+                  })});
+  };
+  CHECK(!with_factor(1).fault);
+  CHECK(with_factor(1.0002).fault);
+}
+
+TEST_CASE("an error as large as the resolution of a large verdict fails", "[large]") {
+  const Value x = input("x", f32, {16384, 64});
+  const Value w = constant(Fill::normal.generate(f32, {64, 64}, 2));
+  const Value ones = constant(Fill::ones.generate(f32, {64}, 0));
+  const Graph graph({x}, {matmul(call("layer_norm", {x, ones, ones * 0.0}), w)});
+  const Tensors in{normal_rows(x.shape(), 0, 1000)};
+  const auto with_factor = [&](double factor) {
+    return judged(graph, in, {right_output(graph, in, [&](double y, auto) { return y * factor; })});
+  };
+  const Verdict right = with_factor(1);
+  REQUIRE(!right.fault);
+  CHECK(with_factor(1 + (3 * right.powers[0].resolution)).fault);
+}
+
+TEST_CASE("a block that cancels to nothing is negligible beside the others", "[large]") {
+  const Value x = input("x", f32, {16, 4096, 16});
+  const Graph graph({x}, {x - mean(x, {2}, keep_dims)});
+  const Tensors in{normal_rows(x.shape(), 4096)};
+  const Verdict verdict = judged(graph, in, {right_output(graph, in, [](double y, std::size_t i) {
+                                   return i < 4096L * 16 ? 0x1p-14 : y;
+                                 })});
+  CHECK((!verdict.fault && verdict.conclusive()));
+}
+
+TEST_CASE("Winograd's bound sees the whole plane of a large image", "[large]") {
+  const Graph graph = graph_of_op("conv2d", {{1, 4, 258, 258}, {4, 4, 3, 3}});
+  Tensors in = normal_inputs(graph);
+  Numbers image = in[0].values();
+  for (std::size_t i = 0; i < image.size(); ++i) image[i] *= i / 258 % 258 < 131 ? 0 : 1;
+  in[0] = {f32, in[0].shape(), image};
+  const Tensors got{
+      right_output(graph, in, [](double y, std::size_t i) { return i == 127L * 256 ? 1e-7 : y; })};
+  CHECK(judged(graph, in, got).fault);
+  CHECK(!judged(graph, in, got, {.winograd = true}).fault);
 }
 
 TEST_CASE("a judge that is out of memory says how much it needed", "[large]") {
