@@ -69,7 +69,9 @@ class Executor {
     memory_.load(step_.inputs, gaps);
     step_.executable->run(memory_.buffers());
     Verdict verdict;
+    own_work_state().tiles = tiling_.tiles().size();
     for (const Tile& tile : tiling_.tiles()) {
+      own_work_state().tiles_done = &tile - tiling_.tiles().data();
       std::optional<Fault> stray;
       const std::vector<Tensor> outputs = memory_.outputs(tile, stray);
       const std::vector<Tensor> inputs = tile_of(step_.inputs, tile);
@@ -79,6 +81,7 @@ class Executor {
       if (digests != nullptr) digests->push_back(digest(outputs));
       if (collector != nullptr) collector->add(tile, outputs);
     }
+    own_work_state().tiles = 0;
     return verdict;
   }
 

@@ -17,6 +17,8 @@ class Unjudged : public std::runtime_error {
 /// What other threads, and signal handlers, may see and set.
 struct OwnWorkState {
   std::atomic<int> depth;  ///< above 0 while it goes on
+  std::atomic<std::size_t> tiles_done;
+  std::atomic<std::size_t> tiles;  ///< of the trial at hand
   std::atomic<std::size_t> blocks_done;
   std::atomic<std::size_t> blocks;  ///< of the verdict at hand, or 0
   std::atomic<bool> is_given_up;

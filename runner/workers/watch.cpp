@@ -13,10 +13,12 @@ namespace {
 void show_progress(double before, double seconds) {
   const double every = seconds < 30 ? 5 : 30;
   if (std::floor(seconds / every) == std::floor(before / every)) return;
-  const std::size_t done = own_work_state().blocks_done;
-  const std::size_t blocks = own_work_state().blocks;
+  const OwnWorkState& state = own_work_state();
+  const bool has_tiles = state.tiles > 1;
+  const std::size_t done = has_tiles ? state.tiles_done : state.blocks_done;
+  const std::size_t parts = has_tiles ? state.tiles : state.blocks;
   say(stderr, "still judging after {:.0f} s{}\n", seconds,
-      blocks > 0 ? fmt::format(": {} of {} blocks", done, blocks) : "");
+      parts > 0 ? fmt::format(": {} of {} parts", done, parts) : "");
 }
 
 }  // namespace
