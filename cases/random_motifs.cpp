@@ -1,5 +1,6 @@
 #include "cases/random_motifs.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "graph/op.hpp"

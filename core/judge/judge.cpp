@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "graph/op.hpp"
 #include "judge/blockwise.hpp"
 #include "judge/comparison.hpp"

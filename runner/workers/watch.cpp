@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
+#include <utility>
 
 #include "platform/own_work.hpp"
 #include "runner/workers/interrupt.hpp"
