@@ -73,10 +73,13 @@ TEST_CASE("20,000 graphs raise no alarm, in flat memory", "[long]") {
   for (const std::string backend : {"cpu", "onednn", "opencl"}) {
     if (!s.has(backend)) continue;
     const std::string more = backend == "opencl" ? "--set opencl.fusion=off" : "";
-    REQUIRE(s.run("runner fuzz --graphs 4000 --backends " + backend + " " + more) == 0);
-    const long early = most_memory_of_children();
+    // The heaviest graph sets a peak, so the short runs have the same graphs as the long one.
+    const std::string shard = "runner fuzz --graphs 20000 --backends " + backend + " --shard ";
+    for (const char* part : {"1/5 ", "2/5 ", "3/5 ", "4/5 ", "5/5 "})
+      REQUIRE(s.run((shard + part).append(more)) == 0);
+    const long in_short_runs = most_memory_of_children();
     expect_no_alarm(s, backend, 20'000, more);
-    CHECK(most_memory_of_children() < early * 5 / 4);
+    CHECK(most_memory_of_children() < in_short_runs * 5 / 4);
   }
   if (s.has("opencl")) expect_no_alarm(s, "opencl", 1000, "");
 }
