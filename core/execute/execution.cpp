@@ -1,9 +1,10 @@
 #include "execute/execution.hpp"
-#include "platform/own_work.hpp"
 
 #include <fmt/format.h>
 
 #include <string_view>
+
+#include "platform/own_work.hpp"
 
 namespace opdiff {
 namespace {

@@ -1,4 +1,5 @@
 #include "execute/reference.hpp"
+
 #include "platform/own_work.hpp"
 
 namespace opdiff {

@@ -53,9 +53,9 @@ std::optional<std::size_t> Blocks::best_of(const Graph& graph, const std::vector
   return best;
 }
 
-std::optional<Blocks::Half> Blocks::first_half_of(const Graph& graph, bool is_whole,
+std::optional<Blocks::Half> Blocks::first_half_of(const Graph& graph, const Footprint& footprint,
+                                                  bool is_whole,
                                                   std::vector<GraphCut>& cuts) const {
-  const Footprint footprint = footprint_of(graph);
   const double excess =
       std::max(footprint.largest, footprint.elements / values_in_a_block) / elements_;
   if (excess <= (is_whole ? 2 : 1)) return std::nullopt;
@@ -67,9 +67,10 @@ std::optional<Blocks::Half> Blocks::first_half_of(const Graph& graph, bool is_wh
 
 void Blocks::divide(const Graph& graph, std::vector<Half>& path) {
   std::vector<GraphCut> cuts;
-  const std::optional<Half> first = first_half_of(graph, path.empty(), cuts);
+  const Footprint footprint = footprint_of(graph);
+  const std::optional<Half> first = first_half_of(graph, footprint, path.empty(), cuts);
   if (!first) {
-    most_elements_ = std::max(most_elements_, footprint_of(graph).elements);
+    most_elements_ = std::max(most_elements_, footprint.elements);
     paths_.push_back(path);
     return;
   }
@@ -87,8 +88,8 @@ GraphBlock Blocks::around(const Graph& graph, ValueId value, Shape element, doub
   one.elements_ = elements;
   std::vector<Half>& path = one.paths_.emplace_back();
   std::vector<GraphCut> cuts;
-  for (Graph part = graph;
-       std::optional<Half> half = one.first_half_of(part, path.empty(), cuts);) {
+  for (Graph part = graph; std::optional<Half> half =
+                               one.first_half_of(part, footprint_of(part), path.empty(), cuts);) {
     const GraphCut& cut = cuts[half->cut];
     const int axis = cut.axis_of(value);
     const std::int64_t border = part.type(value).shape[axis] / cut.length() * half->count;

@@ -49,7 +49,7 @@ class Blocks {
   Blocks() = default;
 
   /// Nothing if the graph stays as it is.
-  std::optional<Half> first_half_of(const Graph& graph, bool is_whole,
+  std::optional<Half> first_half_of(const Graph& graph, const Footprint& footprint, bool is_whole,
                                     std::vector<GraphCut>& cuts) const;
   void divide(const Graph& graph, std::vector<Half>& path);
   std::optional<std::size_t> best_of(const Graph& graph, const std::vector<GraphCut>& cuts,

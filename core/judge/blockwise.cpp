@@ -38,7 +38,7 @@ std::vector<Verdict> judge_from(std::size_t first, const Evidence& whole, const 
   OwnWorkState& state = own_work_state();
   state.blocks_done = first;
   state.blocks = blocks.size();
-  on_all_cores(0, found.size(), bytes_for(blocks), [&](std::size_t i) {
+  on_all_cores(found.size(), bytes_for(blocks), [&](std::size_t i) {
     found[i] = judge_block({whole, blocks[first + i]});
     ++state.blocks_done;
     return goes_on(*found[i]);

@@ -39,16 +39,6 @@ void decode_points(DType dtype, const std::byte* from, std::size_t count, const 
     hn::StoreU(x, d, out.value + i);
     flag_point(x, out, i);
   }
-  for (constexpr hn::Rebind<std::uint16_t, D> d_half; dtype == DType::bf16 && i + width <= count;
-       i += width) {
-    const auto bits = hn::LoadU(d_half, reinterpret_cast<const std::uint16_t*>(from) + i);
-    const auto top =
-        hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<decltype(d_f32)>(), bits));
-    const V x = hn::PromoteTo(d, hn::BitCast(d_f32, top));
-    if (any(hn::IsNaN(x))) break;
-    hn::StoreU(x, d, out.value + i);
-    flag_point(x, out, i);
-  }
   if (i < count) decode_all(dtype, from + (i * size_of(dtype)), {out.value + i, count - i});
   for (; i < count; i += width) flag_point(hn::LoadU(d, out.value + i), out, i);
 }

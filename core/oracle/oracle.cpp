@@ -15,19 +15,17 @@ using Step = Plan::Step;
 
 class Evaluator {
  public:
-  Evaluator(const Graph& graph, std::size_t given, Setting setting)
+  /// `inputs` are tensors, which must outlive it, or ranges, which it takes.
+  template <class Inputs>
+  Evaluator(const Graph& graph, Inputs& inputs, Setting setting)
       : contract_(*setting.contract),
-        plan_(graph, std::min(given, graph.inputs().size()), setting),
+        plan_(graph, std::min(inputs.size(), graph.inputs().size()), setting),
         values_(plan_.slots.size()) {
     for (const ValueId id : plan_.operands) ++values_[id].uses;
     for (const ValueId id : plan_.outputs) ++values_[id].uses;
     for (ValueId id = 0; id < values_.size(); ++id) values_[id].tensor = plan_.slots[id].constant;
-  }
-
-  void give(ValueId input, const Tensor& tensor) { values_[input].tensor = &tensor; }
-  void give(ValueId input, Ranges ranges) {
-    snap_to_grid(ranges, contract_);
-    values_[input].whole = std::move(ranges);
+    for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
+      give(id, std::move(inputs[id]));
   }
 
   void simulate_only(const std::vector<Marks>& marked, Sums rest) {
@@ -74,6 +72,12 @@ class Evaluator {
     bool is_in_tile = false;  ///< a step of the phase at hand makes it
     const Step* last_in_tile = nullptr;
   };
+
+  void give(ValueId input, const Tensor& tensor) { values_[input].tensor = &tensor; }
+  void give(ValueId input, Ranges ranges) {
+    snap_to_grid(ranges, contract_);
+    values_[input].whole = std::move(ranges);
+  }
 
   const Ranges& whole(ValueId id) {
     Value& value = values_[id];
@@ -171,11 +175,9 @@ std::vector<Ranges> evaluated(const Graph& graph, Inputs& inputs, const Contract
                               Sums sums, Encounters* met, Jumps jumps = Jumps::open,
                               const Sink* sink = nullptr) {
   Encounters unasked;
-  Evaluator evaluator(graph, inputs.size(),
-                      {&contract, met != nullptr ? met : &unasked, sums, false, DType::f32, jumps});
-  for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
-    evaluator.give(id, std::move(inputs[id]));
-  return evaluator.run(sink);
+  return Evaluator(graph, inputs,
+                   {&contract, met != nullptr ? met : &unasked, sums, false, DType::f32, jumps})
+      .run(sink);
 }
 
 }  // namespace
@@ -209,9 +211,7 @@ std::vector<Ranges> evaluate_marked(const Graph& graph, const std::vector<Tensor
                                     const Contract& contract, const std::vector<Marks>& marked,
                                     Sums sums, Sums rest) {
   Encounters unasked;
-  Evaluator evaluator(graph, inputs.size(), {&contract, &unasked, sums});
-  for (ValueId id = 0; id < std::min(inputs.size(), graph.inputs().size()); ++id)
-    evaluator.give(id, inputs[id]);
+  Evaluator evaluator(graph, inputs, {&contract, &unasked, sums});
   evaluator.simulate_only(marked, rest);
   return evaluator.run();
 }

@@ -27,9 +27,8 @@ void throw_out_of_memory(double bytes) {
                   std::ceil(bytes * 0x1p-20)));
 }
 
-void on_all_cores(std::size_t first, std::size_t end, double bytes,
-                  const std::function<bool(std::size_t)>& work) {
-  std::atomic<std::size_t> next = first;
+void on_all_cores(std::size_t end, double bytes, const std::function<bool(std::size_t)>& work) {
+  std::atomic<std::size_t> next = 0;
   const auto take_turns = [&] {
     try {
       for (std::size_t i = next++; i < end; i = next++) {
@@ -40,9 +39,8 @@ void on_all_cores(std::size_t first, std::size_t end, double bytes,
       throw;
     }
   };
-  const double threads =
-      std::min({static_cast<double>(usable_cores()), static_cast<double>(end - first),
-                static_cast<double>(free_host_memory()) / bytes});
+  const double threads = std::min({static_cast<double>(usable_cores()), static_cast<double>(end),
+                                   static_cast<double>(free_host_memory()) / bytes});
   std::vector<std::future<void>> helpers;
   // One that cannot be started is deferred, and then finds no work left.
   for (int count = 2; count <= threads; ++count)

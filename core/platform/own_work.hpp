@@ -48,9 +48,8 @@ auto as_own_work(double bytes, Work work) {
   }
 }
 
-/// Calls `work` for each number from `first` up to `end`, on as many cores as there is memory for,
+/// Calls `work` for each number below `end`, on as many cores as there is memory for,
 /// at `bytes` each. Once a call gives false, it starts no more. All those before that one are made.
-void on_all_cores(std::size_t first, std::size_t end, double bytes,
-                  const std::function<bool(std::size_t)>& work);
+void on_all_cores(std::size_t end, double bytes, const std::function<bool(std::size_t)>& work);
 
 }  // namespace opdiff

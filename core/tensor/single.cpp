@@ -1,4 +1,4 @@
-// Dense runs to and from f64. Those of f32 go in whole vectors, as far as they can.
+// Dense runs to and from f64. Those of f32, and those from bf16, go in whole vectors.
 
 #include "tensor/simd.hpp"
 #undef HWY_TARGET_INCLUDE
@@ -10,12 +10,27 @@
 HWY_BEFORE_NAMESPACE();
 namespace opdiff::HWY_NAMESPACE {
 
-/// Each of these two gives how many elements it has done.
+/// Each of these gives how many elements it has done.
 std::size_t decode_vectors(const std::byte* from, std::span<double> to) {
   std::size_t i = 0;
   for (; i + width <= to.size(); i += width)
     hn::StoreU(hn::PromoteTo(d, hn::LoadU(d_f32, reinterpret_cast<const float*>(from) + i)), d,
                &to[i]);
+  return i;
+}
+
+/// It leaves the rest to the dtype's own codec from the first NaN on.
+std::size_t decode_bf16_vectors(const std::byte* from, std::span<double> to) {
+  constexpr hn::Rebind<std::uint16_t, D> d_half;
+  constexpr hn::Rebind<std::uint32_t, D> d_word;
+  std::size_t i = 0;
+  for (; i + width <= to.size(); i += width) {
+    const auto bits = hn::LoadU(d_half, reinterpret_cast<const std::uint16_t*>(from) + i);
+    const V x =
+        hn::PromoteTo(d, hn::BitCast(d_f32, hn::ShiftLeft<16>(hn::PromoteTo(d_word, bits))));
+    if (any(hn::IsNaN(x))) break;
+    hn::StoreU(x, d, &to[i]);
+  }
   return i;
 }
 
@@ -34,12 +49,15 @@ HWY_AFTER_NAMESPACE();
 namespace opdiff {
 
 HWY_EXPORT(decode_vectors);
+HWY_EXPORT(decode_bf16_vectors);
 HWY_EXPORT(encode_vectors);
 
 void decode_all(DType dtype, const std::byte* from, std::span<double> to) {
   std::size_t done = 0;
   if (dtype == DType::f32 && to.size() > 1) done = HWY_DYNAMIC_DISPATCH(decode_vectors)(from, to);
-  format_of(dtype).codec.decode(from + (done * sizeof(float)), to.subspan(done));
+  if (dtype == DType::bf16 && to.size() > 1)
+    done = HWY_DYNAMIC_DISPATCH(decode_bf16_vectors)(from, to);
+  format_of(dtype).codec.decode(from + (done * size_of(dtype)), to.subspan(done));
 }
 
 void encode_all(DType dtype, std::span<const double> from, std::byte* to) {

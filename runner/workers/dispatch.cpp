@@ -35,8 +35,8 @@ struct Slot {
   int failed_starts = 0;           ///< in a row
   Batch batch;
   std::optional<std::size_t> turn;
-  std::optional<double>
-      silence;  ///< in seconds, from the first look after it last spoke, but for its own work
+  /// In seconds, from the first look after it last spoke, but for its own work.
+  std::optional<double> silence;
 };
 
 Record loss(Status status, const std::string& ending, const std::string& tail = "") {

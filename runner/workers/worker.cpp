@@ -1,8 +1,8 @@
 #include "runner/workers/dispatch.hpp"
 
 #include <cstdlib>
-
 #include <mutex>
+
 #include "platform/system.hpp"
 #include "runner/workers/archive.hpp"
 #include "runner/workers/interrupt.hpp"

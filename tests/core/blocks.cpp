@@ -7,6 +7,7 @@
 #include "graph/blocks.hpp"
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
+#include "judge/examination.hpp"
 #include "oracle/factor.hpp"
 #include "oracle/schedule.hpp"
 #include "platform/own_work.hpp"
@@ -174,11 +175,7 @@ TEST_CASE("a product with special values has the ranges of its sums, term by ter
       const Values x = inputs_like(in);
       // The difference is near zero, where a range may have both signs.
       for (const Value& right : {x[1], x[2], (x[2] * 1.1) - (x[2] * 1.1)}) {
-        const Contract strict = [&] {
-          Contract c = contract;
-          c.grade = Grade::strict;
-          return c;
-        }();
+        const Contract strict = at_grade(contract, Grade::strict);
         const auto y =
             evaluate(Graph(x, {matmul(x[0], right), x[0], right}), in, strict, Sums::quick);
         Encounters met;

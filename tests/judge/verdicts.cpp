@@ -184,7 +184,7 @@ TEST_CASE("among 1000 terms of one sign, TF32 and a dropped term fail, and are t
     CHECK(bench.judge("--output h=tf32.npy --contract " + contract) == 1);
 }
 
-TEST_CASE("a large product fails by a sample of its sums, and a fault outside that is found too") {
+TEST_CASE("a large product fails without all its sums simulated, and one wrong element is found") {
   Bench bench;
   bench.layer();
   constexpr std::int64_t n = 96;
