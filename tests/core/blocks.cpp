@@ -167,6 +167,16 @@ TEST_CASE("a sum that is marked is simulated as if all were, and the others are 
   CHECK(std::abs((narrower / all[37].radius()) - 1) < 1e-6);
 }
 
+TEST_CASE("a product's sums drift in vector code as they do one by one") {
+  const Tensors in{Tensor(f32, {1, 4096}, Numbers(4096, 0.1)),
+                   Fill::ones.generate(f32, {4096, 3}, 0)};
+  const auto radius = [&](Sums sums) {
+    return evaluate(node_graph("matmul", in), in, {}, sums)[0].elements[2].radius();
+  };
+  CHECK(radius(Sums::simulated) > 2 * radius(Sums::quick));
+  CHECK(std::abs((radius(Sums::in_lanes) / radius(Sums::simulated)) - 1) < 1e-3);
+}
+
 TEST_CASE("a product with special values has the ranges of its sums, term by term") {
   for (const Fill* fill : {&Fill::masked, &Fill::special, &Fill::rare_special}) {
     for (const Contract& contract : {Contract{}, Contract{.propagates_nan = false}}) {
@@ -276,10 +286,11 @@ TEST_CASE("errors that are too large only in all the blocks together fail, on an
   CHECK(on_one.worst_ratio == on_all.worst_ratio);
 }
 
-/// Its first `constant_rows` are all the same number.
-Tensor normal_rows(const Shape& shape, std::int64_t constant_rows, double mean = 0) {
+/// Its first `constant_rows` are all `number`.
+Tensor normal_rows(const Shape& shape, std::int64_t constant_rows, double mean = 0,
+                   double number = 1000.1) {
   Numbers values = Fill::gaussian(mean, 1).generate(f32, shape, 1).values();
-  std::fill_n(values.begin(), constant_rows * shape.back(), 1000.1);
+  std::fill_n(values.begin(), constant_rows * shape.back(), number);
   return {f32, shape, values};
 }
 
@@ -288,14 +299,21 @@ TEST_CASE("rows that are all noise do not hide a fault in the rest of their bloc
   const Value w = constant(Fill::gaussian(0, 0.125).generate(f32, {64, 64}, 2));
   const Value ones = constant(Fill::ones.generate(f32, {64}, 0));
   const Graph graph({x}, {matmul(tanh(matmul(call("layer_norm", {x, ones, ones * 0.0}), w)), w)});
-  const Tensors in{normal_rows(x.shape(), 512)};
-  const auto with_factor = [&](double factor) {
-    return judged(graph, in, {right_output(graph, in, [&](double y, std::size_t i) {
-                    return i / 64 >= 1000 && i / 64 < 2000 ? y * factor : y;
-                  })});
-  };
-  CHECK(!with_factor(1).fault);
-  CHECK(with_factor(1.0002).fault);
+  // With the first number their noise is unknown, and with the second it is larger than they are.
+  for (const double number : {1000.1, 1.1}) {
+    CAPTURE(number);
+    const Tensors in{normal_rows(x.shape(), 512, 0, number)};
+    const auto with_factor = [&](double factor) {
+      return judged(graph, in, {right_output(graph, in, [&](double y, std::size_t i) {
+                      return i / 64 >= 1000 && i / 64 < 2000 ? y * factor : y;
+                    })});
+    };
+    CHECK(!with_factor(1).fault);
+    CHECK(with_factor(1.0002).fault);
+    const Verdict slight = with_factor(1.00002);
+    REQUIRE(slight.fault);
+    CHECK_THAT(slight.fault->message, ContainsSubstring("by the noise test"));
+  }
 }
 
 TEST_CASE("an error as large as the resolution of a large verdict fails", "[large]") {
@@ -323,10 +341,12 @@ TEST_CASE("a block that cancels to nothing is negligible beside the others", "[l
 }
 
 TEST_CASE("Winograd's bound sees the whole plane of a large image", "[large]") {
-  const Graph graph = graph_of_op("conv2d", {{1, 4, 258, 258}, {4, 4, 3, 3}});
+  const Graph graph = graph_of_op("conv2d", {{1, 4, 1026, 258}, {1, 4, 3, 3}});
+  // Cut as usual, the first block would see only zeros.
+  REQUIRE(Blocks(graph)[0].graph.type(graph.outputs()[0]).shape[2] == 128);
   Tensors in = normal_inputs(graph);
   Numbers image = in[0].values();
-  for (std::size_t i = 0; i < image.size(); ++i) image[i] *= i / 258 % 258 < 131 ? 0 : 1;
+  for (std::size_t i = 0; i < image.size(); ++i) image[i] *= i / 258 % 1026 < 131 ? 0 : 1;
   in[0] = {f32, in[0].shape(), image};
   const Tensors got{
       right_output(graph, in, [](double y, std::size_t i) { return i == 127L * 256 ? 1e-7 : y; })};
