@@ -38,9 +38,16 @@ ShapeList elementwise_shapes() {
 }
 
 ShapeList row_shapes() {
-  return joined(
-      each({{8, 33}, {13, 161}, {77}, {0, 5}, {4, 1, 19}, {2, 3, 5, 7}, {65537, 2}, {3, 33343}}),
-      around_vector_widths([](std::int64_t n) { return Shapes{{n < 300 ? 7 : 2, n}}; }));
+  return joined(each({{8, 33},
+                      {13, 161},
+                      {77},
+                      {0, 5},
+                      {4, 1, 19},
+                      {2, 3, 5, 7},
+                      {65537, 2},
+                      {3, 33343},
+                      {1, long_axis}}),
+                around_vector_widths([](std::int64_t n) { return Shapes{{n < 300 ? 7 : 2, n}}; }));
 }
 
 ShapeList block_shapes() { return each({{3, 17, 5}, {2, 16, 3, 9}, {67, 1, 3}, {2, 131, 4}}); }
@@ -78,6 +85,24 @@ std::vector<Fill> any_number() {
           Fill::positive,    Fill::negative,    Fill::small_integers, Fill::tiny,
           Fill::wide,        Fill::whole_range, Fill::near_one,       Fill::large_mean,
           Fill::sparse(0.1), Fill::masked,      Fill::special};
+}
+
+std::vector<Fill> contenders() {
+  return {Fill::normal, Fill::negative, Fill::positive, Fill::small_integers,
+          Fill::zeros,  Fill::wide,     Fill::masked,   Fill::rare_special};
+}
+
+std::vector<Fill> logits() {
+  // Below the -10,000 or -50,000 that may stand in for -inf, and yet within f16.
+  const Fill far_below_zero = Fill::gaussian(-60000, 2);
+  return {Fill::normal,   Fill::zeros,  Fill::negative,    Fill::small_integers,
+          Fill::tiny,     Fill::wide,   Fill::large_mean,  Fill::gaussian(-300, 1),
+          far_below_zero, Fill::masked, Fill::rare_special};
+}
+
+Case& parameters(Case& c, std::size_t count) {
+  for (std::size_t i = 1; i <= count; ++i) c.pin(i, Fill::normal).keep_wide(i);
+  return c;
 }
 
 std::vector<Fill> positive_first() {

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include "cases/common.hpp"
+#include "io/function.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff {
 namespace {
@@ -12,11 +14,20 @@ void add_unary(Cases& cases) {
     return cases.add(op, attributes).shapes(elementwise_shapes()).fills(any_number());
   };
   for (const char* op :
-       {"exp", "expm1", "reciprocal", "sin", "cos", "tanh", "erf", "sigmoid", "softplus", "gelu",
-        "gelu_tanh", "silu", "elu", "leaky_relu", "hard_swish"}) {
+       {"exp",      "expm1", "reciprocal", "sin",   "cos",  "tanh",       "erf",         "sigmoid",
+        "softplus", "gelu",  "gelu_tanh",  "silu",  "elu",  "leaky_relu", "hard_swish",  "tan",
+        "atan",     "sinh",  "cosh",       "asinh", "mish", "selu",       "hard_sigmoid"}) {
     unary(op);
   }
   for (const char* op : {"log", "log1p", "sqrt", "rsqrt"}) unary(op).fills(positive_first());
+  // The first fill lies within the domain.
+  const auto within = [](const Fill& first) {
+    return std::vector{first,      Fill::normal,      Fill::ones,     Fill::minus_ones,
+                       Fill::tiny, Fill::whole_range, Fill::near_one, Fill::special};
+  };
+  for (const char* op : {"asin", "acos", "atanh"})
+    unary(op).fills(within(Fill::uniform(-0.99, 0.99)));
+  unary("acosh").fills(within(Fill::uniform(1.01, 9)));
   for (const char* op : {"neg", "abs", "sign", "relu", "clamp"}) unary(op).more_dtypes({i32, i8});
   for (const char* op : {"floor", "ceil", "round"}) {
     unary(op).fills(Fill::wide, Fill::halves, Fill::normal, Fill::tiny, Fill::whole_range,
@@ -65,6 +76,29 @@ void add_casts(Cases& cases) {
         .fills(fills)
         .dtypes(from);
   }
+  const std::vector<DType> others{i16, u16, u32, u64, i4, u4, e2m1, e8m0};
+  cases.add("cast")
+      .label("from_others")
+      .shapes(each({{13, 161}}))
+      .fills(Fill::whole_range)
+      .dtypes(others);
+  // These are defined only within their ranges.
+  for (const DType to : others) {
+    const std::string name(to_string(to));
+    cases.add("cast", {{"dtype", name}})
+        .label("to_" + name)
+        .shapes(each({{13, 161}}))
+        .fills(to == e2m1 ? Fill::gaussian(0, 3)
+                          : Fill::uniform(to == e8m0 || !is_signed(to) ? 1 : -8, 7.9))
+        .dtypes({f32, bf16});
+  }
+  cases.add("cast", {{"dtype", "e2m1"}})
+      .label("ties_e2m1")
+      .shapes(each({{67}}))
+      .dtypes({f32})
+      .as_written()
+      .fills(Fill{"quarters",
+                  [](const Fill::Element& e) { return static_cast<double>(e.index - 33) / 4; }});
 }
 
 void add_binary(Cases& cases) {
@@ -79,6 +113,13 @@ void add_binary(Cases& cases) {
                          "less_equal", "greater", "greater_equal"}) {
     binary(op).more_dtypes(integer_dtypes);
   }
+  for (const char* op : {"add", "mul", "div", "maximum", "less"})
+    cases.add(op)
+        .label("rare_integers")
+        .shapes(each({{13, 161}}))
+        .dtypes(rare_integer_dtypes)
+        .as_written();
+  binary("atan2").fills(Fill::normal, Fill::small_integers, Fill::zeros, Fill::wide, Fill::special);
   for (const char* op : {"equal", "not_equal"}) {
     binary(op)
         .fills(Fill::small_integers, Fill::normal, Fill::near_one, Fill::zeros, Fill::special)
@@ -93,6 +134,23 @@ void add_binary(Cases& cases) {
   cases.add("add").label("huge").dtypes({f32}).huge_shapes({{{32771, 32771}, {32771}}});
 }
 
+void add_bit_operations(Cases& cases) {
+  const auto on_bits = [&](const char* op) -> Case& {
+    return cases.add(op)
+        .shapes(elementwise_shapes())
+        .dtypes({i32, i8, u8, i16, u16, u32})
+        .fills(Fill::whole_range, Fill::normal, Fill::special);
+  };
+  on_bits("bitwise_not").more_dtypes({i64});
+  for (const char* op : {"bitwise_and", "bitwise_or", "bitwise_xor"})
+    on_bits(op).shapes(broadcast_pairs()).more_dtypes({i64, u64, u4});
+  const Fill counts{"counts", [](const Fill::Element& e) {
+                      return static_cast<double>(e.bits % format_of(e.dtype).bits);
+                    }};
+  on_bits("shift_left").pin(1, counts);
+  on_bits("shift_right").pin(1, counts).more_dtypes({i64, u64});
+}
+
 void add_many_operands(Cases& cases) {
   cases.add("select")
       .shapes(elementwise_shapes())
@@ -100,6 +158,11 @@ void add_many_operands(Cases& cases) {
       .fills(Fill::normal, Fill::whole_range, Fill::special)
       .pin(0, boolean, Fill::binary(0.5))
       .more_dtypes({i32, i64, u8});
+  const auto softsign = [](const Value& x) {
+    const Value own = input("x", x.dtype(), x.shape());
+    return call_function("softsign", Graph({own}, {own / (1 + abs(own))}), {x});
+  };
+  cases.add("function", softsign).shapes(elementwise_shapes()).fills(Fill::normal, Fill::wide);
   cases.add("dropout", {{"keep_probability", 0.7}})
       .shapes(elementwise_shapes())
       .fills(any_number())
@@ -141,6 +204,7 @@ void add_elementwise_cases(Cases& cases) {
   add_unary(cases);
   add_casts(cases);
   add_binary(cases);
+  add_bit_operations(cases);
   add_many_operands(cases);
   add_backward(cases);
 }

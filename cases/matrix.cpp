@@ -22,7 +22,10 @@ ShapeList products() {
                              {{3, 0}, {0, 4}},
                              {{0, 3}, {3, 4}},
                              {{391, 257}, {257, 67}},
-                             {{65537, 1, 2}, {2, 1}}});
+                             {{65537, 1, 2}, {2, 1}},
+                             {{9, long_axis}, {long_axis, 5}},
+                             {{1, long_axis}, {long_axis, 5}},
+                             {{5, long_axis}, {long_axis, 1}}});
   return list;
 }
 
@@ -56,6 +59,23 @@ void add_products(Cases& cases) {
       .pin(1, i8)
       .pin(2, i32, Fill::normal)
       .fills(Fill::normal, Fill::whole_range, Fill::special);
+}
+
+void add_einsum(Cases& cases) {
+  cases.add("einsum", {{"equation", "b...k,b...kn->bn..."}})
+      .shapes({{{2, 5, 9}, {2, 5, 9, 4}},
+               {{3, 17}, {3, 17, 5}},
+               {{2, 1, 3, 7}, {2, 1, 3, 7, 2}},
+               {{3, 257}, {3, 257, 131}}})
+      .shapes(around_vector_widths([](std::int64_t k) { return Shapes{{2, k}, {2, k, 3}}; }))
+      .fills(Fill::normal, Fill::positive, Fill::small_integers, Fill::wide);
+  const auto add = [&](const char* label, const char* equation, const Shapes& shapes) {
+    cases.add("einsum", {{"equation", equation}}).label(label).shapes({shapes});
+  };
+  add("heads", "bqhd,bkhd->bhqk", {{2, 5, 3, 8}, {2, 7, 3, 8}});
+  add("three", "ij,jk,kl", {{5, 17}, {17, 9}, {9, 4}});
+  add("diagonal", "bii->ib", {{3, 9, 9}});
+  add("outer", "ij,k->ki", {{7, 9}, {17}});
 }
 
 /// For operands of whole tiles, of which 257 are 4,112 elements long.
@@ -120,6 +140,7 @@ void add_tiled(Cases& cases) {
 
 void add_matrix_cases(Cases& cases) {
   add_products(cases);
+  add_einsum(cases);
   add_tiled(cases);
 }
 

@@ -31,6 +31,17 @@ void add_rearranging(Cases& cases) {
   })).shapes(elementwise_shapes());
 }
 
+void add_flips_and_triangles(Cases& cases) {
+  moving(cases.add("flip")).shapes(row_shapes());
+  cases.add("flip", {{"axes", Shape{0, 1}}}).label("axes_0_1").shapes(block_shapes());
+  ShapeList matrices = row_shapes();
+  std::erase_if(matrices, [](const Shapes& s) { return s[0].size() < 2; });
+  for (const char* op : {"tril", "triu"}) {
+    cases.add(op).shapes(matrices).fills(Fill::normal, Fill::special).more_dtypes({i32, boolean});
+    cases.add(op, {{"diagonal", op[3] == 'l' ? 2 : -3}}).label("diagonal").shapes(block_shapes());
+  }
+}
+
 void add_cutting(Cases& cases) {
   moving(cases.add("concat", {{"axis", -1}})).shapes(each(row_shapes(), [](const Shape& s) {
     Shape other = s;
@@ -124,6 +135,7 @@ void add_indexing(Cases& cases) {
 
 void add_movement_cases(Cases& cases) {
   add_rearranging(cases);
+  add_flips_and_triangles(cases);
   add_cutting(cases);
   add_indexing(cases);
 }

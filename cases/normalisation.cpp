@@ -7,12 +7,6 @@ namespace {
 
 using enum DType;
 
-std::vector<Fill> logits() {
-  return {Fill::normal, Fill::zeros,       Fill::negative,   Fill::small_integers,
-          Fill::tiny,   Fill::wide,        Fill::large_mean, Fill::gaussian(-300, 1),
-          Fill::masked, Fill::rare_special};
-}
-
 std::vector<Fill> features() {
   return {Fill::normal, Fill::ones,     Fill::positive,   Fill::small_integers, Fill::tiny,
           Fill::wide,   Fill::near_one, Fill::large_mean, Fill::sparse(0.1),    Fill::rare_special};
@@ -38,32 +32,19 @@ void add_softmax(Cases& cases) {
       .fills(logits())
       .indices(1, -1);
 
-  const ShapeList heads{
-      {{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}}, {{1, 3, 1, 16}, {1, 3, 33, 16}}, {{7, 4}}};
-  cases.add("attention")
-      .shapes(heads)
-      .shapes({{{2, 3, 8}, {2, 6257, 8}}})
-      .shapes(around_vector_widths([](std::int64_t n) { return Shapes{{2, 3}, {n, 3}}; }))
-      .fills(Fill::normal, Fill::positive, Fill::small_integers, Fill::tiny, Fill::gaussian(0, 8));
-  // Enough outputs for a bias of a fraction of a 16-bit step to show, and enough keys for the
-  // weights' own rounding to average out.
-  cases.add("attention")
-      .label("head")
-      .shapes({{{48, 32}, {200, 32}}})
-      .fills(Fill::normal, Fill::positive);
-  cases.add("attention", {{"causal", 1}, {"scale", 0.3}}).label("causal").shapes(heads);
-  const ShapeList masked{{{2, 2, 9, 8}, {2, 2, 17, 8}, {2, 2, 17, 5}, {9, 17}},
-                         {{3, 2, 4}, {3, 67, 4}, {3, 67, 4}, {3, 1, 67}}};
-  cases.add("attention").label("added_mask").shapes(masked).pin(3, Fill::masked);
-  cases.add("attention", {{"causal", 1}})
-      .label("bool_mask")
-      .shapes(masked)
-      .pin(3, boolean, Fill::binary(0.9));
-}
-
-Case& parameters(Case& c, std::size_t count) {
-  for (std::size_t i = 1; i <= count; ++i) c.pin(i, Fill::normal).keep_wide(i);
-  return c;
+  const Fill some_ignored{"some_ignored", [](const Fill::Element& e) {
+                            return e.bits % 3 == 0 ? -100 : static_cast<double>((e.bits >> 8) % 33);
+                          }};
+  const ShapeList batches{{{13, 33}, {13}}, {{2, 5, 161}, {2, 5}}};
+  cases.add("cross_entropy", {{"dtype", "f32"}})
+      .label("ignored_f32")
+      .shapes(batches)
+      .dtypes({bf16, f16, f32})
+      .pin(1, i64, some_ignored);
+  cases.add("cross_entropy", {{"ignore_index", 2}})
+      .label("ignored_2")
+      .shapes(batches)
+      .pin(1, i32, Fill::integers(0, 4));
 }
 
 void add_layer_norm(Cases& cases) {
@@ -79,11 +60,33 @@ void add_layer_norm(Cases& cases) {
         .fills(Fill::normal, Fill::large_mean);
   }
   parameters(cases.add("rms_norm"), 1).shapes(rows).fills(features());
+  cases.add("add_rms_norm")
+      .shapes(each(row_shapes(), [](const Shape& s) { return Shapes{s, s, last_of(s)}; }))
+      .fills(features())
+      .pin(2, Fill::normal);
+  cases.add("add_rms_norm", other_epsilon).label("epsilon").shapes({{{8, 33}, {8, 33}, {33}}});
   parameters(cases.add("rms_norm", {{"axis", 1}}), 1)
       .label("axis_1")
       .shapes({{{3, 17, 5}, {17, 5}}});
   parameters(cases.add("layer_norm", other_epsilon), 2).label("epsilon").shapes({{{8, 33}, {33}}});
   parameters(cases.add("rms_norm", other_epsilon), 1).label("epsilon").shapes({{{8, 33}, {33}}});
+}
+
+void add_group_norm(Cases& cases) {
+  const auto with_channels = [](const Shape& s) { return Shapes{s, {s[1]}}; };
+  const ShapeList images =
+      each({{2, 6, 5, 7}, {1, 32, 3, 3}, {3, 4, 17}, {2, 8, 1, 3, 5}, {5, 16}});
+  parameters(cases.add("group_norm", {{"groups", 2}}), 2)
+      .shapes(each(joined(images, each({{0, 4, 3}, {2, 16, 57, 57}, {1, 2, long_axis}})),
+                   with_channels))
+      .shapes(around_vector_widths([](std::int64_t n) { return Shapes{{1, 4, n}, {4}}; }))
+      .fills(features());
+  parameters(cases.add("group_norm", other_epsilon), 2)
+      .label("one_group")
+      .shapes(each(images, with_channels));
+  parameters(cases.add("group_norm", {{"groups", 6}}), 2)
+      .label("instance")
+      .shapes({{{2, 6, 5, 7}, {6}}});
 }
 
 void add_batch_norm(Cases& cases) {
@@ -128,6 +131,7 @@ void add_batch_norm(Cases& cases) {
 void add_normalisation_cases(Cases& cases) {
   add_softmax(cases);
   add_layer_norm(cases);
+  add_group_norm(cases);
   add_batch_norm(cases);
 }
 

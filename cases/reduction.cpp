@@ -5,11 +5,6 @@ namespace {
 
 using enum DType;
 
-std::vector<Fill> contenders() {
-  return {Fill::normal, Fill::negative, Fill::positive, Fill::small_integers,
-          Fill::zeros,  Fill::wide,     Fill::masked,   Fill::rare_special};
-}
-
 std::vector<Fill> factors() {
   return {Fill::near_one, Fill::minus_ones, Fill::binary(0.99), Fill::zeros};
 }
@@ -49,6 +44,15 @@ void add_reduction_cases(Cases& cases) {
       .fills(Fill::normal, Fill::small_integers)
       .more_dtypes({i32});
 
+  cases.add("cumprod").shapes(row_shapes()).fills(factors());
+  cases.add("cumprod", {{"axis", 0}})
+      .label("axis_0")
+      .shapes(each({{9, 17}, {7, 3, 5}}))
+      .fills(Fill::normal, Fill::small_integers);
+  cases.add("logsumexp").shapes(row_shapes()).fills(logits());
+  cases.add("logsumexp", {{"axes", Shape{0, 2}}, {"keep_dims", 1}})
+      .label("axes_0_2")
+      .shapes(block_shapes());
   cases.add("cumsum").shapes(row_shapes()).fills(summands()).more_dtypes({i32, i64});
   cases.add("cumsum", {{"axis", 1}}).label("axis_1").shapes(block_shapes());
 

@@ -15,7 +15,8 @@ void add_convolution(Cases& cases) {
                {{2, 17, 4, 5}, {19, 17, 1, 1}},
                {{3, 1, 6, 7}, {2, 1, 2, 3}},
                {{0, 3, 4, 4}, {2, 3, 3, 3}},
-               {{2, 8, 80, 80}, {5, 8, 2, 2}}})
+               {{2, 8, 80, 80}, {5, 8, 2, 2}},
+               {{1, long_axis, 1, 2}, {2, long_axis, 1, 1}}})
       .shapes(
           around_vector_widths([](std::int64_t n) { return Shapes{{1, 2, 1, n}, {2, 2, 3, 3}}; }))
       .fills(Fill::normal, Fill::zeros, Fill::ones, Fill::positive, Fill::small_integers,
@@ -44,6 +45,62 @@ void add_convolution(Cases& cases) {
   past_grid_limit(cases.add("conv2d"), {{{65537, 1, 1, 2}, {1, 1, 1, 2}}});
 }
 
+/// `plain` has an image and weights for the op's main case, `large` too, and the rest is for a
+/// labelled one.
+void add_other_convolution(Cases& cases, const std::string& op, const ShapeList& plain,
+                           const Shapes& large) {
+  const std::size_t axes = large[0].size() - 2;
+  const bool is_transposed = op.starts_with("conv_");
+  const auto with_length = [&](std::int64_t n) {
+    Shapes shapes{{1, 2}, {2, 2}};
+    for (Shape& shape : shapes) shape.resize(axes + 1, 1);
+    shapes[0].push_back(n);
+    shapes[1].push_back(3);
+    return shapes;
+  };
+  cases.add(op, {{"padding", Shape(2 * axes, is_transposed ? 0 : 1)}})
+      .shapes(plain)
+      .shapes({large})
+      .shapes(around_vector_widths(with_length))
+      .fills(Fill::normal, Fill::positive, Fill::small_integers, Fill::wide);
+  // Each axis differs from its neighbours in each setting.
+  const auto last = [&](const Shape& three) {
+    return sizes_of(three, 3 - static_cast<std::int64_t>(axes));
+  };
+  Attributes strided{{"stride", last({3, 1, 2})},
+                     {"padding", concatenated(last({1, 0, 1}), last({0, 1, 2}))}};
+  if (is_transposed) strided = strided.with("output_padding", last({2, 0, 1}));
+  cases.add(op, strided).label("stride").shapes(plain).fills(Fill::normal, Fill::small_integers);
+  cases
+      .add(op, {{"stride", last({1, 2, 2})},
+                {"dilation", last({2, 1, 3})},
+                {"padding", Shape(2 * axes, 1)},
+                {"groups", 2}})
+      .label("dilation_groups")
+      .shapes({{concatenated({2, 6}, last({4, 5, 9})),
+                concatenated(is_transposed ? Shape{6, 2} : Shape{4, 3}, last({2, 3, 2}))}});
+}
+
+void add_other_convolutions(Cases& cases) {
+  add_other_convolution(cases, "conv1d", {{{2, 3, 19}, {5, 3, 4}}, {{1, 16, 9}, {8, 16, 3}}},
+                        {{2, 8, 6301}, {3, 8, 2}});
+  add_other_convolution(cases, "conv3d",
+                        {{{2, 3, 4, 5, 6}, {4, 3, 2, 3, 2}}, {{1, 16, 3, 4, 4}, {8, 16, 2, 2, 3}}},
+                        {{1, 8, 20, 25, 25}, {2, 8, 1, 2, 1}});
+  add_other_convolution(cases, "conv_transpose1d",
+                        {{{2, 3, 19}, {3, 5, 4}}, {{1, 16, 9}, {16, 8, 3}}},
+                        {{2, 8, 6301}, {8, 3, 2}});
+  add_other_convolution(cases, "conv_transpose2d",
+                        {{{2, 3, 5, 7}, {3, 4, 3, 2}}, {{1, 16, 4, 4}, {16, 8, 3, 3}}},
+                        {{2, 8, 80, 80}, {8, 3, 2, 2}});
+  add_other_convolution(cases, "conv_transpose3d",
+                        {{{2, 3, 3, 4, 5}, {3, 2, 2, 3, 2}}, {{1, 16, 2, 3, 4}, {16, 4, 2, 2, 3}}},
+                        {{1, 8, 20, 25, 25}, {8, 2, 1, 2, 1}});
+  cases.add("conv_transpose2d", {{"dilation", Shape{3, 2}}, {"output_padding", Shape{2, 1}}})
+      .label("long_output")
+      .shapes({{{2, 3, 5, 4}, {3, 2, 2, 2}}});
+}
+
 const ShapeList images = each({{2, 3, 8, 9}, {1, 19, 7, 6}, {2, 16, 5, 8}});
 const ShapeList blocked = each({{2, 2, 5, 6, 16}});
 
@@ -55,10 +112,7 @@ Case& every_width(Case& c) {
 }
 
 void add_pooling(Cases& cases) {
-  const std::vector<Fill> contenders{Fill::normal,      Fill::negative, Fill::small_integers,
-                                     Fill::zeros,       Fill::wide,     Fill::masked,
-                                     Fill::rare_special};
-  every_width(cases.add("max_pool")).fills(contenders).more_dtypes({i8, u8});
+  every_width(cases.add("max_pool")).fills(contenders()).more_dtypes({i8, u8});
   every_width(cases.add("avg_pool")).fills(summands());
   const Shape three{3, 3};
   const Settings settings{
@@ -103,11 +157,45 @@ void add_pooling(Cases& cases) {
       .shapes({{blocked[0][0], {2, 16}, {2, 16}}});
 }
 
+void add_other_pools(Cases& cases) {
+  const std::vector<Fill> tied{Fill::normal, Fill::negative, Fill::small_integers};
+  const ShapeList signals = each({{2, 3, 19}, {1, 16, 8}});
+  const ShapeList volumes = each({{2, 3, 5, 6, 7}, {1, 16, 4, 5, 4}});
+  every_width(cases.add("max_pool_with_indices")).fills(contenders());
+  for (const std::string op : {"max_pool", "avg_pool", "max_pool_with_indices"}) {
+    cases.add(op, {{"kernel", Shape{3}}, {"padding", Shape{1, 1}}})
+        .label("1d")
+        .shapes(signals)
+        .fills(tied);
+    cases
+        .add(op, {{"kernel", Shape{2, 3, 2}},
+                  {"stride", Shape{1, 2, 3}},
+                  {"padding", Shape{1, 1, 0, 1, 1, 0}}})
+        .label("3d")
+        .shapes(volumes)
+        .fills(tied);
+    cases
+        .add(op,
+             {{"kernel", Shape{2, 3}}, {"dilation", Shape{3, 2}}, {"padding", Shape{1, 1, 1, 1}}})
+        .label("dilation")
+        .shapes(images)
+        .fills(tied);
+  }
+  for (const std::string op :
+       {"adaptive_max_pool", "adaptive_avg_pool", "adaptive_max_pool_with_indices"}) {
+    every_width(cases.add(op, {{"size", Shape{3, 4}}})).fills(tied);
+    cases.add(op, {{"size", Shape{5}}}).label("1d").shapes(signals);
+    cases.add(op, {{"size", Shape{1, 4, 3}}}).label("3d").shapes(volumes);
+  }
+}
+
 }  // namespace
 
 void add_window_cases(Cases& cases) {
   add_convolution(cases);
+  add_other_convolutions(cases);
   add_pooling(cases);
+  add_other_pools(cases);
 }
 
 }  // namespace opdiff

@@ -11,7 +11,7 @@ opdiff_target(opdiff_core_cold)
 opdiff_optimise_less(opdiff_core_cold)
 set_target_properties(opdiff_core_cold PROPERTIES CXX_VISIBILITY_PRESET default)
 target_include_directories(opdiff_core_cold PRIVATE include)
-target_link_libraries(opdiff_core_cold PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(opdiff_core_cold PRIVATE nlohmann_json::nlohmann_json sleef::sleef)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp oracle/noise/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(api|io|load|ops|report|shrink)/[^/]*$")

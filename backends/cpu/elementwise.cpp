@@ -35,6 +35,13 @@ Kernel binary(Function) {
   return [](const Call& call) { map<2>(call, Function{}); };
 }
 
+template <class Function>
+Kernel on_bits(Function) {
+  return binary([](auto a, auto b) {
+    return Function{}(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
+  });
+}
+
 // An integer divided by zero is not defined; it only must not trap.
 constexpr auto divide = []<class T>(T a, T b) {
   return std::is_integral_v<T> && b == 0 ? 0 : a / b;
@@ -63,6 +70,14 @@ Kernels elementwise_kernels() {
       {"sin", unary([](auto x) { return std::sin(x); })},
       {"cos", unary([](auto x) { return std::cos(x); })},
       {"tanh", unary([](auto x) { return std::tanh(x); })},
+      {"asin", unary([](auto x) { return std::asin(x); })},
+      {"acos", unary([](auto x) { return std::acos(x); })},
+      {"atan", unary([](auto x) { return std::atan(x); })},
+      {"sinh", unary([](auto x) { return std::sinh(x); })},
+      {"cosh", unary([](auto x) { return std::cosh(x); })},
+      {"asinh", unary([](auto x) { return std::asinh(x); })},
+      {"acosh", unary([](auto x) { return std::acosh(x); })},
+      {"atanh", unary([](auto x) { return std::atanh(x); })},
       {"erf", unary([](auto x) { return std::erf(x); })},
       {"floor", unary([](auto x) { return std::floor(x); })},
       {"ceil", unary([](auto x) { return std::ceil(x); })},
@@ -74,6 +89,11 @@ Kernels elementwise_kernels() {
       {"div", binary(divide)},
       {"truncate_mod", binary(truncate_mod)},
       {"pow", binary([](auto a, auto b) { return std::pow(a, b); })},
+      {"bitwise_and", on_bits(std::bit_and<>{})},
+      {"bitwise_or", on_bits(std::bit_or<>{})},
+      {"bitwise_xor", on_bits(std::bit_xor<>{})},
+      {"shift_left", on_bits([](std::int64_t a, std::int64_t b) { return a << (b & 63); })},
+      {"shift_right", on_bits([](std::int64_t a, std::int64_t b) { return a >> (b & 63); })},
       {"minimum", binary(smaller)},
       {"maximum", binary(larger)},
       {"equal", binary(std::equal_to<>{})},

@@ -29,15 +29,43 @@ void reduce(const Call& call, Join join, Start start) {
   });
 }
 
-void cumsum(const Call& call) {
+template <class Join>
+void scan(const Call& call) {
   const Shape axis{call.attributes.integer("axis")};
   const View terms = with_last(call.in[0], axis);
   in_type_of(terms.dtype, [&]<class T>(T) {
     std::vector<T> sums = terms.load<T>(0, terms.count());
     for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
-      if (i % terms.shape().back() != 0) sums[i] = Add{}(sums[i - 1], sums[i]);
+      if (i % terms.shape().back() != 0) sums[i] = Join{}(sums[i - 1], sums[i]);
     }
     with_last(call.out, axis).store(0, sums);
+  });
+}
+
+/// It is always stable.
+void order(const Call& call) {
+  const Shape axis{call.attributes.integer("axis")};
+  const View x = with_last(call.in[0], axis);
+  const View out = with_last(call.out, axis);
+  const std::string& gives = call.attributes.text("gives");
+  const bool descending = call.attributes.integer("descending") != 0;
+  const std::int64_t length = x.shape().back();
+  in_type_of(x.dtype, [&]<class T>(T) {
+    for (std::int64_t first = 0; first < x.count(); first += length) {
+      const std::vector<T> row = x.load<T>(first, length);
+      Shape places = axis_range(0, length);
+      std::ranges::stable_sort(places, [&](std::int64_t i, std::int64_t j) {
+        if (descending) std::swap(i, j);
+        return row[i] < row[j] || (std::isnan(row[j]) && !std::isnan(row[i]));
+      });
+      if (gives != "values") {
+        out.store(first, gives == "ranks" ? inverse_order(places) : places);
+        continue;
+      }
+      std::vector<T> values;
+      for (const std::int64_t place : places) values.push_back(row[place]);
+      out.store(first, values);
+    }
   });
 }
 
@@ -72,11 +100,8 @@ void matmul(const Call& call) {
 
 /// Bit for bit, in row-major order.
 void copy(const View& from, const View& to) {
-  const std::int64_t size = size_of(to.dtype);
   in_chunks(to.count(), [&](std::int64_t first, std::int64_t count) {
-    std::vector<std::byte> raw(count * size);
-    gather_bytes(from.data, from.layout, size, raw, first);
-    scatter_bytes(raw, to.layout, size, to.data, first);
+    to.write(first, from.read(first, count));
   });
 }
 
@@ -101,12 +126,12 @@ Shape gathered_indices(const Call& call) {
 void gather(const Call& call) {
   const View& x = call.in[0];
   const std::int64_t size = size_of(x.dtype);
-  const Tensor all = gathered(x.dtype, x.data, x.layout);
+  const std::vector<std::byte> all = x.read(0, x.count());
   std::vector<std::byte> raw(call.out.count() * size);
   auto to = raw.begin();
   for (const std::int64_t index : gathered_indices(call))
-    to = std::copy_n(&all.storage()[index * size], size, to);
-  scatter_bytes(raw, call.out.layout, size, call.out.data);
+    to = std::copy_n(&all[index * size], size, to);
+  call.out.write(0, raw);
 }
 
 void scatter_add(const Call& call) {
@@ -131,7 +156,9 @@ Kernels structural_kernels() {
       {"prod", [](const Call& c) { reduce(c, Multiply{}, [](const Format&) { return 1; }); }},
       {"max", [](const Call& c) { reduce(c, larger, least); }},
       {"min", [](const Call& c) { reduce(c, smaller, greatest); }},
-      {"cumsum", cumsum},
+      {"cumsum", scan<Add>},
+      {"cumprod", scan<Multiply>},
+      {"order", order},
       {"matmul", matmul},
       {"gather", gather},
       {"scatter_add", scatter_add},

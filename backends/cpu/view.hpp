@@ -2,8 +2,10 @@
 
 // Reading and writing a tensor in any layout, as float, double or int64_t.
 
+#include <cstring>
 #include "opdiff/graph.hpp"
 #include "tensor/number.hpp"
+#include "tensor/packing.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff::cpu {
@@ -17,7 +19,26 @@ struct View {
   std::int64_t count() const { return element_count(layout.shape); }
   View as(Layout other) const { return {dtype, std::move(other), data}; }
 
-  /// Elements in row-major order, from index `first` on.
+  /// Elements in row-major order from index `first` on, bit for bit, as a `Tensor` holds them.
+  std::vector<std::byte> read(std::int64_t first, std::int64_t count) const {
+    std::vector<std::byte> raw(count * size_of(dtype));
+    auto next = raw.begin();
+    if (is_packed(dtype)) {
+      for_each_position(layout, first, count,
+                        [&](std::int64_t i) { *next++ = nibble_at(data, i); });
+    } else {
+      gather_bytes(data, layout, size_of(dtype), raw, first);
+    }
+    return raw;
+  }
+
+  void write(std::int64_t first, std::span<const std::byte> raw) const {
+    if (!is_packed(dtype)) return scatter_bytes(raw, layout, size_of(dtype), data, first);
+    auto next = raw.begin();
+    for_each_position(layout, first, std::ssize(raw),
+                      [&](std::int64_t i) { set_nibble(data, i, *next++); });
+  }
+
   template <class T>
   std::vector<T> load(std::int64_t first, std::int64_t count) const {
     std::vector<T> values(count);
@@ -25,21 +46,24 @@ struct View {
       gather_bytes(data, layout, sizeof(T), std::as_writable_bytes(std::span(values)), first);
       return values;
     }
-    std::vector<std::byte> raw(count * size_of(dtype));
     std::vector<double> exact(count);
-    gather_bytes(data, layout, size_of(dtype), raw, first);
-    decode_all(dtype, raw.data(), exact);
+    decode_all(dtype, read(first, count).data(), exact);
     std::ranges::transform(exact, values.begin(), [](double x) { return static_cast<T>(x); });
     return values;
   }
 
+  /// An integer keeps its low bits.
   template <class T>
   void store(std::int64_t first, const std::vector<T>& values) const {
-    if (is_native<T>())
-      return scatter_bytes(std::as_bytes(std::span(values)), layout, sizeof(T), data, first);
-    std::vector<std::byte> raw(values.size() * size_of(dtype));
-    encode_all(dtype, std::vector<double>(values.begin(), values.end()), raw.data());
-    scatter_bytes(raw, layout, size_of(dtype), data, first);
+    if (is_native<T>()) return write(first, std::as_bytes(std::span(values)));
+    const std::size_t size = size_of(dtype);
+    std::vector<std::byte> raw(values.size() * size);
+    if (std::is_integral_v<T> && !is_float(dtype) && dtype != DType::boolean) {
+      for (std::size_t i = 0; i < values.size(); ++i) std::memcpy(&raw[i * size], &values[i], size);
+    } else {
+      encode_all(dtype, std::vector<double>(values.begin(), values.end()), raw.data());
+    }
+    write(first, raw);
   }
 
  private:

@@ -63,6 +63,7 @@ class CudnnRunner : public Work {
         {Family::softmax, &CudnnRunner::softmax},
         {Family::convolution, &CudnnRunner::convolution},
         {Family::pooling, &CudnnRunner::pooling},
+        {Family::sampler, &CudnnRunner::sampler},
         {Family::batch_norm, &CudnnRunner::batch_norm}};
     call_ = (this->*makers.at(plan_.family))();
   }
@@ -121,13 +122,13 @@ class CudnnRunner : public Work {
     const auto [x, w, y] = plan_.roles;
     const std::vector<int>& size = plan_.tensors[w].sizes;
     const auto filter = DESCRIPTOR(Filter);
-    CUDNN(cudnnSetFilter4dDescriptor, filter.get(), types.at(dtype_),
-          plan_.weights_channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, size[0], size[1],
-          size[2], size[3]);
+    CUDNN(cudnnSetFilterNdDescriptor, filter.get(), types.at(dtype_),
+          plan_.weights_channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW,
+          static_cast<int>(size.size()), size.data());
     const auto c = DESCRIPTOR(Convolution);
-    CUDNN(cudnnSetConvolution2dDescriptor, c.get(), plan_.padding[0], plan_.padding[1],
-          plan_.stride[0], plan_.stride[1], plan_.dilation[0], plan_.dilation[1],
-          CUDNN_CROSS_CORRELATION, dtype_ == DType::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
+    CUDNN(cudnnSetConvolutionNdDescriptor, c.get(), static_cast<int>(plan_.kernel.size()),
+          plan_.padding.data(), plan_.stride.data(), plan_.dilation.data(), CUDNN_CROSS_CORRELATION,
+          dtype_ == DType::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
     CUDNN(cudnnSetConvolutionGroupCount, c.get(),
           static_cast<int>(plan_.attributes.integer("groups")));
     // cuDNN's default allows TF32.
@@ -168,8 +169,9 @@ class CudnnRunner : public Work {
                           ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
                           : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
     const auto f = DESCRIPTOR(Pooling);
-    CUDNN(cudnnSetPooling2dDescriptor, f.get(), mode, CUDNN_PROPAGATE_NAN, plan_.kernel[0],
-          plan_.kernel[1], plan_.padding[0], plan_.padding[1], plan_.stride[0], plan_.stride[1]);
+    CUDNN(cudnnSetPoolingNdDescriptor, f.get(), mode, CUDNN_PROPAGATE_NAN,
+          static_cast<int>(plan_.kernel.size()), plan_.kernel.data(), plan_.padding.data(),
+          plan_.stride.data());
     if (!backward()) {
       return [this, f](const Pointers& p) {
         CUDNN(cudnnPoolingForward, handle_, f.get(), one_, d_[0], p[0], zero_, d_[1], p[1]);
@@ -188,6 +190,16 @@ class CudnnRunner : public Work {
           CUDNN(cudnnPoolingBackward, handle_, f.get(), one_, d_[1], y.get(), d_[1], p[1], d_[0],
                 p[0], zero_, d_[2], p[2]);
         };
+  }
+
+  Call sampler() {
+    const auto f = DESCRIPTOR(SpatialTransformer);
+    CUDNN(cudnnSetSpatialTransformerNdDescriptor, f.get(), CUDNN_SAMPLER_BILINEAR, types.at(dtype_),
+          4, plan_.tensors[2].sizes.data());
+    return [this, f](const Pointers& p) {
+      CUDNN(cudnnSpatialTfSamplerForward, handle_, f.get(), one_, d_[0], p[0], p[1], zero_, d_[2],
+            p[2]);
+    };
   }
 
   /// A generated kernel from one value of each channel to another.

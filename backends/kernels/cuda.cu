@@ -12,6 +12,8 @@ typedef unsigned long long u64;
 #define GROUP ((i64)blockIdx.x)
 #define GROUPS ((i64)gridDim.x)
 #define LANE ((int)threadIdx.x)
+#define ATOMIC_AND atomicAnd
+#define ATOMIC_OR atomicOr
 #define BITS_OF(x) __float_as_uint(x)
 #define FLOAT_OF(x) __uint_as_float(x)
 #ifdef FAST_MATH

@@ -31,6 +31,8 @@ class Writer {
     if (to != compute_type(to) && read_.contains(result)) {
       value = fmt::format("ROUNDED({}, {})", value, dtype_parameter(to));
     }
+    if (node.name() == "shift_left")
+      value = fmt::format("wrapped({}, {})", value, dtype_parameter(to));
     const bool unchanged = value == in[0] && suffix_of(from) == suffix_of(to);
     names_[result] = unchanged ? value : declare(to, value);
   }

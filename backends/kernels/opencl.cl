@@ -14,6 +14,8 @@ typedef ulong u64;
 #define GROUP ((i64)get_group_id(0))
 #define GROUPS ((i64)get_num_groups(0))
 #define LANE ((int)get_local_id(0))
+#define ATOMIC_AND atomic_and
+#define ATOMIC_OR atomic_or
 #define BITS_OF(x) as_uint(x)
 #define FLOAT_OF(x) as_float(x)
 #define POW(x, y) pow(x, y)

@@ -14,6 +14,13 @@ constexpr std::size_t longest_chain = 24;
 
 std::int64_t groups_for(std::int64_t items) { return (items + lanes - 1) / lanes; }
 
+/// The text of a kernel that joins terms with the elementwise op `join`, from `start` on.
+std::string joining(const char* body, const char* join, const char* start, DType dtype) {
+  return fmt::format("#define START {}\n#define JOIN(a, b) ({})\n{}", start,
+                     fmt::format(fmt::runtime(expression_of(join, dtype)), "a", "b"),
+                     kernel_text(2, body_of(body), dtype));
+}
+
 class Planner {
  public:
   using Method = void (Planner::*)(const Node&);
@@ -23,7 +30,8 @@ class Planner {
         {"reshape", &Planner::view},       {"transpose", &Planner::view},
         {"broadcast", &Planner::view},     {"sum", &Planner::reduce},
         {"prod", &Planner::reduce},        {"max", &Planner::reduce},
-        {"min", &Planner::reduce},         {"cumsum", &Planner::cumsum},
+        {"min", &Planner::reduce},         {"cumsum", &Planner::scan},
+        {"cumprod", &Planner::scan},       {"order", &Planner::order},
         {"matmul", &Planner::matmul},      {"gather", &Planner::indexed},
         {"scatter_add", &Planner::indexed}};
     return all;
@@ -64,7 +72,8 @@ class Planner {
   }
 
   TensorRef temporary(DType dtype, const Shape& shape) {
-    plan_.temporaries.push_back(std::max<std::int64_t>(element_count(shape), 1) * size_of(dtype));
+    // Packed elements are written a word at a time.
+    plan_.temporaries.push_back(((buffer_size(dtype, element_count(shape)) / 4) + 1) * 4);
     return {dtype, Layout::dense(shape), buffers_++};
   }
 
@@ -154,21 +163,35 @@ class Planner {
     const double limit = !from_limit ? 0 : node.name() == "max" ? format.lowest : format.largest;
     const std::int64_t length = terms.count() / result.count();
     const bool is_long = length >= 4 * lanes;
-    launch(
-        fmt::format("#define START {}\n#define JOIN(a, b) ({})\n{}", from_limit ? "n[2]" : start,
-                    fmt::format(fmt::runtime(expression_of(join, terms.dtype)), "a", "b"),
-                    kernel_text(2, body_of(is_long ? "reduce_long" : "reduce_short"), terms.dtype)),
-        {terms, result}, {result.count(), length, static_cast<std::int64_t>(limit)},
-        is_long ? result.count() : groups_for(result.count()));
+    launch(joining(is_long ? "reduce_long" : "reduce_short", join, from_limit ? "n[2]" : start,
+                   terms.dtype),
+           {terms, result}, {result.count(), length, static_cast<std::int64_t>(limit)},
+           is_long ? result.count() : groups_for(result.count()));
   }
 
-  void cumsum(const Node& node) {
+  void scan(const Node& node) {
     const Shape axis{node.attributes.integer("axis")};
     const TensorRef terms = operand(node, 0).with_last(axis);
-    const TensorRef sums = storage_of(node.outputs[0]).with_last(axis);
-    const std::int64_t length = terms.shape().back();
-    if (length > 0)
-      launch_each("cumsum", terms.dtype, {terms, sums}, {terms.count() / length, length});
+    const TensorRef results = storage_of(node.outputs[0]).with_last(axis);
+    if (terms.count() == 0) return;
+    const std::int64_t rows = terms.count() / terms.shape().back();
+    const bool adds = node.name() == "cumsum";
+    launch(joining("scan", adds ? "add" : "mul", adds ? "0" : "1", terms.dtype), {terms, results},
+           {rows, terms.shape().back()}, groups_for(rows));
+  }
+
+  void order(const Node& node) {
+    const Shape axis{node.attributes.integer("axis")};
+    const TensorRef x = operand(node, 0).with_last(axis);
+    const TensorRef result = storage_of(node.outputs[0]).with_last(axis);
+    if (x.count() == 0) return;
+    const std::string& gives = node.attributes.text("gives");
+    launch_each(
+        "order", x.dtype, {x, temporary(DType::i64, {2 * x.count()}), result},
+        {x.count() / x.shape().back(), x.shape().back(), node.attributes.integer("descending"),
+         gives == "values"    ? 0
+         : gives == "indices" ? 1
+                              : 2});
   }
 
   void matmul(const Node& node) {

@@ -26,6 +26,14 @@ const Table expressions{{"neg", "-{0}"},
                         {"sin", "sin({0})"},
                         {"cos", "cos({0})"},
                         {"tanh", "tanh({0})"},
+                        {"asin", "asin({0})"},
+                        {"acos", "acos({0})"},
+                        {"atan", "atan({0})"},
+                        {"sinh", "sinh({0})"},
+                        {"cosh", "cosh({0})"},
+                        {"asinh", "asinh({0})"},
+                        {"acosh", "acosh({0})"},
+                        {"atanh", "atanh({0})"},
                         {"erf", "erf({0})"},
                         {"floor", "floor({0})"},
                         {"ceil", "ceil({0})"},
@@ -37,6 +45,11 @@ const Table expressions{{"neg", "-{0}"},
                         {"div", "{0} / {1}"},
                         {"pow", "POW({0}, {1})"},
                         {"truncate_mod", "fmod({0}, {1})"},
+                        {"bitwise_and", "{0} & {1}"},
+                        {"bitwise_or", "{0} | {1}"},
+                        {"bitwise_xor", "{0} ^ {1}"},
+                        {"shift_left", "(i64)((u64){0} << ({1} & 63))"},
+                        {"shift_right", "{0} >> ({1} & 63)"},
                         {"minimum", "{1} < {0} || {1} != {1} ? {1} : {0}"},
                         {"maximum", "{1} > {0} || {1} != {1} ? {1} : {0}"},
                         {"equal", "{0} == {1}"},
@@ -86,12 +99,44 @@ const Table bodies{
   }
 )"},
     // n: rows, terms in each
-    {"cumsum", R"(
+    {"scan", R"(
   EACH(row, n[0]) {
-    T total = 0;
+    T total = START;
     for (i64 i = row * n[1]; i < (row + 1) * n[1]; ++i) {
-      total += LOAD(TENSOR(0), i);
+      total = JOIN(total, LOAD(TENSOR(0), i));
       STORE(TENSOR(1), i, total);
+    }
+  }
+)"},
+    // n: rows, elements in each, whether it descends, and 0 for values, 1 for indices or 2 for
+    // ranks. A stable merge sort goes to and fro between the halves of each row's scratch memory.
+    {"order", R"(
+  EACH(row, n[0]) {
+    const i64 count = n[1], base = row * count;
+    GLOBAL i64* from = (GLOBAL i64*)m1 + 2 * base;
+    GLOBAL i64* to = from + count;
+    for (i64 i = 0; i < count; ++i) from[i] = i;
+    for (i64 run = 1; run < count; run *= 2) {
+      for (i64 start = 0; start < count; start += 2 * run) {
+        const i64 middle = start + run < count ? start + run : count;
+        const i64 end = middle + run < count ? middle + run : count;
+        for (i64 i = start, j = middle, k = start; k < end; ++k) {
+          bool second = i == middle;
+          if (!second && j < end) {
+            const T a = LOAD(TENSOR(0), base + from[n[2] != 0 ? i : j]);
+            const T b = LOAD(TENSOR(0), base + from[n[2] != 0 ? j : i]);
+            second = a < b || (b != b && a == a);
+          }
+          to[k] = second ? from[j++] : from[i++];
+        }
+      }
+      GLOBAL i64* done = to;
+      to = from;
+      from = done;
+    }
+    for (i64 i = 0; i < count; ++i) {
+      if (n[3] == 0) move(m0, p, base + from[i], TENSOR(2), base + i);
+      if (n[3] != 0) store_l(TENSOR(2), base + (n[3] == 1 ? i : from[i]), n[3] == 1 ? from[i] : i);
     }
   }
 )"},

@@ -1,13 +1,13 @@
 // Reads and writes tensors. Dtypes and layouts come as parameters, so one kernel serves them all.
 // Values are computed as float (suffix f), double (d) or i64 (l).
 
-enum { F64, F32, F16, BF16, E4M3, E5M2, I8, U8, I32, I64, BOOL };
+enum { F64, F32, F16, BF16, E4M3, E5M2, I8, U8, I32, I64, BOOL, I16, U16, U32, U64, I4, U4, E2M1, E8M0 };
 
 // A tensor's parameters: its dtype, its offset, its rank, and a size and a stride for each axis.
 typedef GLOBAL const i64* Tensor;
 typedef GLOBAL unsigned char* Memory;
 
-#define AT(type) ((GLOBAL type*)memory)[position(t, index)]
+#define AT(type) ((GLOBAL type*)memory)[at]
 #define EACH(i, count) for (i64 i = GROUP * LANES + LANE; i < (count); i += GROUPS * LANES)
 
 CALLED_FUNCTION i64 position(Tensor t, i64 index) {
@@ -20,26 +20,64 @@ CALLED_FUNCTION i64 position(Tensor t, i64 index) {
   return t[2] == 0 ? result : result + index * t[4];
 }
 
-#define EXPONENT_BITS(dtype) ((dtype) == BF16 ? 8 : (dtype) == E4M3 ? 4 : 5)
-#define CODE_BITS(dtype) ((dtype) <= BF16 ? 15 : 7)
+FUNCTION int width_of(i64 dtype) {
+  if (dtype == F64 || dtype == I64 || dtype == U64) return 64;
+  if (dtype == F32 || dtype == I32 || dtype == U32) return 32;
+  if (dtype <= BF16 || dtype == I16 || dtype == U16) return 16;
+  return dtype >= I4 && dtype <= E2M1 ? 4 : 8;
+}
+
+CALLED_FUNCTION u64 load_bits(Memory memory, Tensor t, i64 index) {
+  const i64 at = position(t, index);
+  const int width = width_of(t[0]);
+  if (width == 64) return AT(u64);
+  if (width == 32) return AT(unsigned);
+  if (width == 16) return AT(unsigned short);
+  return width == 8 ? memory[at] : (memory[at >> 1] >> (4 * (at & 1))) & 15;
+}
+
+CALLED_FUNCTION void store_bits(Memory memory, Tensor t, i64 index, u64 bits) {
+  const i64 at = position(t, index);
+  const int width = width_of(t[0]);
+  if (width == 64) {
+    AT(u64) = bits;
+  } else if (width == 32) {
+    AT(unsigned) = (unsigned)bits;
+  } else if (width == 16) {
+    AT(unsigned short) = (unsigned short)bits;
+  } else if (width == 8) {
+    memory[at] = (unsigned char)bits;
+  } else {
+    // Other work-items write the rest of the word.
+    GLOBAL unsigned* word = (GLOBAL unsigned*)memory + (at >> 3);
+    ATOMIC_AND(word, ~(15u << (4 * (at & 7))));
+    ATOMIC_OR(word, ((unsigned)bits & 15u) << (4 * (at & 7)));
+  }
+}
+
+#define EXPONENT_BITS(dtype) ((dtype) == BF16 ? 8 : (dtype) == E4M3 ? 4 : (dtype) == E2M1 ? 2 : 5)
+#define CODE_BITS(dtype) ((dtype) <= BF16 ? 15 : (dtype) == E2M1 ? 3 : 7)
 
 FUNCTION float widen(unsigned bits, i64 dtype) {
   if (dtype == BF16) return FLOAT_OF(bits << 16);
+  if (dtype == E8M0) return FLOAT_OF(bits == 0 ? 1u << 22 : bits == 255 ? 0x7fc00000u : bits << 23);
   const int fraction = CODE_BITS(dtype) - EXPONENT_BITS(dtype);
   const unsigned all = (1u << CODE_BITS(dtype)) - 1, code = bits & all;
   const unsigned rebias = 128 - (1u << (EXPONENT_BITS(dtype) - 1));
   unsigned wide = (code << (23 - fraction)) + (rebias << 23);
   if (code >> fraction == 0) wide = BITS_OF((float)code * FLOAT_OF((rebias + 1 - fraction) << 23));
-  if (dtype == E4M3 ? code == all : code >> fraction == all >> fraction) wide |= 0x7f800000u;
+  const bool is_special = dtype == E4M3 ? code == all : code >> fraction == all >> fraction;
+  if (is_special && dtype != E2M1) wide |= 0x7f800000u;
   return FLOAT_OF(wide | (bits > all ? 0x80000000u : 0));
 }
 
 CALLED_FUNCTION unsigned narrow(float x, i64 dtype) {
   const int fraction = CODE_BITS(dtype) - EXPONENT_BITS(dtype);
   const unsigned all = (1u << CODE_BITS(dtype)) - 1, sign = BITS_OF(x) >> 31 << CODE_BITS(dtype);
-  const unsigned overflow = dtype == E4M3 ? all : all >> fraction << fraction;
+  const unsigned overflow = dtype == E4M3 || dtype == E2M1 ? all : all >> fraction << fraction;
   const int rebias = 128 - (1 << (EXPONENT_BITS(dtype) - 1));
   unsigned value = BITS_OF(x) & 0x7fffffffu;
+  if (dtype == E8M0) return value >= 0x7f400000u ? 255 : value < 0x600000u ? 0 : (value + 0x400000u) >> 23;
   if (value > 0x7f800000u) return sign | all;
   const int exponent = (int)(value >> 23);
   int shift = 23 - fraction;
@@ -65,54 +103,33 @@ CALLED_FUNCTION unsigned narrow(float x, i64 dtype) {
 FUNCTION float f_from_l(i64 x, i64 dtype) { TO_FLOAT(i64) }
 
 FUNCTION float load_f(Memory memory, Tensor t, i64 index) {
-  if (t[0] == F32) return AT(float);
-  return widen(t[0] <= BF16 ? AT(unsigned short) : AT(unsigned char), t[0]);
+  if (t[0] == F32) return ((GLOBAL float*)memory)[position(t, index)];
+  return widen((unsigned)load_bits(memory, t, index), t[0]);
 }
 
 FUNCTION void store_f(Memory memory, Tensor t, i64 index, float x) {
-  if (t[0] == F32) {
-    AT(float) = x;
-  } else if (t[0] <= BF16) {
-    AT(unsigned short) = (unsigned short)narrow(x, t[0]);
-  } else {
-    AT(unsigned char) = (unsigned char)narrow(x, t[0]);
-  }
+  store_bits(memory, t, index, t[0] == F32 ? BITS_OF(x) : narrow(x, t[0]));
 }
 
-FUNCTION i64 load_l(Memory memory, Tensor t, i64 index) {
-  if (t[0] == I64) return AT(i64);
-  if (t[0] == I32) return AT(int);
-  return t[0] == I8 ? (i64)AT(signed char) : (i64)AT(unsigned char);
+// The integer of this dtype that has the low bits of x.
+FUNCTION i64 wrapped(u64 x, i64 dtype) {
+  const int spare = 64 - width_of(dtype);
+  const bool is_signed = dtype == I4 || dtype == I8 || dtype == I16 || dtype == I32;
+  return is_signed ? (i64)(x << spare) >> spare : (i64)(x << spare >> spare);
 }
 
-FUNCTION void store_l(Memory memory, Tensor t, i64 index, i64 x) {
-  if (t[0] == I64) {
-    AT(i64) = x;
-  } else if (t[0] == I32) {
-    AT(int) = (int)x;
-  } else {
-    AT(unsigned char) = (unsigned char)x;
-  }
-}
+FUNCTION i64 load_l(Memory memory, Tensor t, i64 index) { return wrapped(load_bits(memory, t, index), t[0]); }
+FUNCTION void store_l(Memory memory, Tensor t, i64 index, i64 x) { store_bits(memory, t, index, (u64)x); }
 
 #ifdef HAS_F64
 FUNCTION float f_from_d(double x, i64 dtype) { TO_FLOAT(double) }
-FUNCTION double load_d(Memory memory, Tensor t, i64 index) { return AT(double); }
-FUNCTION void store_d(Memory memory, Tensor t, i64 index, double x) { AT(double) = x; }
+FUNCTION double load_d(Memory memory, Tensor t, i64 index) { return ((GLOBAL double*)memory)[position(t, index)]; }
+FUNCTION void store_d(Memory memory, Tensor t, i64 index, double x) { ((GLOBAL double*)memory)[position(t, index)] = x; }
 #endif
 
 // One element, bit for bit.
 FUNCTION void move(Memory from, Tensor f, i64 source, Memory memory, Tensor t, i64 index) {
-  const i64 at = position(f, source);
-  if (t[0] == F64 || t[0] == I64) {
-    AT(u64) = ((GLOBAL u64*)from)[at];
-  } else if (t[0] == F32 || t[0] == I32) {
-    AT(unsigned) = ((GLOBAL unsigned*)from)[at];
-  } else if (t[0] <= BF16) {
-    AT(unsigned short) = ((GLOBAL unsigned short*)from)[at];
-  } else {
-    AT(unsigned char) = from[at];
-  }
+  store_bits(memory, t, index, load_bits(from, f, source));
 }
 
 // An index may count from the back. One that is out of range is undefined, but stays in bounds.

@@ -21,6 +21,8 @@ const Builders& builders() {
     Builders merged = elementwise_builders();
     merged.merge(structural_builders());
     merged.merge(network_builders());
+    merged.merge(window_builders());
+    merged.merge(quantised_builders());
     return merged;
   }();
   return all;

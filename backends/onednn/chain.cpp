@@ -1,15 +1,19 @@
 #include "backends/onednn/chain.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff::onednn {
 
 dnnl::memory::desc describe(const TensorRef& x) {
   using Dnnl = dnnl::memory::data_type;
   static const std::map<DType, Dnnl> types{
-      {DType::f64, Dnnl::f64},   {DType::f32, Dnnl::f32},      {DType::f16, Dnnl::f16},
-      {DType::bf16, Dnnl::bf16}, {DType::e4m3, Dnnl::f8_e4m3}, {DType::e5m2, Dnnl::f8_e5m2},
-      {DType::i8, Dnnl::s8},     {DType::u8, Dnnl::u8},        {DType::i32, Dnnl::s32},
-      {DType::boolean, Dnnl::u8}};
+      {DType::f64, Dnnl::f64},      {DType::f32, Dnnl::f32},      {DType::f16, Dnnl::f16},
+      {DType::bf16, Dnnl::bf16},    {DType::e4m3, Dnnl::f8_e4m3}, {DType::e5m2, Dnnl::f8_e5m2},
+      {DType::i8, Dnnl::s8},        {DType::u8, Dnnl::u8},        {DType::i32, Dnnl::s32},
+      {DType::boolean, Dnnl::u8},   {DType::i4, Dnnl::s4},        {DType::u4, Dnnl::u4},
+      {DType::e2m1, Dnnl::f4_e2m1}, {DType::e8m0, Dnnl::e8m0}};
   if (!types.contains(x.dtype)) throw Refusal("oneDNN has no " + std::string(to_string(x.dtype)));
+  if (is_packed(x.dtype) && x.layout.offset % 2 != 0)
+    throw Refusal("oneDNN's tensors start at a whole byte");
   const Layout layout = with_rank(x, 1).layout;
   return {layout.shape, types.at(x.dtype), layout.strides};
 }
@@ -36,6 +40,22 @@ TensorRef with_shape(const TensorRef& x, const Shape& shape) {
 void refuse_i32(const TensorRef& x) {
   if (x.dtype == DType::i32)
     throw Refusal("oneDNN documents that it computes s32 in f32, which is not exact");
+}
+
+Binding image(int role, const TensorRef& x, bool blocked) {
+  if (!blocked) return {role, x};
+  const Shape& s = x.shape();
+  if (x.rank() != 5 || s[4] != 16 || !x.layout.is_dense())
+    throw Refusal("oneDNN's blocked images are dense, with 16 channels a block");
+  return {role, x,
+          dnnl::memory::desc({s[0], s[1] * s[4], s[2], s[3]}, describe(x).get_data_type(),
+                             dnnl::memory::format_tag::nChw16c)};
+}
+
+void reorder(Chain& chain, const TensorRef& from, const TensorRef& to) {
+  const dnnl::reorder::primitive_desc descriptor(chain.engine, describe(from), chain.engine,
+                                                 describe(to), chain.attributes);
+  chain.add(descriptor, {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
 }
 
 void Chain::add(const dnnl::primitive_desc_base& descriptor, std::vector<Binding> bindings) {

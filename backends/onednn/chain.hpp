@@ -32,6 +32,9 @@ struct Binding {
   dnnl::memory own;
 };
 
+/// An image. If it is `blocked`, it is NC1HWC0, which oneDNN calls nChw16c.
+Binding image(int role, const TensorRef& x, bool blocked);
+
 class Chain : public Executable {
  public:
   explicit Chain(const dnnl::engine& engine) : engine(engine), stream_(engine) {}
@@ -52,6 +55,8 @@ class Chain : public Executable {
   std::string implementation_;
 };
 
+void reorder(Chain& chain, const TensorRef& from, const TensorRef& to);
+
 /// A node's operands, and then its results.
 using Tensors = std::vector<TensorRef>;
 using Builder = std::function<void(Chain&, const Tensors&, const Attributes&)>;
@@ -60,6 +65,8 @@ using Builders = std::map<std::string, Builder, std::less<>>;
 Builders elementwise_builders();
 Builders structural_builders();
 Builders network_builders();
+Builders window_builders();
+Builders quantised_builders();
 
 /// Appends an elementwise node to `post_ops`. False if oneDNN has no such post-op.
 bool append_post_op(dnnl::post_ops& post_ops, Chain& chain, const Node& node,

@@ -32,6 +32,8 @@ const std::map<std::string, Eltwise> eltwise_ops{
     {"gelu", {eltwise_gelu_erf, eltwise_gelu_erf}},
     {"gelu_tanh", {eltwise_gelu_tanh, eltwise_gelu_tanh}},
     {"silu", {eltwise_swish, eltwise_swish, 1}},
+    {"mish", {eltwise_mish, eltwise_mish}},
+    {"hard_sigmoid", {eltwise_hardsigmoid, eltwise_hardsigmoid}},
     {"hard_swish", {eltwise_hardswish, eltwise_hardswish, 1.0F / 6, 0.5F}}};
 
 const std::map<std::string, dnnl::algorithm> binary_ops{
@@ -42,6 +44,7 @@ const std::map<std::string, dnnl::algorithm> binary_ops{
 
 Eltwise with_attributes(Eltwise op, const Attributes& a) {
   if (a.entries().contains("alpha")) op.alpha = static_cast<float>(a.real("alpha"));
+  if (a.entries().contains("beta")) op.beta = static_cast<float>(a.real("beta"));
   if (a.entries().contains("min")) op.alpha = static_cast<float>(a.real("min"));
   if (a.entries().contains("max")) op.beta = static_cast<float>(a.real("max"));
   return op;

@@ -16,12 +16,6 @@ Builder reduction(dnnl::algorithm algorithm) {
   };
 }
 
-void reorder(Chain& chain, const TensorRef& from, const TensorRef& to) {
-  const dnnl::reorder::primitive_desc descriptor(chain.engine, describe(from), chain.engine,
-                                                 describe(to), chain.attributes);
-  chain.add(descriptor, {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
-}
-
 void cast(Chain& chain, const Tensors& t, const Attributes&) {
   if (!is_float(t[1].dtype) && (is_float(t[0].dtype) || t[1].dtype == DType::boolean)) {
     throw Refusal("oneDNN rounds on the way to an integer, where cast truncates");
@@ -29,6 +23,7 @@ void cast(Chain& chain, const Tensors& t, const Attributes&) {
   if (t[0].dtype == DType::i32 && t[1].dtype != DType::f32 && is_float(t[1].dtype)) {
     throw Refusal("oneDNN documents that it converts through f32, which rounds twice");
   }
+  if (t[1].dtype == DType::e8m0) throw Refusal("oneDNN truncates to e8m0, where cast rounds");
   reorder(chain, t[0], t[1]);
 }
 
@@ -40,28 +35,6 @@ void slice(Chain& chain, const Tensors& t, const Attributes& a) {
     if (!a.integers("step").empty()) part.strides[axis] *= a.integers("step")[axis];
   }
   reorder(chain, t[0].as(part), t[1]);
-}
-
-/// A reorder whose scale and zero point belong to its integer side, `role`.
-Builder quantising(int role) {
-  return [role](Chain& chain, const Tensors& t, const Attributes&) {
-    if (t[0].shape() != t[3].shape() || t[1].dtype != DType::f32 || t[2].dtype != DType::i32 ||
-        !t[1].layout.is_dense() || !t[2].layout.is_dense()) {
-      throw Refusal("oneDNN takes dense f32 scales and s32 zero points");
-    }
-    const auto mask_of = [&](const TensorRef& x) {
-      int mask = 0;
-      const Shape shape = with_rank(x, t[0].rank()).shape();
-      for (std::size_t axis = 0; axis < shape.size(); ++axis)
-        mask |= shape[axis] > 1 ? 1 << axis : 0;
-      return mask;
-    };
-    chain.attributes.set_scales_mask(role, mask_of(t[1]));
-    chain.attributes.set_zero_points_mask(role, mask_of(t[2]));
-    chain.post_bindings = {{DNNL_ARG_ATTR_SCALES | role, with_shape(t[1], {t[1].count()})},
-                           {DNNL_ARG_ATTR_ZERO_POINTS | role, with_shape(t[2], {t[2].count()})}};
-    reorder(chain, t[0], t[3]);
-  };
 }
 
 void concat(Chain& chain, const Tensors& t, const Attributes& a) {
@@ -113,8 +86,6 @@ Builders structural_builders() {
       {"broadcast",
        [](Chain& c, T t, A) { reorder(c, t[0].as(t[0].layout.broadcast_to(t[1].shape())), t[1]); }},
       {"slice", slice},
-      {"quantize", quantising(DNNL_ARG_DST)},
-      {"dequantize", quantising(DNNL_ARG_SRC)},
       {"concat", concat},
       {"matmul", matmul},
       {"gemm", matmul},

@@ -34,10 +34,14 @@ namespace {
 
 Tensor copied(const HostElements& elements, const Type& type, const std::string& name) {
   const std::span<const std::byte> bytes = elements.bytes();
-  const std::int64_t needed = element_count(type.shape) * size_of(type.dtype);
+  const std::int64_t count = element_count(type.shape);
+  const std::int64_t needed = buffer_size(type.dtype, count);
+  // A `Tensor` has a byte for each 4-bit element.
+  if (needed < count && std::ssize(bytes) == count)
+    return {type.dtype, Layout::dense(type.shape), {bytes.begin(), bytes.end()}};
   require(std::ssize(bytes) == needed, "{} is {}, which takes {} bytes, and {} were given", name,
           to_string(type), needed, bytes.size());
-  return {type.dtype, Layout::dense(type.shape), {bytes.begin(), bytes.end()}};
+  return from_buffer(type.dtype, type.shape, bytes);
 }
 
 std::vector<Tensor> filled(const Graph& graph, const Fill& fill, std::uint64_t seed) {

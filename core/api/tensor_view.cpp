@@ -2,6 +2,7 @@
 
 #include "api/kernel_data.hpp"
 #include "backend/operands.hpp"
+#include "tensor/number.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
 
@@ -39,7 +40,8 @@ void* TensorView::first_element(std::size_t element_size) const {
   require(static_cast<std::int64_t>(element_size) == size_of(dtype),
           "data() was asked for elements of {} bytes, and the tensor is {}", element_size,
           to_string(dtype));
-  return static_cast<std::byte*>(buffer) + (offset * size_of(dtype));
+  require(!is_packed(dtype) || offset % 2 == 0, "the tensor starts in the middle of a byte");
+  return static_cast<std::byte*>(buffer) + buffer_size(dtype, offset);
 }
 
 bool is_among(Layouts taken, const Layout& layout) {

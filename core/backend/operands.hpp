@@ -16,9 +16,9 @@ struct TensorRef {
   const Shape& shape() const { return layout.shape; }
   std::int64_t rank() const { return std::ssize(layout.shape); }
   std::int64_t count() const { return element_count(layout.shape); }
-  std::int64_t offset_in_bytes() const { return layout.offset * size_of(dtype); }
+  std::int64_t offset_in_bytes() const { return buffer_size(dtype, layout.offset); }
   /// The bytes from the start of its buffer to its last element.
-  std::size_t extent_in_bytes() const { return layout.extent() * size_of(dtype); }
+  std::size_t extent_in_bytes() const { return buffer_size(dtype, layout.extent()); }
   TensorRef as(Layout other) const { return {dtype, std::move(other), buffer}; }
   /// With `axes` after all the others.
   TensorRef with_last(const Shape& axes) const {

@@ -44,7 +44,7 @@ std::vector<ValueId> inputs_as_read(const Program& program) {
 std::string op_text(const std::string& name, const Attributes& attributes) {
   std::vector<std::string> settings;
   for (const auto& [key, value] : attributes.entries())
-    settings.push_back(key + "=" + attribute_text(value));
+    settings.push_back(key + "=" + (key == "body" ? "..." : attribute_text(value)));
   return settings.empty() ? name : fmt::format("{}({})", name, fmt::join(settings, " "));
 }
 

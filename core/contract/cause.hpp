@@ -19,6 +19,7 @@ enum class Cause : std::uint8_t {
   timeout,
   unwritten_output,
   write_out_of_bounds,
+  wrong_indices,
   wrong_special_value
 };
 
@@ -34,6 +35,7 @@ inline constexpr std::array cause_names{"",
                                         "timeout",
                                         "unwritten output",
                                         "write out of bounds",
+                                        "wrong indices",
                                         "wrong special value"};
 
 inline const char* to_string(Cause cause) { return cause_names[static_cast<std::size_t>(cause)]; }

@@ -56,7 +56,7 @@ void read_fields(const JsonPlace& place, std::vector<std::string> others, Contra
   std::ranges::copy(keys_of(flags), std::back_inserter(others));
   others.insert(others.end(),
                 {"ulps_f32", "ulps_f64", "allowances", "matmul_bits", "truncating_matmul",
-                 "absolute_step", "grade", "fp8_accumulator_bits", "rounds_to"});
+                 "absolute_step", "grade", "fp8_accumulator_bits", "rounds_to", "activations"});
   place.allow_keys(others);
   const auto dtype_at = [](const JsonPlace& name) {
     return name.checked([&] { return parse_dtype(name.text()); });
@@ -77,6 +77,15 @@ void read_fields(const JsonPlace& place, std::vector<std::string> others, Contra
   if (place.has("grade"))
     contract.grade = place["grade"].checked(
         [&] { return parse_name<Grade>("grade", place["grade"].text(), grade_names); });
+  if (place.has("activations")) {
+    const JsonPlace given = place["activations"];
+    given.allow_keys({"dtype", "group"});
+    const DType dtype = dtype_at(given["dtype"]);
+    if (!is_quantised_type(dtype))
+      given["dtype"].refuse("it must be i8, u8, i4, u4, e4m3, e5m2 or e2m1");
+    contract.activations = {
+        dtype, given.has("group") ? static_cast<std::int64_t>(given["group"].count()) : 0};
+  }
   if (place.has("rounds_to")) {
     contract.rounds_to = dtype_at(place["rounds_to"]);
     if (!is_float(*contract.rounds_to)) place["rounds_to"].refuse("it must be a float dtype");

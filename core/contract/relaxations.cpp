@@ -28,6 +28,16 @@ bool multiplies_fp8(const Graph& graph) {
          uses_op(graph, "matmul");
 }
 
+bool multiplies_quantised(const Graph& graph) {
+  return std::ranges::any_of(graph.types(), is_quantised_type, &Type::dtype) &&
+         uses_op(graph, "matmul");
+}
+
+template <DType To, int Group>
+void quantise_activations(Contract& contract) {
+  contract.activations = {To, Group};
+}
+
 bool convolves(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(),
                              [](const Node& node) { return node.name().starts_with("conv2d"); });
@@ -99,6 +109,12 @@ std::span<const Relaxation> relaxations() {
          truncate(c, DType::bf16);
        },
        multiplies_halves},
+      {"q8-activations", "activations quantised to i8 in groups of 32",
+       quantise_activations<DType::i8, 32>, multiplies_quantised},
+      {"int8-activations", "activations quantised to i8 by rows",
+       quantise_activations<DType::i8, 0>, multiplies_quantised},
+      {"fp8-activations", "activations quantised to e4m3 by rows",
+       quantise_activations<DType::e4m3, 0>, multiplies_quantised},
       {"fast-functions", "fast approximate functions", approximate, has_functions},
       {"truncation", "rounding toward zero", [](Contract& c) { c.rounds_to_nearest = false; },
        has_floats},

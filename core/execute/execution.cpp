@@ -4,7 +4,9 @@
 
 #include <string_view>
 
+#include "backend/operands.hpp"
 #include "platform/own_work.hpp"
+#include "tensor/number.hpp"
 
 namespace opdiff {
 namespace {
@@ -86,17 +88,31 @@ class Executor {
     return verdict;
   }
 
-  /// A NaN that goes away when zeros surround the inputs came from there.
+  /// A NaN that goes away when zeros surround the inputs came from there. So did any wrong value
+  /// that goes away, where 4 bits hold no NaN.
   void look_for_poison(Fault& fault) {
-    if (fault.cause != Cause::wrong_special_value || !tiling_.is_whole()) return;
+    const bool is_special = fault.cause == Cause::wrong_special_value;
+    if (!(is_special || (fault.cause == Cause::beyond_bound && has(is_packed))) ||
+        !tiling_.is_whole()) {
+      return;
+    }
     const std::optional<Fault> again = run(Memory::Gaps::zeros, nullptr, nullptr).fault;
-    if (again && again->message == fault.message) return;
+    if (again && (!is_special || again->message == fault.message)) return;
     fault = {Cause::poison_read,
              "The result depends on memory outside its inputs. " + fault.message,
              std::move(fault.maps)};
   }
 
+  /// Where the poison is a likely value, it may hide an element that is never written, or a stray
+  /// read or write. Two poisons cannot both do that.
+  bool needs_other_poison() const { return tiling_.is_whole() && has(lacks_poison); }
+
  private:
+  bool has(bool (*is)(DType)) const {
+    return std::ranges::any_of(locate(step_.program),
+                               [&](const auto& entry) { return is(entry.second.dtype); });
+  }
+
   const CompiledProgram& step_;
   const Tiling& tiling_;
   const TileJudge& judge_tile_;
@@ -113,6 +129,8 @@ void run_all(const CompiledProgram& step, const TestedBackend& tested, const Ref
   verdict = executor.run(Memory::Gaps::poison, runs > 1 ? &first : nullptr,
                          keep_outputs ? &collector : nullptr);
   if (keep_outputs) execution.outputs = collector.finish();
+  if (!verdict.fault && executor.needs_other_poison())
+    verdict.add_findings(executor.run(Memory::Gaps::swapped, nullptr, nullptr));
   if (verdict.fault) return executor.look_for_poison(*verdict.fault);
   for (int run = 2; run <= runs && !verdict.fault; ++run) {
     std::vector<std::size_t> later;

@@ -4,6 +4,8 @@
 
 #include "backend/operands.hpp"
 #include "opdiff/ops.hpp"
+#include "tensor/number.hpp"
+#include "tensor/packing.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
 #include "trial/program.hpp"
@@ -11,8 +13,14 @@
 namespace opdiff {
 namespace {
 
+/// With its last guard band. Packed elements fill whole words, which a GPU updates atomically.
+std::int64_t buffer_elements(DType dtype, const Layout& layout) {
+  const std::int64_t count = layout.extent() + guard_elements;
+  return is_packed(dtype) ? (count + 7) / 8 * 8 : count;
+}
+
 std::size_t buffer_bytes(DType dtype, const Layout& layout) {
-  return (layout.extent() + guard_elements) * size_of(dtype);
+  return buffer_size(dtype, buffer_elements(dtype, layout));
 }
 
 /// The first element at which two images differ.
@@ -107,7 +115,7 @@ Memory::Memory(Backend& backend, const Program& program, const Tiling& tiling,
 Memory::Region Memory::region(const Slot& slot, const Tile& tile) const {
   Layout layout = slot.layout;
   std::int64_t begin = 0;
-  std::int64_t end = layout.extent() + guard_elements;
+  std::int64_t end = buffer_elements(slot.dtype, layout);
   if (tiling_.splits(layout.shape)) {
     const auto start_of = [&](std::int64_t row) {
       return slot.layout.offset + (row * layout.strides[0]);
@@ -119,7 +127,7 @@ Memory::Region Memory::region(const Slot& slot, const Tile& tile) const {
   }
   const std::size_t size = size_of(slot.dtype);
   Region result{begin * size, (end - begin) * size, std::move(layout)};
-  if (is_host_ && result.layout.is_dense()) {
+  if (is_host_ && result.layout.is_dense() && !is_packed(slot.dtype)) {
     result.middle = {result.offset + (result.layout.offset * size),
                      result.offset + (result.layout.extent() * size)};
   }
@@ -127,8 +135,9 @@ Memory::Region Memory::region(const Slot& slot, const Tile& tile) const {
 }
 
 std::span<const std::byte> Memory::filler_of(const Slot& slot) const {
-  if (!slot.input) return filler(slot.dtype, Filler::output_poison);
-  return filler(slot.dtype, gaps_ == Gaps::zeros ? Filler::zeros : Filler::input_poison);
+  if (slot.input && gaps_ == Gaps::zeros) return filler(slot.dtype, Filler::zeros);
+  const bool as_input = slot.input.has_value() != (gaps_ == Gaps::swapped);
+  return filler(slot.dtype, as_input ? Filler::input_poison : Filler::output_poison);
 }
 
 bool Memory::guards_hold(const Slot& slot, const Region& region) const {
@@ -144,7 +153,17 @@ std::vector<std::byte> Memory::image(const Slot& slot, const Region& region,
   const std::int64_t size = size_of(slot.dtype);
   std::vector<std::byte> bytes = repeated(filler_of(slot), region.bytes);
   if (values != nullptr) scatter_bytes(values->storage(), region.layout, size, bytes.data());
+  if (is_packed(slot.dtype)) {
+    for (std::byte& code : bytes) code &= low_half;
+  }
   return bytes;
+}
+
+std::vector<std::byte> Memory::found_in(const Slot& slot, const Region& region) const {
+  const bool packs = is_packed(slot.dtype);
+  std::vector<std::byte> found(packs ? region.bytes / 2 : region.bytes);
+  backend_.read(*slot.buffer, region.offset, found);
+  return packs ? unpacked_nibbles(found, 2 * std::ssize(found)) : found;
 }
 
 void Memory::write(const Slot& slot, Buffer& buffer, const Source* source) {
@@ -158,7 +177,9 @@ void Memory::write(const Slot& slot, Buffer& buffer, const Source* source) {
       if (end > start) backend_.write(buffer, start, values->storage().first(end - start));
       write_repeated(backend_, buffer, end, part.offset + part.bytes - end, filler_of(slot));
     } else {
-      backend_.write(buffer, part.offset, image(slot, part, values ? &*values : nullptr));
+      std::vector<std::byte> bytes = image(slot, part, values ? &*values : nullptr);
+      if (is_packed(slot.dtype)) bytes = packed_nibbles(bytes);
+      backend_.write(buffer, part.offset, bytes);
     }
     if (!tiling_.splits(slot.layout.shape)) break;
   }
@@ -224,10 +245,13 @@ std::vector<Tensor> Memory::outputs(const Tile& tile, std::optional<Fault>& faul
       results.emplace_back(slot.dtype, Layout::dense(part.layout.shape), std::move(bytes));
       continue;
     }
-    std::vector<std::byte> found(part.bytes);
-    backend_.read(*slot.buffer, part.offset, found);
+    const std::vector<std::byte> found = found_in(slot, part);
     results.push_back(gathered(slot.dtype, found.data(), part.layout));
-    const auto change = first_change(found, image(slot, part, &results.back()), slot.dtype);
+    std::vector<std::byte> expected = image(slot, part, &results.back());
+    // The spare half of a packed tensor's last byte is its own.
+    if (const std::int64_t end = part.layout.extent(); is_packed(slot.dtype) && end % 2 != 0)
+      expected[end] = found[end];
+    const auto change = first_change(found, expected, slot.dtype);
     const auto start = static_cast<std::int64_t>(part.offset) / size_of(slot.dtype);
     if (change && !fault) fault = stray_write(slot.name, slot.layout, start + *change);
   }
@@ -244,8 +268,7 @@ void Memory::check_inputs(const Tile& tile, const std::vector<Tensor>& inputs,
                        part.middle->second - part.middle->first, inputs[*slot.input].storage())) {
       continue;
     }
-    std::vector<std::byte> found(part.bytes);
-    backend_.read(*slot.buffer, part.offset, found);
+    const std::vector<std::byte> found = found_in(slot, part);
     const auto change = first_change(found, image(slot, part, &inputs[*slot.input]), slot.dtype);
     if (!change) continue;
     bool inside = false;

@@ -24,8 +24,9 @@ bool holds_repeated(Backend& backend, Buffer& buffer, std::size_t offset, std::s
 
 class Memory {
  public:
-  /// What lies around and between the elements of inputs.
-  enum class Gaps : bool { poison, zeros };
+  /// What lies around and between the elements of inputs. With `swapped`, inputs and outputs have
+  /// each other's poison.
+  enum class Gaps : std::uint8_t { poison, zeros, swapped };
 
   /// `remote` says which inputs are made on the device `peer`.
   Memory(Backend& backend, const Program& program, const Tiling& tiling, std::vector<bool> remote,
@@ -52,7 +53,8 @@ class Memory {
     std::unique_ptr<Buffer> buffer;
   };
 
-  /// The part of a slot's buffer that belongs to a tile, guard bands included.
+  /// The part of a slot's buffer that belongs to a tile, guard bands included. A packed buffer is
+  /// one region, which counts a byte for each element.
   struct Region {
     std::size_t offset;  ///< in bytes
     std::size_t bytes;
@@ -68,6 +70,8 @@ class Memory {
   bool guards_hold(const Slot& slot, const Region& region) const;
   /// What the region holds before the run. Without `values`, it is all poison.
   std::vector<std::byte> image(const Slot& slot, const Region& region, const Tensor* values) const;
+  /// What it holds now.
+  std::vector<std::byte> found_in(const Slot& slot, const Region& region) const;
   void write(const Slot& slot, Buffer& buffer, const Source* source);
   void fetch_remote(const std::vector<Source>& inputs);
 

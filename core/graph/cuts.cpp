@@ -110,7 +110,7 @@ class Links {
       link_broadcast(in[0], y);
       link_gather(y, a.integer("axis"), in[1], in[2]);
       for (std::int64_t axis = 0; axis < rank(in[1]); ++axis) forbid(in[1], axis);
-    } else if (name == "cumsum") {
+    } else if (name == "cumsum" || name == "cumprod" || name == "order") {
       link_broadcast(in[0], y);
       forbid(y, a.integer("axis"));
     } else {
@@ -189,6 +189,10 @@ std::vector<GraphCut> GraphCut::all_of(const Graph& graph) {
           static_cast<double>(element_count(*shape));
     }
     const auto is_cut = [&](ValueId id) { return cut.axis_of(id) >= 0; };
+    // A balance is built from the attributes, which speak of the whole of the first operand.
+    for (const Node& node : graph.nodes()) {
+      if (node.op->balance && is_cut(node.outputs[0]) && !is_cut(node.inputs[0])) is_valid = false;
+    }
     if (is_valid && cut.length_ > 1 && std::ranges::all_of(graph.outputs(), is_cut))
       cuts.push_back(std::move(cut));
   }

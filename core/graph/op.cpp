@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/expression.hpp"
+#include "graph/idioms.hpp"
 #include "graph/rebuild.hpp"
 #include "opdiff/ops.hpp"
 #include "tensor/number.hpp"
@@ -19,14 +20,9 @@ void check_operand_count(const Op& op, std::size_t count) {
   require(fits, "it takes {} operands, not {}", named, count);
 }
 
-std::int64_t from_front(std::int64_t axis, std::int64_t rank) {
-  require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
 /// The op's defaults, overridden by those given, in their types, with axes and dtypes made plain.
 Attributes completed(const Op& op, const Attributes& given, std::int64_t rank) {
-  Attributes result = op.attributes;
+  Attributes result = op.defaults ? op.defaults(given) : op.attributes;
   for (const auto& [name, value] : given.entries()) {
     const auto known = op.attributes.entries().find(name);
     if (known == op.attributes.entries().end()) {
@@ -59,10 +55,11 @@ Graph traced(const Op& op, const std::vector<Type>& types, const Attributes& att
   Values operands;
   for (const Type& type : types) {
     inputs.push_back(input(op.operand_name(inputs.size()), type.dtype, type.shape));
-    const bool moves = op.kind == Op::Kind::movement;
-    operands.push_back(moves ? inputs.back() : cast(inputs.back(), compute_type(type.dtype)));
+    const bool as_is = op.kind == Op::Kind::movement || op.keeps_dtypes;
+    operands.push_back(as_is ? inputs.back() : cast(inputs.back(), compute_type(type.dtype)));
   }
   Values results = op.define(operands, attributes);
+  if (op.keeps_dtypes) return {inputs, results};
   const auto first_float = std::ranges::find_if(types, is_float, &Type::dtype);
   const auto stored = op.stored_as ? op.stored_as(types, attributes) : std::vector<DType>{};
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -138,6 +135,12 @@ Value call(std::string_view op, Values operands, const Attributes& attributes) {
 std::optional<std::int64_t> index_limit(const Graph& graph, const Node& node) {
   if (!node.op->indexes) return std::nullopt;
   return node.op->indexes(graph.type(node.inputs[0]).shape, node.attributes);
+}
+
+bool is_valid_index(double index, std::int64_t size, const Attributes& attributes) {
+  const auto limit = static_cast<double>(size);
+  return (index >= -limit && index < limit) || (attributes.entries().contains("ignore_index") &&
+                                                index == attributes.real("ignore_index"));
 }
 
 Value either(const Value& preferred, const Values& others) {

@@ -36,9 +36,12 @@ struct Op {
   /// Every attribute, with its default. Those whose name ends in "axis" or "axes" are axes of
   /// the first operand, and may count from the back.
   Attributes attributes;
+  /// Other defaults, where they depend on the attributes that are given.
+  std::function<Attributes(const Attributes& given)> defaults;
 
   std::function<Type(const std::vector<Type>&, const Attributes&)> infer;
-  /// Unless the op is a movement, floats narrower than f32 arrive here cast to f32.
+  /// Unless the op is a movement or `keeps_dtypes`, floats narrower than f32 arrive here cast to
+  /// f32.
   std::function<Values(const Values&, const Attributes&)> define;
   /// The dtypes that a composite's results are stored in. By default a float result takes the
   /// dtype of the first float operand.
@@ -47,9 +50,12 @@ struct Op {
   /// A gradient for each operand, or an empty value. Broadcasts are summed back by the caller.
   /// A composite with no rule is differentiated through its definition.
   std::function<Values(const Backward&)> gradient;
-  /// For an op that may share a gradient among ties in any way: from its operands and then its
-  /// results, a value that is zero if the shares add up.
+  /// For an op that may treat ties in any way: from its operands and then its results, a value that
+  /// is zero if the shares of a gradient add up, or if the indices name the right elements. Results
+  /// that are not at hand are empty. So is the value, if there is then nothing to check.
   std::function<Value(const Values&, const Attributes&)> balance;
+  /// Whether the definition gets its operands, and gives its results, with no cast.
+  bool keeps_dtypes = false;
   /// The operand that each result may overwrite. An elementwise op may overwrite any.
   std::vector<std::size_t> in_place;
 
@@ -82,6 +88,9 @@ const Op& find_op(std::string_view name);
 
 /// What `Op::indexes` says of a node. Nothing if it takes no indices.
 std::optional<std::int64_t> index_limit(const Graph& graph, const Node& node);
+
+/// Whether `index` lies on an axis of this size, or is the one that the op ignores.
+bool is_valid_index(double index, std::int64_t size, const Attributes& attributes);
 
 /// `preferred`, with the note that anything from it to one of `others` is as right. The oracle
 /// reads the note, and lowering drops it.

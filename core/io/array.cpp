@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "io/npy.hpp"
+#include "tensor/number.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -30,6 +31,10 @@ ByteReader file_reader(const fs::path& file, std::uint64_t offset) {
 std::string extension_of(const fs::path& file) { return lower_case(file.extension()); }
 
 Tensor Array::as(const Type& type, const std::string& name) const {
+  Shape doubled = shape;
+  if (!doubled.empty()) doubled.back() *= 2;
+  if (is_packed(type.dtype) && shape != type.shape && doubled == type.shape)
+    return from_buffer(type.dtype, type.shape, read(DType::u8).storage());
   require(shape == type.shape, "{}: its shape is {}, and the graph's '{}' is {}", source,
           to_string(shape), name, to_string(type));
   return read(type.dtype);

@@ -21,7 +21,8 @@ struct Array {
   /// Throws `Error`, naming `source`, if the file holds another dtype or is damaged.
   std::function<Tensor(DType)> read;
 
-  /// `read`, which also refuses another shape. `name` is what the graph calls it.
+  /// `read`, which also refuses another shape. `name` is what the graph calls it. 4-bit elements
+  /// may also be packed in a u8 array whose last axis is half as long.
   Tensor as(const Type& type, const std::string& name) const;
 };
 

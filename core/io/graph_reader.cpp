@@ -208,7 +208,7 @@ class Builder {
     if (!name.is_number() && !stated_.contains(name.text())) return;
     for (const double index :
          name.is_number() ? std::vector{name.number()} : stated_.at(name.text())) {
-      if (index >= static_cast<double>(-*limit) && index < static_cast<double>(*limit)) continue;
+      if (is_valid_index(index, *limit, made.nodes()[0].attributes)) continue;
       name.refuse(fmt::format("index {} is out of range for an axis of size {}", index, *limit));
     }
   }
@@ -242,7 +242,7 @@ class Builder {
 
 }  // namespace
 
-GraphFile::GraphFile(const std::filesystem::path& file) : json_(file, graph_format) {
+GraphFile::GraphFile(JsonFile json) : json_(std::move(json)) {
   const JsonPlace top = json_.top();
   top.allow_keys({"format", "dims", "inputs", "nodes", "outputs"});
   for (const char* list : {"inputs", "nodes"}) {

@@ -17,7 +17,8 @@ class GraphFile {
   static constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 30;
   static constexpr std::int64_t max_inner_elements = std::int64_t{1} << 34;
 
-  explicit GraphFile(const std::filesystem::path& file);
+  explicit GraphFile(const std::filesystem::path& file) : GraphFile(JsonFile(file, graph_format)) {}
+  explicit GraphFile(JsonFile json);
 
   /// The symbols in its inputs' shapes, each with the sizes that the file suggests.
   const std::map<std::string, Shape>& symbols() const { return symbols_; }

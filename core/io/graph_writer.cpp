@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graph/rebuild.hpp"
+#include "io/function.hpp"
 #include "io/graph_reader.hpp"
 #include "io/output_file.hpp"
 #include "opdiff/graph_file.hpp"
@@ -57,7 +58,7 @@ Json node_json(const Node& node, const std::vector<std::string>& names) {
 
 }  // namespace
 
-void save_graph(const Graph& graph, const std::filesystem::path& file) {
+std::string graph_text(const Graph& graph) {
   const std::vector<std::string> names = names_of(graph);
   std::string inputs;
   std::string nodes;
@@ -67,11 +68,15 @@ void save_graph(const Graph& graph, const std::filesystem::path& file) {
   for (ValueId id = 0; id < graph.inputs().size(); ++id)
     add_line(inputs, input_json(graph, id, names[id]));
   for (const Node& node : graph.nodes()) add_line(nodes, node_json(node, names));
-  std::ofstream stream(file);
-  stream << fmt::format(
+  return fmt::format(
       "{{\n  \"format\": {},\n  \"inputs\": [{}\n  ],\n  \"nodes\": [{}\n  ],\n  \"outputs\": "
       "{}\n}}\n",
       graph_format, inputs, nodes, Json(picked(names, graph.outputs())).dump());
+}
+
+void save_graph(const Graph& graph, const std::filesystem::path& file) {
+  std::ofstream stream(file);
+  stream << graph_text(graph);
   stream.close();
   if (!stream.good()) cannot_write(file);
 }

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "io/about.hpp"
 #include "tensor/number.hpp"
 #include "tensor/text.hpp"
 
@@ -160,6 +161,13 @@ std::uint64_t JsonPlace::bits() const {
 
 JsonFile::JsonFile(const std::filesystem::path& file, int newest_format) : name_(file.string()) {
   root_ = std::make_shared<Json>(read_json(file, Watcher{}, max_bytes));
+  check_format(top()["format"], newest_format);
+}
+
+JsonFile::JsonFile(std::string name, const std::string& text, int newest_format)
+    : name_(std::move(name)) {
+  root_ = std::make_shared<Json>(
+      about<std::exception>(name_, [&] { return Json::parse(text, Watcher{}); }));
   check_format(top()["format"], newest_format);
 }
 

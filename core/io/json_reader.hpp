@@ -70,6 +70,9 @@ class JsonFile {
   /// Comments are allowed. It refuses a file whose "format" is missing or above `newest_format`.
   JsonFile(const std::filesystem::path& file, int newest_format);
 
+  /// The same for text that is not in a file. Messages call it `name`.
+  JsonFile(std::string name, const std::string& text, int newest_format);
+
   using Visitor = std::function<void(nlohmann::ordered_json& item, const JsonPlace& place)>;
   /// For a file of any size. Each item of its `list` goes to `visit` once it is read, and is not
   /// kept.

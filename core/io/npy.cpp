@@ -17,11 +17,13 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::uint64_t max_header_bytes = 1 << 20;
 
-bool numpy_lacks(DType dtype) { return dtype == DType::bf16 || is_tiny_float(dtype); }
+bool numpy_lacks(DType dtype) {
+  return dtype == DType::bf16 || is_tiny_float(dtype) || is_packed(dtype);
+}
 
 char kind_of(DType dtype) {
-  if (dtype == DType::u8 || numpy_lacks(dtype)) return 'u';
-  return dtype == DType::boolean ? 'b' : is_float(dtype) ? 'f' : 'i';
+  if (dtype == DType::boolean) return 'b';
+  return numpy_lacks(dtype) || !is_signed(dtype) ? 'u' : is_float(dtype) ? 'f' : 'i';
 }
 
 std::string dtype_text(const NpyHeader& header) {
@@ -117,8 +119,23 @@ Tensor narrowed(const Tensor& wide, DType dtype) {
   return narrow;
 }
 
+/// One element in each byte: its four bits, or for i4 also its value as an i8.
+Tensor checked_nibbles(const Tensor& codes, bool are_signed) {
+  for (const std::byte code : codes.storage()) {
+    const int value = are_signed ? static_cast<std::int8_t>(code) : static_cast<int>(code);
+    require(are_signed ? value >= -8 && value < 8 : value < 16,
+            "it holds {}, which {} cannot. Packed, its last axis would be half as long", value,
+            to_string(codes.dtype()));
+  }
+  return {codes.dtype(), codes.shape(), codes.values()};
+}
+
 Tensor read_as(const ByteReader& read, const NpyHeader& header, DType dtype) {
-  if (holds_bits_of(header, dtype)) return read_elements(read, header, dtype);
+  if (holds_bits_of(header, dtype)) {
+    const Tensor elements = read_elements(read, header, dtype);
+    return is_packed(dtype) ? checked_nibbles(elements, dtype == DType::i4 && header.kind == 'i')
+                            : elements;
+  }
   require(numpy_lacks(dtype), "it holds {}, and the graph has {}", dtype_text(header),
           to_string(dtype));
   require(holds_bits_of(header, DType::f32),

@@ -63,7 +63,7 @@ void check_offsets(const std::map<std::string, Entry>& entries, std::int64_t siz
 /// What a .npy file of the same bytes would say, so that both formats take the same dtypes.
 NpyHeader as_npy(const Entry& entry, DType wanted) {
   require(entry.shape.size() <= max_rank, "it has more than {} axes", max_rank);
-  if (entry.dtype == "BF16" || entry.dtype == "F8_E4M3" || entry.dtype == "F8_E5M2") {
+  if (std::set<std::string>{"BF16", "F8_E4M3", "F8_E5M2", "F8_E8M0", "F4"}.contains(entry.dtype)) {
     const DType held = parse_dtype(entry.dtype);
     require(held == wanted, "it holds {}, and the graph has {}", to_string(held),
             to_string(wanted));
@@ -71,12 +71,20 @@ NpyHeader as_npy(const Entry& entry, DType wanted) {
   }
   const std::map<std::string, std::pair<char, int>> plain{
       {"F64", {'f', 8}}, {"F32", {'f', 4}}, {"F16", {'f', 2}}, {"I64", {'i', 8}},
-      {"I32", {'i', 4}}, {"I16", {'i', 2}}, {"I8", {'i', 1}},  {"U16", {'u', 2}},
-      {"U8", {'u', 1}},  {"BOOL", {'b', 1}}};
+      {"I32", {'i', 4}}, {"I16", {'i', 2}}, {"I8", {'i', 1}},  {"U64", {'u', 8}},
+      {"U32", {'u', 4}}, {"U16", {'u', 2}}, {"U8", {'u', 1}},  {"BOOL", {'b', 1}}};
   require(plain.contains(entry.dtype), "its dtype {:?} is not one that opdiff has",
           entry.dtype.substr(0, 24));
   const auto [kind, item_size] = plain.at(entry.dtype);
   return {.kind = kind, .item_size = item_size, .shape = entry.shape};
+}
+
+Tensor tensor_of(const Entry& entry, const ByteReader& read, DType dtype) {
+  NpyHeader header = as_npy(entry, dtype);
+  const std::int64_t size = entry.end - entry.begin;
+  if (entry.dtype != "F4") return read_data(read, header, size, dtype);
+  header = {.kind = 'u', .item_size = 1, .shape = {size}};
+  return from_buffer(dtype, entry.shape, read_data(read, header, size, DType::u8).storage());
 }
 
 std::string header_of(const std::filesystem::path& file, std::uint64_t size) {
@@ -106,8 +114,7 @@ Arrays open_safetensors(const std::filesystem::path& file) {
       const std::string source = file.string() + ":" + name;
       arrays[name] = {source, entry.shape, [file, source, start, entry](DType dtype) {
                         return about(source, [&] {
-                          return read_data(file_reader(file, start + entry.begin),
-                                           as_npy(entry, dtype), entry.end - entry.begin, dtype);
+                          return tensor_of(entry, file_reader(file, start + entry.begin), dtype);
                         });
                       }};
     }

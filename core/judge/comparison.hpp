@@ -18,7 +18,10 @@ class Comparison {
   /// `want` are the ranges of the elements from `first` on.
   void add(std::size_t first, const Elements& want);
   bool rejects() const { return statistics_.rejected > 0; }
-  std::int64_t unwritten() const { return unwritten_; }
+  /// Among 16 values, some wrong ones are the poison by chance.
+  std::int64_t unwritten() const {
+    return is_packed(tensor_.dtype()) && unwritten_ < statistics_.rejected ? 0 : unwritten_;
+  }
   /// The largest radius over its element's size, among the elements that are not just right. It is
   /// 0 where all are within `tight_share`.
   double looseness() const { return looseness_; }

@@ -104,9 +104,9 @@ Verdict judge_whole(const Evidence& e, const Contract& contract, const Issues& i
   return verdict;
 }
 
-/// The oracle carries an i64 in an f64, where neighbours this large are one number.
+/// The oracle carries an integer in an f64, where neighbours this large are one number.
 bool has_long_integers(const Tensor& tensor) {
-  return tensor.dtype() == DType::i64 &&
+  return is_long_integer(tensor.dtype()) &&
          std::ranges::any_of(tensor.values(), [](double x) { return std::abs(x) >= 0x1p53; });
 }
 

@@ -100,6 +100,13 @@ std::string doubt_text(const Power& power) {
                      of);
 }
 
+Fault wrong_indices(const std::string& op) {
+  return {Cause::wrong_indices,
+          fmt::format("{} may take tied elements in any order, but an index names an element with "
+                      "another value, or one that is named already.",
+                      op)};
+}
+
 Fault imbalance(const Range& residue) {
   return {Cause::imbalance,
           fmt::format("Tied elements may share a gradient in any way, but their shares miss it by "

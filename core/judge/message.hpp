@@ -19,5 +19,6 @@ void describe(Fault& fault, const Statistics& statistics);
 std::string doubt_text(const Power& power);
 
 Fault imbalance(const Range& residue);
+Fault wrong_indices(const std::string& op);
 
 }  // namespace opdiff

@@ -31,10 +31,6 @@ Value gated(const Value& x, const Value& gate) {
   return either(y, {select(equal(x, -infinity), 0, y)});
 }
 
-Value absolute(const char* function, const Value& x) {
-  return call(function, {x}, {{"ulps_at_one", 1}});
-}
-
 Value normal_cdf(const Value& x) {
   return 0.5 * (1 + absolute("erf", x * (1 / std::numbers::sqrt2)));
 }
@@ -47,6 +43,9 @@ Value gelu_tanh_inner(const Value& x) {
 }
 
 Value logistic(const Value& x) { return reciprocal(1 + exp(-x)); }
+
+constexpr double selu_alpha = 1.6732632423543772;
+constexpr double selu_scale = 1.0507009873554805;
 
 const std::vector<Activation> activations{
     {"relu", [](auto& x, auto&) { return maximum(x, 0); },
@@ -61,6 +60,29 @@ const std::vector<Activation> activations{
        return kinked(x, 0, a.real("alpha") * exp(minimum(x, 0)) * dy, dy);
      },
      {{"alpha", 1.0}}},
+    {"selu",
+     [](auto& x, auto& a) {
+       return a.real("scale") * select(x > 0, x, a.real("alpha") * expm1(x));
+     },
+     [](auto& x, auto& dy, auto& a) {
+       return a.real("scale") * kinked(x, 0, a.real("alpha") * exp(minimum(x, 0)) * dy, dy);
+     },
+     {{"alpha", selu_alpha}, {"scale", selu_scale}}},
+    {"hard_sigmoid",
+     [](auto& x, auto& a) {
+       return minimum(maximum((a.real("alpha") * x) + a.real("beta"), 0), 1);
+     },
+     [](auto& x, auto& dy, auto& a) {
+       const Value line = (a.real("alpha") * x) + a.real("beta");
+       const Value zero = number(0, dy);
+       return kinked(line, 0, zero, kinked(line, 1, a.real("alpha") * dy, zero));
+     },
+     {{"alpha", 1.0 / 6}, {"beta", 0.5}}},
+    {"mish", [](auto& x, auto&) { return gated(x, tanh(softplus(x))); },
+     [](auto& x, auto& dy, auto&) {
+       const Value t = tanh(softplus(x));
+       return dy * (t + (x * logistic(x) * (1 - (t * t))));
+     }},
     {"clamp",
      [](auto& x, auto& a) { return minimum(maximum(x, a.real("min")), a.real("max")); },
      [](auto& x, auto& dy, auto& a) {

@@ -27,6 +27,11 @@ Type float_type(const Types& in, const Attributes& a) {
   return any_type(in, a);
 }
 
+Type integer_type(const Types& in, const Attributes& a) {
+  require(!is_float(in[0].dtype), "it takes integers");
+  return number_type(in, a);
+}
+
 Type bool_type(const Types& in, const Attributes& a) {
   return {DType::boolean, any_type(in, a).shape};
 }
@@ -76,6 +81,11 @@ std::vector<Op> binary_ops() {
       binary(
           "maximum", any_type,
           [](auto& x, auto& y, auto&, auto& dz) { return call_all("maximum_grad", {x, y, dz}); }),
+      binary("bitwise_and", integer_type),
+      binary("bitwise_or", integer_type),
+      binary("bitwise_xor", integer_type),
+      binary("shift_left", integer_type),
+      binary("shift_right", integer_type),
       binary("equal", bool_type),
       binary("not_equal", bool_type),
       binary("less", bool_type),

@@ -1,5 +1,6 @@
 // Elementwise composites other than activations.
 
+#include <numbers>
 #include "graph/idioms.hpp"
 
 namespace opdiff {
@@ -19,6 +20,33 @@ Op logical(const char* name, const char* primitive) {
       .define = [=](const Values& in, const Attributes&) {
         return Values{call(primitive, {cast(in[0], DType::boolean), cast(in[1], DType::boolean)})};
       }};
+}
+
+Values bitwise_not(const Values& in, const Attributes&) {
+  const DType dtype = in[0].dtype();
+  require(!is_float(dtype) && dtype != DType::boolean && dtype != DType::u64,
+          "it takes integers, but for u64, whose results would lie beyond 2^53");
+  return {(is_signed(dtype) ? -1 : format_of(dtype).largest) - in[0]};
+}
+
+/// The angle of the point (x, y). Two zeros or two infinities have no quotient, so they get that
+/// of a point on the axis, or on the diagonal.
+Values angle_of(const Values& in, const Attributes&) {
+  const Value y = broadcast(in[0], broadcast_shapes(in[0].shape(), in[1].shape()));
+  const Value& x = in[1];
+  const auto has_sign = [](const Value& v) { return minimum(v, 1 / v) < 0; };
+  const Value is_diagonal = equal(minimum(abs(x), abs(y)), infinity);
+  const Value is_origin = equal(maximum(abs(x), abs(y)), 0);
+  const Value acute = call("atan", {select(is_diagonal, 1, select(is_origin, 0, abs(y) / abs(x)))});
+  const Value size = select(has_sign(x), std::numbers::pi - acute, acute);
+  return {select(has_sign(y), -size, size)};
+}
+
+Values angle_gradient(const Backward& b) {
+  const Value y = wide(b.x());
+  const Value x = wide(b.inputs[1]);
+  const Value slope = wide(b.dy()) / ((x * x) + (y * y));
+  return {slope * x, -slope * y};
 }
 
 /// A chain of additions, with the bound of a sum, which holds in any order.
@@ -50,7 +78,7 @@ Op extremum_grad(const char* name, const char* wins) {
     return Values{share(in[0], in[1]), share(in[1], in[0])};
   };
   op.balance = [](const Values& v, const Attributes&) {
-    if (v.size() < 5) return Value{};
+    if (v.size() < 5 || !v[3] || !v[4]) return Value{};
     // The sizes that neither operand is broadcast along, aligned at the back.
     const std::int64_t rank = std::min(v[3].rank(), v[4].rank());
     Shape shared = sizes_of(v[3].shape(), v[3].rank() - rank);
@@ -71,6 +99,20 @@ std::vector<Op> elementwise_ops() {
        .kind = Kind::elementwise,
        .define = sign,
        .gradient = [](const Backward&) { return Values{}; }},
+      {.name = "tan",
+       .kind = Kind::elementwise,
+       .define = [](const Values& in,
+                    const Attributes&) { return Values{sin(in[0]) / cos(in[0])}; },
+       .gradient =
+           [](const Backward& b) {
+             return Values{wide(b.dy()) * (1 + (wide(b.y()) * wide(b.y())))};
+           }},
+      {.name = "atan2",
+       .kind = Kind::elementwise,
+       .operands = {"y", "x"},
+       .define = angle_of,
+       .gradient = angle_gradient},
+      {.name = "bitwise_not", .kind = Kind::elementwise, .define = bitwise_not},
       logical("logical_and", "minimum"),
       logical("logical_or", "maximum"),
       logical("logical_xor", "not_equal"),

@@ -21,17 +21,6 @@ Type scattered_type(const Types& in, const Attributes& a) {
   return in[0];
 }
 
-/// `count` places along `axis`, from `start` on in steps of `step`, each clamped to the axis.
-Value take(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count,
-           std::int64_t step = 1) {
-  if (start == 0 && step == 1 && count == x.shape()[axis]) return x;
-  Shape places(index_count(count));
-  for (std::int64_t i = 0; i < count; ++i) {
-    places[i] = std::clamp<std::int64_t>(start + (i * step), 0, x.shape()[axis] - 1);
-  }
-  return gather(x, indices({count}, places), axis);
-}
-
 Value joined(const Values& parts, std::int64_t axis) {
   Shape shape = parts[0].shape();
   shape[axis] = 0;
@@ -107,6 +96,27 @@ Values unsorted_segment_sum(const Values& in, const Attributes& a) {
   return {scatter_add(broadcast(number(0, in[0]), shape), in[1], in[0], 0)};
 }
 
+Values flip(const Values& in, const Attributes& a) {
+  Value x = in[0];
+  for (const std::int64_t axis : a.integers("axes"))
+    x = take(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+  return {x};
+}
+
+/// `keeps` compares each element's column, less its row, with the diagonal.
+Op triangle(const char* name, const char* keeps) {
+  return {.name = name,
+          .kind = Kind::movement,
+          .attributes = {{"diagonal", 0}},
+          .define = [=](const Values& in, const Attributes& a) {
+            const Value& x = in[0];
+            require(x.rank() >= 2, "a matrix needs at least two axes");
+            const Value offsets = positions(x, x.rank() - 1) - positions(x, x.rank() - 2);
+            const double diagonal = std::clamp(a.real("diagonal"), -0x1p30, 0x1p30);
+            return Values{select(call(keeps, {offsets, number(diagonal, offsets)}), x, 0)};
+          }};
+}
+
 std::int64_t axis_size(const Shape& shape, const Attributes& a) { return shape[a.integer("axis")]; }
 
 }  // namespace
@@ -149,6 +159,13 @@ std::vector<Op> indexing_ops() {
        .kind = Kind::movement,
        .attributes = {{"start", Shape{}}, {"size", Shape{}}, {"step", Shape{}}},
        .define = slice},
+      {.name = "flip",
+       .kind = Kind::movement,
+       .attributes = {{"axes", Shape{-1}}},
+       .define = flip,
+       .gradient = [](const Backward& b) { return call_all("flip", {b.dy()}, b.attributes); }},
+      triangle("tril", "less_equal"),
+      triangle("triu", "greater_equal"),
       {.name = "pad",
        .kind = Kind::movement,
        .attributes = {{"before", Shape{}}, {"after", Shape{}}, {"value", 0.0}},

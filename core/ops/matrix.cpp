@@ -28,11 +28,6 @@ Values gemm(const Values& in, const Attributes& a) {
   return {product + broadcast(in[2], product.shape())};
 }
 
-std::vector<DType> dtype_attribute(const Types&, const Attributes& a) {
-  if (a.text("dtype").empty()) return {};
-  return {parse_dtype(a.text("dtype"))};
-}
-
 constexpr std::int64_t tile = 16;
 
 /// The order that takes [batch..., M1, M0, N1, N0] to a format. Its first letter is the order

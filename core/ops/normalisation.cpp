@@ -1,4 +1,4 @@
-// Layer and batch normalisation differ only in the axes of their statistics and parameters.
+// Layer, batch and group normalisation differ only in the axes of their statistics and parameters.
 
 #include "graph/idioms.hpp"
 
@@ -48,6 +48,13 @@ Value through_statistics(const Backward& b, Value dx, const Shape& axes) {
   return cast(dx, wide) + (centred * (per_element(b.upstream[2]) / (count / 2)));
 }
 
+/// dx, dgamma and dbeta, from y's upstream gradient.
+Values backward_call(const std::string& name, const Backward& b) {
+  const Value dy = b.dy() ? b.dy() : zeros_like(b.y());
+  return call_all(name + "_grad", {b.x(), b.inputs[1], b.outputs[1], b.outputs[2], dy},
+                  b.attributes);
+}
+
 Op forward(const std::string& name, AxesOf axes_of, const Attributes& attributes) {
   Op op{.name = name, .operands = {"x", "gamma", "beta"}, .attributes = attributes};
   op.define = [=](const Values& in, const Attributes& a) {
@@ -61,9 +68,7 @@ Op forward(const std::string& name, AxesOf axes_of, const Attributes& attributes
     return std::vector{in[0].dtype, compute_type(in[0].dtype), compute_type(in[0].dtype)};
   };
   op.gradient = [=](const Backward& b) {
-    const Value dy = b.dy() ? b.dy() : zeros_like(b.y());
-    Values d = call_all(name + "_grad", {b.x(), b.inputs[1], b.outputs[1], b.outputs[2], dy},
-                        b.attributes);
+    Values d = backward_call(name, b);
     d[0] = through_statistics(b, d[0], axes_of(b.x(), b.attributes).averaged);
     return d;
   };
@@ -88,6 +93,55 @@ Op backward(const std::string& name, AxesOf axes_of, const Attributes& attribute
   };
   op.stored_as = [](const Types& in, const Attributes&) {
     return std::vector{in[0].dtype, in[1].dtype, in[1].dtype};
+  };
+  return op;
+}
+
+/// `x` [N, C, ...] as [N, groups, channels in a group, places], or a parameter [C] as the middle
+/// two.
+Value in_groups(const Value& v, const Value& x, const Attributes& a) {
+  const std::int64_t groups = a.integer("groups");
+  require(x.rank() >= 2 && groups > 0 && x.shape()[1] % groups == 0,
+          "it takes [N, C, ...], and 'groups' must divide the channels");
+  const Shape channels{groups, x.shape()[1] / groups};
+  if (v.shape() == x.shape())
+    return reshape(v,
+                   {x.shape()[0], channels[0], channels[1], element_count(sizes_of(x.shape(), 2))});
+  require_shape(v, {x.shape()[1]}, "gamma and beta");
+  return reshape(v, channels);
+}
+
+Axes group_axes(const Value&, const Attributes&) { return {{2, 3}, {0, 3}}; }
+
+const Attributes grouping{{"groups", 1}, {"epsilon", 1e-5}};
+
+Op group_norm() {
+  Op op = forward("group_norm", group_axes, grouping);
+  op.define = [define = op.define](const Values& in, const Attributes& a) {
+    Values results = define(
+        {in_groups(in[0], in[0], a), in_groups(in[1], in[0], a), in_groups(in[2], in[0], a)}, a);
+    results[0] = reshape(results[0], in[0].shape());
+    return results;
+  };
+  op.gradient = [](Backward b) {
+    const Value x = b.x();
+    Values d = backward_call("group_norm", b);
+    b.inputs[0] = in_groups(x, x, b.attributes);
+    if (b.upstream[1] || b.upstream[2])
+      d[0] = reshape(through_statistics(b, in_groups(d[0], x, b.attributes), {2, 3}), x.shape());
+    return d;
+  };
+  return op;
+}
+
+Op group_norm_grad() {
+  Op op = backward("group_norm_grad", group_axes, grouping);
+  op.define = [define = op.define](const Values& in, const Attributes& a) {
+    require_shape(in[4], in[0].shape(), "dy");
+    const auto grouped = [&](std::size_t i) { return in_groups(in[i], in[0], a); };
+    const Values d = define({grouped(0), grouped(1), in[2], in[3], grouped(4)}, a);
+    return Values{reshape(d[0], in[0].shape()), reshape(d[1], in[1].shape()),
+                  reshape(d[2], in[1].shape())};
   };
   return op;
 }
@@ -120,6 +174,8 @@ std::vector<Op> normalisation_ops() {
       backward("layer_norm_grad", layer_axes, layer),
       forward("batch_norm", batch_axes, batch),
       backward("batch_norm_grad", batch_axes, batch),
+      group_norm(),
+      group_norm_grad(),
       {.name = "batch_norm_inference",
        .operands = {"x", "gamma", "beta", "mean", "variance"},
        .attributes = batch,

@@ -3,6 +3,61 @@
 namespace opdiff {
 namespace {
 
+Values quantize(const Values& in, const Attributes& a) {
+  const DType dtype = parse_dtype(a.text("dtype"));
+  const Value& x = in[0];
+  const Value quotient = x / per_group_of(x, in[1], a.integers("group"));
+  const Value zero = per_group_of(x, cast(in[2], x.dtype()), a.integers("group"));
+  return {saturate((is_float(dtype) ? quotient : call("round", {quotient})) + zero, dtype)};
+}
+
+Values dequantize(const Values& in, const Attributes& a) {
+  const DType dtype = in[1].dtype();
+  const auto for_each = [&](const Value& v) { return per_group_of(in[0], v, a.integers("group")); };
+  return {(cast(in[0], dtype) - for_each(cast(in[2], dtype))) * for_each(in[1])};
+}
+
+/// The attribute "dtype", or else that of the first of `count` operands that is not just for
+/// storage.
+std::vector<DType> dequantised_dtype(const Types& in, const Attributes& a, std::size_t count) {
+  if (!a.text("dtype").empty()) return dtype_attribute(in, a);
+  for (const Type& type : std::span(in).first(count)) {
+    if (is_arithmetic_float(type.dtype)) return {type.dtype};
+  }
+  return {DType::f32};
+}
+
+/// A scale for a whole tensor multiplies the result, as it does in kernels.
+Values scaled_matmul(const Values& in, const Attributes& a) {
+  const DType dtype = in[0].dtype() == DType::f64 ? DType::f64 : DType::f32;
+  Value factor;
+  const auto times = [&](const Value& scale) {
+    factor = factor ? factor * cast(scale, dtype) : cast(scale, dtype);
+  };
+  const auto scaled = [&](const Value& q, const Value& scale, const Value& zero,
+                          const char* group) {
+    require(is_float(scale.dtype()), "scales must be floats");
+    if (element_count(scale.shape()) == 1 && !zero) {
+      times(reshape(scale, {}));
+      return cast(q, dtype);
+    }
+    const Value x = call("dequantize", {q, cast(scale, dtype), zero ? zero : constant(0, dtype)},
+                         {{"group", a.integers(group)}, {"dtype", std::string(to_string(dtype))}});
+    require(x.shape() == q.shape(), "there are more scales than elements");
+    return x;
+  };
+  const Value left = scaled(in[0], in[2], {}, "a_group");
+  const Value right = scaled(in[1], in[3], in.size() > 5 ? in[5] : Value{}, "b_group");
+  if (in.size() > 4) times(in[4]);
+  if (!a.text("activations").empty()) {
+    require(
+        is_quantised_type(parse_dtype(a.text("activations"))) && a.integer("activation_group") >= 0,
+        "'activations' is a dtype of at most 8 bits, and 'activation_group' is not negative");
+  }
+  const Value y = matmul(left, a.integer("transpose_b") != 0 ? swap_last(right) : right);
+  return {factor ? y * broadcast(factor, factor.rank() == 0 ? Shape{} : y.shape()) : y};
+}
+
 Value round_half_up(const Value& x) { return call("floor", {x + 0.5}); }
 
 /// Channels lie on the last axis. The range is nudged so that zero is one of its levels.
@@ -30,19 +85,27 @@ std::vector<Op> quantisation_ops() {
       {.name = "quantize",
        .kind = Kind::elementwise,
        .operands = {"x", "scale", "zero_point"},
-       .attributes = {{"dtype", "i8"}},
-       .define =
-           [](const Values& in, const Attributes& a) {
-             const Value level = call("round", {in[0] / in[1]}) + cast(in[2], in[0].dtype());
-             return Values{saturate(level, parse_dtype(a.text("dtype")))};
-           }},
+       .attributes = {{"dtype", "i8"}, {"group", Shape{}}},
+       .define = quantize,
+       .stored_as = dtype_attribute},
       {.name = "dequantize",
        .kind = Kind::elementwise,
        .operands = {"q", "scale", "zero_point"},
-       .define =
-           [](const Values& in, const Attributes&) {
-             return Values{(cast(in[0], in[1].dtype()) - cast(in[2], in[1].dtype())) * in[1]};
-           }},
+       .attributes = {{"dtype", ""}, {"group", Shape{}}},
+       .define = dequantize,
+       .stored_as = [](const Types& in,
+                       const Attributes& a) { return dequantised_dtype(in, a, 2); }},
+      {.name = "scaled_matmul",
+       .operands = {"a", "b", "a_scale", "b_scale", "scale?", "b_zero_point?"},
+       .attributes = {{"transpose_b", 0},
+                      {"a_group", Shape{}},
+                      {"b_group", Shape{}},
+                      {"dtype", ""},
+                      {"activations", ""},
+                      {"activation_group", 0}},
+       .define = scaled_matmul,
+       .stored_as = [](const Types& in,
+                       const Attributes& a) { return dequantised_dtype(in, a, 1); }},
       {.name = "fake_quant_per_channel",
        .operands = {"x", "min", "max"},
        .attributes = {{"bits", 8}, {"narrow_range", 0}},

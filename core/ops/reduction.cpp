@@ -73,10 +73,49 @@ Op arg_extremum(const char* name, const char* extremum) {
           }};
 }
 
-Value reversed(const Value& x, std::int64_t axis) {
-  Shape order = axis_range(0, index_count(x.shape()[axis]));
-  std::ranges::reverse(order);
-  return gather(x, indices({x.shape()[axis]}, order), axis);
+/// At each place, the sum of the elements from there on.
+Value later_sums(const Value& x, const Attributes& a) {
+  const std::int64_t axis = a.integer("axis");
+  const std::int64_t length = x.shape()[axis];
+  return take(call("cumsum", {take(x, axis, length - 1, length, -1)}, a), axis, length - 1, length,
+              -1);
+}
+
+/// With no division by a zero: the first zero of a row gets the products that leave it out.
+Value cumprod_gradient(const Backward& b) {
+  const Value x = wide(b.x());
+  const Value dy = wide(b.dy());
+  const Value is_zero = equal(x, 0);
+  const Value zeros = call("cumsum", {cast(is_zero, DType::i32)}, b.attributes);
+  const Value others = call("cumprod", {select(is_zero, 1, x)}, b.attributes);
+  const Value at_first_zero = later_sums(select(equal(zeros, 1), dy * others, 0), b.attributes);
+  return select(is_zero, at_first_zero,
+                later_sums(dy * wide(b.y()), b.attributes) / select(is_zero, 1, x));
+}
+
+Op scan(const char* name, Value (*gradient)(const Backward&)) {
+  return {.name = name,
+          .attributes = {{"axis", -1}},
+          .infer =
+              [](const Types& in, const Attributes&) {
+                if (is_float(in[0].dtype)) require_float(in[0].dtype);
+                return in[0];
+              },
+          .gradient = [=](const Backward& b) { return Values{gradient(b)}; }};
+}
+
+Values logsumexp(const Values& in, const Attributes& a) {
+  require_float(in[0].dtype());
+  const Shape& axes = a.integers("axes");
+  const Value top = max(in[0], axes, keep_dims);
+  const Value shift = select(abs(top) < infinity, top, 0);
+  const Value y = shift + log(sum(exp(in[0] - shift), axes, keep_dims));
+  return {reshape(y, reduced_shape(in[0].shape(), axes, a.integer("keep_dims") != 0))};
+}
+
+Values logsumexp_gradient(const Backward& b) {
+  const Shape kept = reduced_shape(b.x().shape(), b.attributes.integers("axes"));
+  return {wide(reshape(b.dy(), kept)) * exp(wide(b.x()) - wide(reshape(b.y(), kept)))};
 }
 
 }  // namespace
@@ -102,18 +141,13 @@ std::vector<Op> reduction_ops() {
       reduced_extremum_grad("min_grad", "min"),
       arg_extremum("argmax", "max"),
       arg_extremum("argmin", "min"),
-      {.name = "cumsum",
-       .attributes = {{"axis", -1}},
-       .infer =
-           [](const Types& in, const Attributes&) {
-             if (is_float(in[0].dtype)) require_float(in[0].dtype);
-             return in[0];
-           },
-       .gradient =
-           [](const Backward& b) {
-             const std::int64_t axis = b.attributes.integer("axis");
-             return Values{reversed(call("cumsum", {reversed(b.dy(), axis)}, b.attributes), axis)};
-           }},
+      scan("cumsum", [](auto& b) { return later_sums(b.dy(), b.attributes); }),
+      scan("cumprod", cumprod_gradient),
+      {.name = "logsumexp",
+       .kind = Kind::reduction,
+       .attributes = over_axes,
+       .define = logsumexp,
+       .gradient = logsumexp_gradient},
   };
 }
 

@@ -4,19 +4,25 @@
 
 namespace opdiff {
 
-// Each family is in the file of its name.
+// Each family is in the file of its name. That of `function` is in core/io, since it reads a graph.
 std::vector<Op> activation_ops();
+std::vector<Op> attention_ops();
 std::vector<Op> binary_ops();
 std::vector<Op> convolution_ops();
+std::vector<Op> einsum_ops();
 std::vector<Op> elementwise_ops();
+std::vector<Op> function_ops();
 std::vector<Op> indexing_ops();
+std::vector<Op> language_ops();
 std::vector<Op> matrix_ops();
 std::vector<Op> movement_ops();
 std::vector<Op> normalisation_ops();
 std::vector<Op> pooling_ops();
 std::vector<Op> quantisation_ops();
 std::vector<Op> reduction_ops();
+std::vector<Op> resampling_ops();
 std::vector<Op> softmax_ops();
+std::vector<Op> sorting_ops();
 std::vector<Op> training_ops();
 std::vector<Op> unary_ops();
 
@@ -30,9 +36,10 @@ OpsByName& registry() {
   static OpsByName ops = [] {
     OpsByName built_in;
     for (const auto family :
-         {activation_ops, binary_ops, convolution_ops, elementwise_ops, indexing_ops, matrix_ops,
-          movement_ops, normalisation_ops, pooling_ops, quantisation_ops, reduction_ops,
-          softmax_ops, training_ops, unary_ops}) {
+         {activation_ops,  attention_ops,     binary_ops,   convolution_ops,  einsum_ops,
+          elementwise_ops, function_ops,      indexing_ops, language_ops,     matrix_ops,
+          movement_ops,    normalisation_ops, pooling_ops,  quantisation_ops, reduction_ops,
+          resampling_ops,  softmax_ops,       sorting_ops,  training_ops,     unary_ops}) {
       for (const Op& op : family()) add_to(built_in, op);
     }
     return built_in;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include <sleef.h>
 #include "graph/idioms.hpp"
 
 namespace opdiff {
@@ -49,6 +50,14 @@ double reciprocal_root(double x) {
   return std::isnan(excess) ? y : y - (y * excess);
 }
 
+/// SLEEF's hyperbolic functions overflow early, and lose subnormals. The C library's forms for long
+/// double take over there.
+template <double (*Usual)(double), long double (*Far)(long double), int LimitExponent>
+double over_all_f64(double x) {
+  const bool is_usual = std::abs(x) > 0x1p-500 && std::abs(x) < std::ldexp(1, LimitExponent);
+  return is_usual ? Usual(x) : static_cast<double>(Far(x));
+}
+
 constexpr bool integers_too = true;
 
 }  // namespace
@@ -74,6 +83,25 @@ std::vector<Op> unary_ops() {
       function(
           "erf", {.ulps = {16}, .saturates = true},
           [](auto& b) { return b.dy() * exp(-b.x() * b.x()) * (2 * std::numbers::inv_sqrtpi); }),
+      function("asin", {.ulps = {4}, .value = Sleef_cinz_asind1_u10purec},
+               [](auto& b) { return b.dy() * rsqrt(1 - (b.x() * b.x())); }),
+      function("acos", {.ulps = {4}, .value = Sleef_cinz_acosd1_u10purec},
+               [](auto& b) { return -b.dy() * rsqrt(1 - (b.x() * b.x())); }),
+      function("atan", {.ulps = {5}, .value = Sleef_cinz_atand1_u10purec},
+               [](auto& b) { return b.dy() / (1 + (b.x() * b.x())); }),
+      function("sinh", {.ulps = {4}, .value = over_all_f64<Sleef_cinz_sinhd1_u10purec, sinhl, 9>},
+               [](auto& b) { return b.dy() * call("cosh", {b.x()}); }),
+      function("cosh", {.ulps = {4}, .value = over_all_f64<Sleef_cinz_coshd1_u10purec, coshl, 9>},
+               [](auto& b) { return b.dy() * call("sinh", {b.x()}); }),
+      function("asinh",
+               {.ulps = {4}, .value = over_all_f64<Sleef_cinz_asinhd1_u10purec, asinhl, 500>},
+               [](auto& b) { return b.dy() * rsqrt((b.x() * b.x()) + 1); }),
+      function("acosh",
+               {.ulps = {4}, .value = over_all_f64<Sleef_cinz_acoshd1_u10purec, acoshl, 500>},
+               [](auto& b) { return b.dy() * rsqrt((b.x() * b.x()) - 1); }),
+      function("atanh",
+               {.ulps = {5}, .value = over_all_f64<Sleef_cinz_atanhd1_u10purec, atanhl, 9>},
+               [](auto& b) { return b.dy() / (1 - (b.x() * b.x())); }),
       function("floor", {}),
       function("ceil", {}),
       function("round", {}),

@@ -15,8 +15,10 @@ struct Setting {
   /// Formulas for a gradient differ at NaN and in the sign of a zero, so those are free in one.
   bool in_gradient = false;
   bool before_rounding = false;  ///< its graph rounds to integers, so exact ties matter
-  double truncation = 0;         ///< the unit roundoff of a product's accumulator, if it truncates
-  Sums rest = Sums::quick;       ///< for the results of a step that are not marked
+  /// In a product of attention weights: a key with the weight 0 may be skipped, with its NaN.
+  bool skips_zeros = false;
+  double truncation = 0;    ///< the unit roundoff of a product's accumulator, if it truncates
+  Sums rest = Sums::quick;  ///< for the results of a step that are not marked
 
   Setting of_the_rest() const {
     Setting other = *this;

@@ -49,6 +49,11 @@ void cast_strip(const Arithmetic& from, const Arithmetic& into, const Strip& str
   for (std::size_t i = 0; i < strip.count; i += width) {
     Lanes x = operand(strip, 0, i);
     read(from, x);
+    if (!format.has_nan) {
+      const M numbers = x.has_numbers();
+      for (V* end : {&x.value, &x.low, &x.high})
+        *end = pick(numbers, hn::Clamp(*end, all(format.lowest), all(format.largest)), *end);
+    }
     Lanes y = x;
     if (rounds) round(into, y, 0, everywhere(true));
     if (const M point = x.is_point(); into.contract().rounds_to_nearest && any(point)) {
@@ -61,6 +66,8 @@ void cast_strip(const Arithmetic& from, const Arithmetic& into, const Strip& str
     // e4m3 has no infinity, and libraries differ on whether too much gives NaN or the limit.
     if (format.precision > 0 && !format.has_infinity)
       y.allow_anything((y.low == all(-infinity)) | (y.high == all(infinity)));
+    if (!format.has_nan) y.allow_anything(x.nan);
+    if (format.lowest > 0) y.allow_anything(x.low < all(format.lowest));
     y.allow_anything(spoils(from, x.nan));
     save(y, strip.out, i);
   }

@@ -27,6 +27,24 @@ inline void log1p_pole(Range& y, const Range& x, const Range&) {
   if (x.low < -1 && x.high >= -1) y.include(-infinity);
 }
 
+/// For a function whose domain ends at -1 or at 1, with its values there.
+inline void domain_ends(Range& y, const Range& x, double at_minus_one, double at_one) {
+  if (x.low <= -1 && x.high >= -1) y.include(at_minus_one);
+  if (x.low <= 1 && x.high >= 1) y.include(at_one);
+}
+inline void asin_ends(Range& y, const Range& x, const Range&) {
+  domain_ends(y, x, -std::numbers::pi / 2, std::numbers::pi / 2);
+}
+inline void acos_ends(Range& y, const Range& x, const Range&) {
+  domain_ends(y, x, std::numbers::pi, 0);
+}
+inline void acosh_ends(Range& y, const Range& x, const Range&) {
+  domain_ends(y, x, not_a_number, 0);
+}
+inline void atanh_ends(Range& y, const Range& x, const Range&) {
+  domain_ends(y, x, -infinity, infinity);
+}
+
 /// A negative base has a power only at whole exponents, and its sign alternates. So does that of
 /// a power of -0, which is a zero or, for a negative exponent, an infinity.
 inline void negative_base(Range& y, const Range& a, const Range& b) {

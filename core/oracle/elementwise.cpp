@@ -174,6 +174,11 @@ constexpr Entry table[]{
     {"cos", rounded, fn::cos, {}, critical_points::crests<0>},
     {"tanh", rounded, fn::odd<fn::tanh>, fn::odd<fn::quick_tanh>},
     {"erf", rounded, fn::erf},
+    {"asin", rounded, nullptr, {}, critical_points::asin_ends},
+    {"acos", rounded, nullptr, {}, critical_points::acos_ends},
+    {"acosh", rounded, nullptr, {}, critical_points::acosh_ends},
+    {"atanh", rounded, nullptr, {}, critical_points::atanh_ends},
+
     {"add", rounded, fn::add, {}, {}, map_strip<add, false>},
     {"sub", rounded, fn::sub, {}, {}, map_strip<sub, false>},
     {"mul", rounded, fn::mul, {}, {}, map_strip<mul, false>},

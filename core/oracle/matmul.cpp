@@ -112,6 +112,12 @@ void multiply(const Factor& a, const Factor& b, const Summation& summation,
   }
 }
 
+Range or_skipped(Range term) {
+  term.include(0);
+  term.value = 0;
+  return term;
+}
+
 void matmul_rule(const Evaluation& e) {
   e.result.elements = {e.size(), Elements::Form::intervals};
   if (e.result.elements.empty()) return;
@@ -150,12 +156,15 @@ void matmul_rule(const Evaluation& e) {
       multiply(*a, *b, is_slow ? rest : summation, marked, out, done);
     for (std::size_t i = 0; is_slow && marked != nullptr && i < done.size(); ++i)
       done[i] &= 1 - marked[i];
-    set_special_products(*a, *b, summation, out, done);
+    if (!e.setting.skips_zeros) set_special_products(*a, *b, summation, out, done);
     for (auto next = done.begin(); (next = std::find(next, done.end(), 0)) != done.end(); ++next) {
       const std::size_t i = next - done.begin();
       terms.resize(length);
-      for (std::size_t k = 0; k < length; ++k)
-        terms[k] = term_of(a->at(i / columns, k), b->at(i % columns, k));
+      for (std::size_t k = 0; k < length; ++k) {
+        const Range left = a->at(i / columns, k);
+        terms[k] = term_of(left, b->at(i % columns, k));
+        if (e.setting.skips_zeros && left.value == 0) terms[k] = or_skipped(terms[k]);
+      }
       out.set(i, (marked == nullptr || marked[i] != 0 ? summation
                                                       : rest)(std::span<const Range>(terms)));
     }

@@ -13,6 +13,33 @@ void broadcast_rule(const Evaluation& e) {
   e.result.elements = e.operands[0]->broadcast_to(e.result.shape);
 }
 
+/// The results of an index that is not definite are those of any place that it may name.
+void gather_unsure(const Evaluation& e, const Shape& places, const Planes& to) {
+  const Ranges& x = *e.operands[0];
+  const std::int64_t axis = e.node.attributes.integer("axis");
+  const std::int64_t size = x.shape[axis];
+  const std::int64_t inner = element_count(sizes_of(x.shape, axis + 1));
+  std::map<std::array<std::int64_t, 2>, Range> hulls;  // tied indices share theirs
+  for (std::int64_t out = 0; out < static_cast<std::int64_t>(e.size()); ++out) {
+    const std::int64_t j = out / inner % std::ssize(places);
+    if (places[j] >= 0) continue;
+    const Range index = e.operands[1]->elements[j];
+    const auto span = places_of(index, size, (1 << 16) / inner);
+    const auto at = [&](std::int64_t place) {
+      return (((out / inner / std::ssize(places) * size) + place) * inner) + (out % inner);
+    };
+    Range y = Range::anything(not_a_number);
+    if (span) {
+      const auto [hull, is_new] = hulls.try_emplace({at(span->first), span->second});
+      for (std::int64_t place = span->first; is_new && place <= span->second; ++place)
+        hull->second.include(x.elements[at(place)]);
+      y = hull->second;
+      y.value = x.elements[at(static_cast<std::int64_t>(index.value))].value;
+    }
+    to.set(out, y);
+  }
+}
+
 void gather_rule(const Evaluation& e) {
   const Ranges& x = *e.operands[0];
   const std::int64_t axis = e.node.attributes.integer("axis");
@@ -30,10 +57,7 @@ void gather_rule(const Evaluation& e) {
     for (const std::int64_t place : places) {
       const std::int64_t first = ((block * size) + place) * inner;
       for (std::int64_t i = first; i < first + inner; ++i, ++out) {
-        if (place < 0) {
-          to.set(out, Range::anything(not_a_number));
-          continue;
-        }
+        if (place < 0) continue;
         to.value[out] = from.value[i];
         to.low[out] = from.low[i];
         to.high[out] = from.high[i];
@@ -41,6 +65,7 @@ void gather_rule(const Evaluation& e) {
       }
     }
   }
+  if (contains(places, -1)) gather_unsure(e, places, to);
   e.result.elements = std::move(result);
 }
 
@@ -56,6 +81,16 @@ Strip::Operand repeated(const Planes& from, std::size_t at, OneVector& room) {
 }
 
 }  // namespace
+
+std::optional<std::pair<std::int64_t, std::int64_t>> places_of(const Range& index,
+                                                               std::int64_t size,
+                                                               std::int64_t most) {
+  if (!index.is_finite() || index.low < 0 || index.high >= static_cast<double>(size) ||
+      index.high - index.low >= static_cast<double>(most)) {
+    return std::nullopt;
+  }
+  return std::pair<std::int64_t, std::int64_t>(index.low, index.high);
+}
 
 Elements by_strips(Operands operands, const Shape& shape,
                    const std::function<void(const Strip&)>& make, Elements::Form form) {

@@ -14,6 +14,8 @@ const Rules& rules() {
     merged.merge(movement_rules());
     merged.merge(reduction_rules());
     merged.merge(matmul_rules());
+    merged.merge(order_rules());
+    merged.merge(bit_rules());
     return merged;
   }();
   return all;
@@ -21,11 +23,13 @@ const Rules& rules() {
 
 /// What is known of a slot from the steps that made it.
 struct Origin {
-  DType exact_in = DType::f32;   ///< its values are those of this dtype, whatever holds them now
-  bool is_number = false;        ///< it has one value
-  bool is_statistic = false;     ///< it is made of reductions and numbers alone
-  bool is_mean = false;          ///< it is a sum, perhaps scaled
-  bool is_fp8 = false;           ///< it is fp8, perhaps scaled
+  DType exact_in = DType::f32;  ///< its values are those of this dtype, whatever holds them now
+  bool is_number = false;       ///< it has one value
+  bool is_statistic = false;    ///< it is made of reductions and numbers alone
+  bool is_mean = false;         ///< it is a sum, perhaps scaled
+  bool is_fp8 = false;          ///< it is fp8, perhaps scaled
+  bool is_quantised = false;    ///< it is of 8 bits or fewer, perhaps shifted and scaled
+  bool is_softmax = false;
   bool is_product = false;       ///< it is a matrix product in f32, perhaps scaled or with a bias
   std::int64_t terms = 0;        ///< the same in any dtype: how long that product is
   double truncation = 0;         ///< of that product
@@ -37,6 +41,7 @@ struct Origin {
 struct Context {
   Setting setting;
   DType half = DType::f32;  ///< the 16-bit dtype to which products may be rounded here, if any
+  std::optional<Quantisation> activations;  ///< what the op that it is a part of allows
   bool is_winograd = false;
   bool is_top = false;
 };
@@ -87,7 +92,8 @@ class Planner {
     plan_.slots.push_back({&type, constant});
     origins_.push_back({.exact_in = type.dtype,
                         .is_number = element_count(type.shape) == 1,
-                        .is_fp8 = is_tiny_float(type.dtype)});
+                        .is_fp8 = is_tiny_float(type.dtype),
+                        .is_quantised = is_quantised_type(type.dtype)});
     return plan_.slots.size() - 1;
   }
 
@@ -235,11 +241,16 @@ class Planner {
       if (is_half(first)) inner.setting.f32_means = first;
       inner.is_winograd = step.setting.contract->winograd && suits_winograd(node);
     }
+    if (node.name() == "scaled_matmul" && !node.attributes.text("activations").empty()) {
+      inner.activations = {parse_dtype(node.attributes.text("activations")),
+                           node.attributes.integer("activation_group")};
+    }
     // A function of single elements has nothing to round in between.
     if (node.op->kind == Op::Kind::elementwise) inner.half = DType::f32;
     const std::vector<ValueId> values = add_graph(*node.definition, inputs, inner);
     for (const ValueId id : node.definition->outputs())
       ids.push_back(moves ? values[id] : pass_on(step, Step::Kind::free_signs, {values[id]}));
+    if (node.name() == "softmax") origins_[ids.back()].is_softmax = true;
   }
 
   ValueId add_primitive(Step step, std::vector<ValueId> inputs, const Context& context) {
@@ -282,7 +293,10 @@ class Planner {
     for (std::size_t i = 0; i < inputs.size() && inputs.size() == 2; ++i) {
       const Origin mine = origins_[inputs[i]];
       const Origin other = origins_[inputs[1 - i]];
-      if (name == "mul" || name == "sub") origins_[result].is_fp8 |= mine.is_fp8;
+      if (name == "mul" || name == "sub") {
+        origins_[result].is_fp8 |= mine.is_fp8;
+        origins_[result].is_quantised |= mine.is_quantised && i == 0;
+      }
       if (mine.terms == 0 || !(scales || (adds && !other.is_statistic))) continue;
       Origin& made = origins_[result];
       made.is_product = type.dtype == DType::f32;
@@ -303,6 +317,7 @@ class Planner {
     if (!widens) origin.exact_in = type.dtype;
     origin.is_product = origin.is_product && type.dtype == DType::f32;
     origin.is_fp8 = origin.is_fp8 || origins_[result].is_fp8;
+    origin.is_quantised = origin.is_quantised || origins_[result].is_quantised;
     origin.is_number = origin.is_number && (inputs.size() == 1 || origins_[result].is_number);
     origin.maker = origins_[result].maker;
     origin.narrowed = 0;
@@ -316,10 +331,19 @@ class Planner {
     for (ValueId& x : inputs) x = in_half(Grade::operands, context, step, x);
     const Origin a = origins_[inputs[0]];
     const Origin b = origins_[inputs[1]];
+    const auto activations = context.activations ? context.activations : contract.activations;
+    if (activations && is_float(type.dtype) && a.is_quantised != b.is_quantised) {
+      Step quantising = step;
+      quantising.quantisation = *activations;
+      quantising.result = a.is_quantised ? 1 : 0;
+      ValueId& x = inputs[quantising.result];
+      x = pass_on(quantising, Step::Kind::quantising, {x});
+    }
+    step.setting.skips_zeros = a.is_softmax;
     const DType given = type.dtype == DType::f32 ? step.setting.f32_means : type.dtype;
     if (std::ranges::count(contract.truncating_matmul, given) > 0 ||
         (compute_type(type.dtype) == DType::f32 &&
-         std::max(size_of(a.exact_in), size_of(b.exact_in)) <= 2 &&
+         (std::max(size_of(a.exact_in), size_of(b.exact_in)) <= 2 || (a.is_fp8 && b.is_fp8)) &&
          allows(Grade::accumulators, step))) {
       step.setting.truncation = format_of(compute_type(type.dtype)).unit_roundoff;
     }

@@ -17,6 +17,7 @@ struct Plan {
       free_signs,  ///< after a definition
       allowance,   ///< its inputs are the node's operands and then its result `result`
       narrowing,   ///< its input may be rounded to `narrow`
+      quantising,  ///< its input, which is the operand `result` of a `matmul`, may be quantised
       addend,      ///< its first input may start the accumulator of `terms` products
       winograd,    ///< its inputs are a `matmul`'s operands and its result
       /// Its inputs are the operand of `node`, a `max` or a `min`, and where it equals that.
@@ -34,6 +35,7 @@ struct Plan {
     const Allowance* allowance = nullptr;
     std::size_t result = 0;
     DType narrow = DType::f32;
+    Quantisation quantisation;
     std::int64_t terms = 0;
     /// Of a `sub`: whether it takes away a statistic of its row, and whether that is a mean.
     bool centres = false;

@@ -101,52 +101,71 @@ Rule extremum_rule(double sign) {
 }
 
 /// Relative errors add up. Where some order would overflow or underflow, anything is right.
-Range product(const Elements& terms, const Arithmetic& arithmetic) {
-  WideProduct value;
-  WideProduct widest;  // the product of |t| + its radius
-  double most = 1;     // the largest partial product in any order
-  double least = 1;    // the smallest that is not zero
-  bool finite = true;
-  for (const Range& operand : terms) {
-    const Range t = arithmetic.read(operand);
-    if (!t.has_numbers() && !arithmetic.spoils(t)) return Range::exactly(not_a_number);
-    finite = finite && t.is_finite();
-    value.multiply(t.value);
-    widest.multiply(std::abs(t.value) + t.radius());
-    most *= std::max(std::abs(t.value) + t.radius(), 1.0);
-    if (t.value != 0) least *= std::min(std::abs(t.value), 1.0);
+class RunningProduct {
+ public:
+  explicit RunningProduct(const Arithmetic& arithmetic) : arithmetic_(arithmetic) {}
+
+  void multiply(const Range& operand) {
+    const Range t = arithmetic_.read(operand);
+    is_nan_ = is_nan_ || (!t.has_numbers() && !arithmetic_.spoils(t));
+    finite_ = finite_ && t.is_finite();
+    value_.multiply(t.value);
+    widest_.multiply(std::abs(t.value) + t.radius());
+    most_ *= std::max(std::abs(t.value) + t.radius(), 1.0);
+    if (t.value != 0) least_ *= std::min(std::abs(t.value), 1.0);
+    ++count_;
   }
-  const Format& format = arithmetic.format;
-  const double right = value.value();
-  const double growth = std::expm1(static_cast<double>(terms.size()) * arithmetic.roundoff);
-  if (!finite || most * (1 + growth) > format.largest) return Range::anything(right);
-  double error = widest.value() - std::abs(right) + (widest.value() * growth);
-  if (least < 2 * format.least_normal) error += most * format.least_normal * terms.size();
-  Range y{right, right, right, false, true};
-  y.widen(error);
-  arithmetic.store(y);
-  return y;
-}
+
+  Range range() const {
+    if (is_nan_) return Range::exactly(not_a_number);
+    const Format& format = arithmetic_.format;
+    const double right = value_.value();
+    const double growth = std::expm1(count_ * arithmetic_.roundoff);
+    if (!finite_ || most_ * (1 + growth) > format.largest) return Range::anything(right);
+    double error = widest_.value() - std::abs(right) + (widest_.value() * growth);
+    if (least_ < 2 * format.least_normal) error += most_ * format.least_normal * count_;
+    Range y{right, right, right, false, true};
+    y.widen(error);
+    arithmetic_.store(y);
+    return y;
+  }
+
+ private:
+  const Arithmetic& arithmetic_;
+  WideProduct value_;
+  WideProduct widest_;  ///< the product of |t| + its radius
+  double most_ = 1;     ///< the largest partial product in any order
+  double least_ = 1;    ///< the smallest that is not zero
+  double count_ = 0;
+  bool finite_ = true;
+  bool is_nan_ = false;
+};
 
 void prod_rule(const Evaluation& e) {
   Elements& result = e.result.elements = {e.size(), Elements::Form::intervals};
   const Arithmetic arithmetic(e.setting, e.result.dtype, e.setting.contract->narrow_sums);
   finish_slowly(blocks_of(e, true), std::vector<std::uint8_t>(result.size()), result,
-                [&](const Elements& terms) { return product(terms, arithmetic); });
+                [&](const Elements& terms) {
+                  RunningProduct product(arithmetic);
+                  for (const Range& term : terms) product.multiply(term);
+                  return product.range();
+                });
 }
 
 void cumsum_rule(const Evaluation& e) {
-  const Ranges& x = *e.operands[0];
-  const Layout view = rows_of_reduction(x.shape, e.node);
-  const Elements rows = x.elements.viewed(view);
   const Summation summation(e.setting, e.result.dtype);
-  const std::size_t length = row_length(x.shape, e.node);
-  Elements sums(rows.size(), Elements::Form::intervals);
-  for (std::size_t first = 0; first < rows.size(); first += length)
-    summation.prefixes(rows.part(first, length), sums.planes().from(first));
-  sums.seal();
-  const Shape order = order_with_last(std::ssize(x.shape), axes_of(e.node));
-  e.result.elements = sums.viewed(Layout::dense(view.shape).transposed(inverse_order(order)));
+  map_rows(e, [&](const Elements& row, const Planes& out) { summation.prefixes(row, out); });
+}
+
+void cumprod_rule(const Evaluation& e) {
+  const Arithmetic arithmetic(e.setting, e.result.dtype, e.setting.contract->narrow_sums);
+  map_rows(e, [&](const Elements& row, const Planes& out) {
+    RunningProduct product(arithmetic);
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      product.multiply(row[i]);
+      out.set(i, product.range());
+    }
+  });
 }
 
 void scatter_add_rule(const Evaluation& e) {
@@ -158,11 +177,12 @@ void scatter_add_rule(const Evaluation& e) {
   std::vector<Shape> sources(size);
   for (std::int64_t j = 0; j < std::ssize(indices); ++j) {
     const std::int64_t place = place_of(indices[j], size);
-    if (place < 0) {
+    const auto span = place >= 0 ? std::pair(place, place) : places_of(indices[j], size, 1 << 12);
+    if (!span) {
       e.result.elements = std::vector(e.size(), Range::anything(not_a_number));
       return;
     }
-    sources[place].push_back(j);
+    for (std::int64_t each = span->first; each <= span->second; ++each) sources[each].push_back(j);
   }
   const Summation summation(e.setting, e.result.dtype);
   e.result.elements = {e.size(), Elements::Form::intervals};
@@ -171,13 +191,31 @@ void scatter_add_rule(const Evaluation& e) {
     const std::int64_t block = i / inner / size * std::ssize(indices);
     terms = {x.elements[i]};
     for (const std::int64_t j : sources[i / inner % size]) {
-      terms.push_back(e.operands[2]->elements[((block + j) * inner) + (i % inner)]);
+      Range& term =
+          terms.emplace_back(e.operands[2]->elements[((block + j) * inner) + (i % inner)]);
+      if (indices[j].is_point()) continue;
+      // It may go to another place.
+      term.include(0);
+      if (indices[j].value != static_cast<double>(i / inner % size)) term.value = 0;
     }
     e.result.elements.planes().set(i, summation(std::span<const Range>(terms)));
   }
 }
 
 }  // namespace
+
+void map_rows(const Evaluation& e, const std::function<void(const Elements&, const Planes&)>& map) {
+  const Ranges& x = *e.operands[0];
+  const Layout view = rows_of_reduction(x.shape, e.node);
+  const Elements rows = x.elements.viewed(view);
+  const std::size_t length = row_length(x.shape, e.node);
+  Elements results(rows.size(), Elements::Form::intervals);
+  for (std::size_t first = 0; first < rows.size(); first += length)
+    map(rows.part(first, length), results.planes().from(first));
+  results.seal();
+  const Shape order = order_with_last(std::ssize(x.shape), axes_of(e.node));
+  e.result.elements = results.viewed(Layout::dense(view.shape).transposed(inverse_order(order)));
+}
 
 Layout rows_of_reduction(const Shape& x, const Node& reduction) {
   return Layout::dense(x).transposed(order_with_last(std::ssize(x), axes_of(reduction)));
@@ -191,8 +229,13 @@ std::int64_t row_length(const Shape& x, const Node& reduction) {
 
 Rules reduction_rules() {
   return {
-      {"sum", sum_rule},   {"max", extremum_rule(1)}, {"min", extremum_rule(-1)},
-      {"prod", prod_rule}, {"cumsum", cumsum_rule},   {"scatter_add", scatter_add_rule},
+      {"sum", sum_rule},
+      {"max", extremum_rule(1)},
+      {"min", extremum_rule(-1)},
+      {"prod", prod_rule},
+      {"cumsum", cumsum_rule},
+      {"cumprod", cumprod_rule},
+      {"scatter_add", scatter_add_rule},
   };
 }
 

@@ -32,6 +32,8 @@ Rules choice_rules();
 Rules movement_rules();
 Rules reduction_rules();
 Rules matmul_rules();
+Rules order_rules();
+Rules bit_rules();
 
 /// The rule of all in `elementwise_rules`, and of a cast to an integer or to bool.
 void function_rule(const Evaluation& e);
@@ -39,6 +41,8 @@ void function_rule(const Evaluation& e);
 /// `x` with the axes of this reduction or scan moved last, so that each result has one row.
 Layout rows_of_reduction(const Shape& x, const Node& reduction);
 std::int64_t row_length(const Shape& x, const Node& reduction);
+/// For a scan or a sort: `map` sets the results of each row.
+void map_rows(const Evaluation& e, const std::function<void(const Elements&, const Planes&)>& map);
 
 /// The axes before those of a matrix.
 inline Shape batch_of(const Shape& x) { return sizes_of(x, 0, std::ssize(x) - 2); }
@@ -78,6 +82,12 @@ struct Strip {
 Elements by_strips(Operands operands, const Shape& shape,
                    const std::function<void(const Strip&)>& make,
                    Elements::Form form = Elements::Form::intervals);
+
+/// The first and the last place that an index may name, where it is not definite. Nothing if they
+/// are more than `most`, or if it may name none.
+std::optional<std::pair<std::int64_t, std::int64_t>> places_of(const Range& index,
+                                                               std::int64_t size,
+                                                               std::int64_t most);
 
 /// The place that `index` names on an axis, or -1 if it is not one definite place.
 inline std::int64_t place_of(const Range& index, std::int64_t size) {

@@ -95,7 +95,8 @@ bool Schedule::has_lead(ValueId slot) const {
 /// Whether a tile of the result depends on one slab of each operand.
 bool Schedule::is_separable(const Step& step) const {
   if (!has_lead(step.output) || step.kind == Step::Kind::allowance ||
-      step.kind == Step::Kind::winner || step.kind == Step::Kind::winograd) {
+      step.kind == Step::Kind::winner || step.kind == Step::Kind::quantising ||
+      step.kind == Step::Kind::winograd) {
     return false;
   }
   const auto end_of_lead = [&](ValueId slot) {

@@ -23,7 +23,10 @@ Ranges dependants(const Step& step, Operands operands) {
 
 void add_allowance(const Step& step, Operands operands, Ranges& y) {
   const Allowance& allowance = *step.allowance;
-  if (step.node->op->kind == Op::Kind::elementwise)
+  // The scales of groups do not broadcast.
+  const bool is_grouped =
+      allowance.operand > 0 && step.node->attributes.entries().contains("group");
+  if (step.node->op->kind == Op::Kind::elementwise && !is_grouped)
     return allow(allowance, *operands[allowance.operand], true, y);
   allow(allowance,
         allowance.input ? dependants(step, operands)
@@ -36,6 +39,36 @@ void add_allowance(const Step& step, Operands operands, Ranges& y) {
 void add_narrowing(const Step& step, Ranges& y) {
   const Format& format = format_of(step.narrow);
   widen_by(Ranges(y), 2 * format.unit_roundoff, format.ulp(0), y);
+}
+
+/// The largest magnitude of each group along the summed axis gets the dtype's largest level, by a
+/// scale that may be stored in f16.
+void add_quantising(const Step& step, Ranges& y) {
+  const Format& format = format_of(step.quantisation.dtype);
+  const auto rank = std::ssize(y.shape);
+  const std::int64_t axis = rank - 1 - static_cast<std::int64_t>(step.result);
+  const std::int64_t length = y.shape[axis];
+  const std::int64_t group = step.quantisation.group > 0 ? step.quantisation.group : length;
+  const double levels =
+      format.precision > 0 || format.lowest < 0 ? format.largest : format.largest / 2;
+  const auto size_of = [](const Range& x) { return std::max(std::abs(x.low), std::abs(x.high)); };
+  std::vector<Range> ranges = y.elements.unpacked();
+  std::vector<Range*> members;
+  std::int64_t seen = 0;
+  for_each_position(
+      Layout::dense(y.shape).transposed(order_with_last(rank, {axis})), [&](std::int64_t i) {
+        members.push_back(&ranges[i]);
+        if (++seen % length != 0 && std::ssize(members) < group) return;
+        double scale = 0;
+        for (const Range* x : members) scale = std::max(scale, size_of(*x) / levels);
+        for (Range* x : members) {
+          x->widen(std::max(scale * format.ulp(0) / 2, size_of(*x) * format.unit_roundoff) +
+                   (size_of(*x) * 0x1p-11) + (levels * std::min(scale, 0x1p-25)));
+          if (!(scale < infinity)) *x = Range::anything(x->value);
+        }
+        members.clear();
+      });
+  y.elements = ranges;
 }
 
 /// Each partial sum is larger by the addend, so its share of a sum's bound is added.
@@ -133,7 +166,7 @@ void take_pinned(const Step& step, Operands operands, Ranges& result) {
   }
   double limit = 0;
   for (const Ranges* x : operands) limit = std::max(limit, sharp_share * rms_of(x->elements));
-  if (operands.size() == 1 && result.dtype != DType::boolean) limit = 0.5;
+  if (operands.size() == 1 && result.dtype != DType::boolean && !step.is("order")) limit = 0.5;
   std::vector<Ranges> pinned;
   for (const Ranges* x : operands) {
     std::vector<Range> ranges = x->elements.unpacked();
@@ -157,6 +190,7 @@ bool is_jump(const Step& step) {
   static const std::set<std::string_view> jumps{"equal",   "not_equal",     "less",  "less_equal",
                                                 "greater", "greater_equal", "floor", "ceil",
                                                 "round",   "truncate_mod",  "either"};
+  if (step.is("order")) return step.node->attributes.text("gives") != "values";
   if (step.is("cast")) return !is_float(step.graph->type(step.node->outputs[0]).dtype);
   return step.is_primitive() && jumps.contains(step.node->name());
 }
@@ -181,6 +215,8 @@ void take_step(const Step& step, Operands operands, Ranges& result, const std::u
       return add_allowance(step, operands.first(operands.size() - 1), result);
     case Step::Kind::narrowing:
       return add_narrowing(step, result);
+    case Step::Kind::quantising:
+      return add_quantising(step, result);
     case Step::Kind::addend:
       return add_addend(step, *operands[0], result);
     case Step::Kind::winograd:

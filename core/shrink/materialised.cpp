@@ -62,13 +62,13 @@ void check_indices(const MaterialisedTrial& materialised, const Built& built) {
   for (const MaterialisedTrial::Step& step : materialised.steps) {
     const Op& op = find_op(step.op);
     if (!op.indexes) continue;
-    const auto limit =
-        static_cast<double>(op.indexes(built[step.operands[0]].shape(), step.attributes));
+    const std::int64_t limit = op.indexes(built[step.operands[0]].shape(), step.attributes);
     const MaterialisedTrial::Ref& ref = step.operands[1];
     if (ref.step && !values) values = right_values(materialised);
     for (const double index :
          (ref.step ? values->at(ref) : materialised.inputs[ref.index].values).values())
-      require(index >= -limit && index < limit, "an index of {} is out of range", step.op);
+      require(is_valid_index(index, limit, step.attributes), "an index of {} is out of range",
+              step.op);
   }
 }
 

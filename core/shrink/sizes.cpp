@@ -84,11 +84,12 @@ void choose_attributes(
   for (const MaterialisedTrial::Step& step : trial.steps) {
     const Op& op = find_op(step.op);
     if (!op.indexes || step.operands[1].step) continue;
-    const auto limit =
-        static_cast<double>(op.indexes(built[step.operands[0]].shape(), step.attributes));
+    const std::int64_t limit = op.indexes(built[step.operands[0]].shape(), step.attributes);
     Tensor& indices = trial.inputs[step.operands[1].index].values;
     std::vector<double> values = indices.values();
-    for (double& index : values) index = index == -limit ? index : std::fmod(index, limit);
+    for (double& index : values) {
+      if (!is_valid_index(index, limit, step.attributes)) index = std::fmod(index, limit);
+    }
     indices = Tensor(indices.dtype(), indices.shape(), values);
   }
 }

@@ -17,10 +17,14 @@ constexpr std::string_view grad = "_grad";
 std::uint64_t ones(int bits) { return bits == 64 ? ~std::uint64_t{0} : (1ULL << bits) - 1; }
 int bits_of(DType dtype) { return 8 * static_cast<int>(size_of(dtype)); }
 
+bool is_bit_op(std::string_view op) {
+  return op.starts_with("bitwise_") || op.starts_with("shift_");
+}
+
 /// How many operands a sweep of this op varies, or 0 if it cannot be swept.
 std::size_t swept_operands(const Op& op) {
   const auto repeats = [](const std::string& name) { return name.ends_with("..."); };
-  if (op.kind != Op::Kind::elementwise || op.operands.size() > 2 ||
+  if (op.kind != Op::Kind::elementwise || op.operands.size() > 2 || is_bit_op(op.name) ||
       std::ranges::any_of(op.operands, repeats)) {
     return 0;
   }
@@ -70,10 +74,11 @@ Space::Space(std::string name, DType dtype, const std::string& range)
       throw unknown_name("op", name_, names);
     }
     operands_ = swept_operands(find_op(name_));
-    require(operands_ > 0, "{} cannot be swept: it is not elementwise in one or two operands",
-            name_);
+    require(operands_ > 0, "{} cannot be swept: it is not elementwise in one or two floats", name_);
   }
   require(is_float(dtype), "a sweep takes a float dtype, not {}", to_string(dtype));
+  require(is_signed(dtype) && !is_packed(dtype), "{} is only for storage, and has no sweeps",
+          to_string(dtype));
   graph(1);
   const int total = width_ * static_cast<int>(operands_);
   if (!range.empty()) {

@@ -24,8 +24,9 @@ double unit_normal(const Element& e) { return normal_from(e.bits); }
 double normal_value(const Element& e) {
   if (is_float(e.dtype)) return unit_normal(e);
   if (e.dtype == DType::boolean) return static_cast<double>(e.bits & 1);
-  return std::rint(40 * unit_normal(e)) +
-         (is_tiny_integer(e.dtype) && !is_signed(e.dtype) ? 128 : 0);
+  const bool is_nibble = is_packed(e.dtype);
+  const double middle = is_signed(e.dtype) ? 0 : is_nibble ? 8 : 128;
+  return std::rint((is_nibble ? 4 : 40) * unit_normal(e)) + middle;
 }
 
 /// Either sign, a full significand, and an exponent from `low` up to `high`.

@@ -65,6 +65,41 @@ struct Narrow {
   }
 };
 
+template <int Lowest>
+struct Nibble {
+  using Bits = std::uint8_t;
+  static double decode(Bits bits) { return ((bits - Lowest) & 0xf) + Lowest; }
+  static Bits encode(double value) {
+    return std::clamp<int>(Native<std::int8_t>::encode(value), Lowest, Lowest + 15) & 0xf;
+  }
+};
+
+/// It has no NaN and no infinity, so it saturates.
+struct E2m1 {
+  using Bits = std::uint8_t;
+  static constexpr std::array<double, 8> magnitudes{0, 0.5, 1, 1.5, 2, 3, 4, 6};
+  static double decode(Bits bits) {
+    return (bits & 8) != 0 ? -magnitudes[bits & 7] : magnitudes[bits & 7];
+  }
+  static Bits encode(double value) {
+    const double nearest = format_of(DType::e2m1).round(std::fmin(std::abs(value), 6));
+    return (std::ranges::find(magnitudes, nearest) - magnitudes.begin()) |
+           (std::signbit(value) ? 8 : 0);
+  }
+};
+
+/// A power of two, with no sign and no zero. A tie rounds up, as in PyTorch.
+struct E8m0 {
+  using Bits = std::uint8_t;
+  static double decode(Bits bits) {
+    return bits == 0xff ? not_a_number : std::ldexp(1, bits - 127);
+  }
+  static Bits encode(double value) {
+    const double nearest = format_of(DType::e8m0).round(std::max(std::abs(value), 0x1p-127));
+    return std::isfinite(nearest) ? std::ilogb(nearest) + 127 : 0xff;
+  }
+};
+
 template <class Codec>
 void decode_run(const std::byte* from, std::span<double> to) {
   for (double& value : to) {
@@ -129,6 +164,24 @@ constexpr Format formats[]{
      .bits = 64, .lowest = -0x1p53 + 1, .largest = 0x1p53 - 1, .codec = codec<Native<std::int64_t>>},
     {.name = "bool", .other_names = {"boolean", "bool_"},
      .bits = 8, .largest = 1, .codec = codec<Boolean>},
+    {.name = "i16", .other_names = {"int16", "int16_t", "s16", "short"},
+     .bits = 16, .lowest = -32768, .largest = 32767, .codec = codec<Native<std::int16_t>>},
+    {.name = "u16", .other_names = {"uint16", "uint16_t"},
+     .bits = 16, .largest = 65535, .codec = codec<Native<std::uint16_t>>},
+    {.name = "u32", .other_names = {"uint32", "uint32_t"},
+     .bits = 32, .largest = 0x1p32 - 1, .codec = codec<Native<std::uint32_t>>},
+    {.name = "u64", .other_names = {"uint64", "uint64_t"},
+     .bits = 64, .largest = 0x1p53 - 1, .codec = codec<Native<std::uint64_t>>},
+    {.name = "i4", .other_names = {"int4", "s4"},
+     .bits = 4, .lowest = -8, .largest = 7, .codec = codec<Nibble<-8>>},
+    {.name = "u4", .other_names = {"uint4"},
+     .bits = 4, .largest = 15, .codec = codec<Nibble<0>>},
+    {.name = "e2m1",
+     .other_names = {"float4_e2m1fn", "float4_e2m1fn_x2", "float4e2m1", "f4_e2m1", "f4", "fp4"},
+     .bits = 4, .precision = 2, .lowest = -6, .largest = 6, .least_normal = 1, .codec = codec<E2m1>},
+    {.name = "e8m0", .other_names = {"float8_e8m0fnu", "float8e8m0", "f8_e8m0", "ue8m0"},
+     .bits = 8, .precision = 1, .lowest = 0x1p-127, .largest = 0x1p127, .least_normal = 0x1p-127,
+     .has_nan = true, .poison_nans = {0xff, 0xff}, .codec = codec<E8m0>},
 };
 // clang-format on
 
@@ -147,7 +200,7 @@ DType parse_dtype(std::string_view name) {
     if (formats[i].name == word || std::ranges::count(formats[i].other_names, word) > 0)
       return static_cast<DType>(i);
   }
-  // The nearest name would mislead: that to uint16 is a float.
+  // The nearest name would mislead: that to int2 is int32.
   std::array<std::string_view, std::size(formats)> names;
   std::ranges::transform(formats, names.begin(), &Format::name);
   throw Error(fmt::format("unknown dtype '{}'; opdiff has {}", name, fmt::join(names, ", ")));

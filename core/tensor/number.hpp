@@ -21,7 +21,6 @@ struct Format {
   /// What C, NumPy, PyTorch, ONNX, safetensors and oneDNN call it, in lower case.
   std::array<std::string_view, 6> other_names;
   int bits;
-  int block = 1;      ///< how many elements are stored together, in whole bytes
   int precision = 0;  ///< significand bits, the hidden one included; 0 for an integer
   double lowest = 0;
   double largest = 0;
@@ -35,7 +34,7 @@ struct Format {
     void (*encode)(std::span<const double>, std::byte*);
   } codec;
 
-  int bytes = bits * block / 8;  ///< of one block
+  int bytes = (bits + 7) / 8;
   double unit_roundoff = precision == 0 ? 0 : 1 / static_cast<double>(1ULL << precision);
 
   /// The spacing of the numbers around `x`. For an integer format, 1.
@@ -62,9 +61,22 @@ DType parse_dtype(std::string_view name);
 
 /// Of eight bits or fewer. Such a dtype is for storage: products and float arithmetic widen it.
 inline bool is_tiny(DType dtype) { return format_of(dtype).bits <= 8; }
+/// Whether a buffer holds two elements in a byte.
+inline bool is_packed(DType dtype) { return format_of(dtype).bits < 8; }
+/// Whether each pattern of its few bits is a number that a result may well be, so that no poison
+/// stands out.
+inline bool lacks_poison(DType dtype) {
+  return is_tiny(dtype) && !format_of(dtype).has_nan && dtype != DType::boolean;
+}
+/// The oracle carries these in an f64, and so knows them only up to 2^53.
+inline bool is_long_integer(DType dtype) { return !is_float(dtype) && format_of(dtype).bits == 64; }
 inline bool is_tiny_float(DType dtype) { return is_float(dtype) && is_tiny(dtype); }
 inline bool is_tiny_integer(DType dtype) {
   return !is_float(dtype) && is_tiny(dtype) && dtype != DType::boolean;
+}
+/// One that numbers are quantised to, with a scale.
+inline bool is_quantised_type(DType dtype) {
+  return is_tiny(dtype) && dtype != DType::boolean && dtype != DType::e8m0;
 }
 /// A float that ops compute in: f64, f32, f16 or bf16.
 inline bool is_arithmetic_float(DType dtype) { return is_float(dtype) && !is_tiny(dtype); }

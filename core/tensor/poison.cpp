@@ -15,6 +15,7 @@ using Piece = std::array<std::byte, piece>;
 /// A NaN, or else an unlikely value.
 std::uint64_t poison_of(DType dtype, bool output) {
   if (format_of(dtype).has_nan) return format_of(dtype).poison_nans[output ? 1 : 0];
+  if (is_packed(dtype)) return output ? 0xc : 0x7;
   return output ? 0x6b6b6b6b6b6b6b6b : 0x5a5a5a5a5a5a5a5a;
 }
 
@@ -40,8 +41,10 @@ std::span<const std::byte> filler(DType dtype, Filler kind) {
 }
 
 bool is_output_poison(DType dtype, const std::byte* element) {
-  const std::uint64_t poison = poison_of(dtype, true);
-  return std::memcmp(element, &poison, size_of(dtype)) == 0;
+  const auto is = [&](std::uint64_t poison) {
+    return std::memcmp(element, &poison, size_of(dtype)) == 0;
+  };
+  return is(poison_of(dtype, true)) || (lacks_poison(dtype) && is(poison_of(dtype, false)));
 }
 
 std::vector<std::byte> repeated(std::span<const std::byte> pattern, std::size_t bytes) {

@@ -11,7 +11,7 @@ enum class Filler : std::uint8_t { input_poison, output_poison, zeros };
 /// Some kibibytes of it, a whole number of elements.
 std::span<const std::byte> filler(DType dtype, Filler kind);
 
-/// Whether an element still holds the poison that outputs start with.
+/// Whether an element still holds a poison that outputs start with.
 bool is_output_poison(DType dtype, const std::byte* element);
 
 /// `bytes` of `pattern`, repeated.

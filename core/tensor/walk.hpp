@@ -18,6 +18,11 @@ Shape axis_range(std::int64_t first, std::int64_t last);
 /// The sizes of the axes from `first` up to `last`, or to the end.
 Shape sizes_of(const Shape& shape, std::int64_t first, std::int64_t last = max_rank);
 
+inline Shape concatenated(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 inline bool contains(const Shape& numbers, std::int64_t number) {
   return std::ranges::find(numbers, number) != numbers.end();
 }

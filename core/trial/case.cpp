@@ -91,6 +91,11 @@ Case& Case::pin(std::size_t input, const Fill& fill) {
   return *this;
 }
 
+Case& Case::pin(std::size_t input, std::function<Fill(const Shapes&)> fill) {
+  data_->pins[input].fill = std::move(fill);
+  return *this;
+}
+
 Case& Case::pin(std::size_t input, DType dtype) {
   data_->pins[input].dtype = [dtype](DType) { return dtype; };
   return *this;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <map>
 #include "graph/op.hpp"
 #include "tensor/number.hpp"
 #include "tensor/text.hpp"
@@ -23,8 +24,11 @@ ShapeList sized(const ShapeList& list, std::int64_t least, std::int64_t most) {
 }
 
 bool is_elementwise(const Graph& graph) {
-  return std::ranges::all_of(
-      graph.nodes(), [](const Node& node) { return node.op->kind == Op::Kind::elementwise; });
+  return std::ranges::all_of(graph.nodes(), [](const Node& node) {
+    const Attributes& a = node.attributes;
+    const bool has_groups = a.entries().contains("group") && !a.integers("group").empty();
+    return node.op->kind == Op::Kind::elementwise && !has_groups;
+  });
 }
 
 /// Those whose rows end one element short of a whole vector.
@@ -37,6 +41,29 @@ ShapeList with_long_tails(ShapeList list) {
 ShapeList unbroadcast(ShapeList list) {
   std::erase_if(list, [](const Shapes& s) { return std::ranges::count(s, s[0]) < std::ssize(s); });
   return list;
+}
+
+/// Kernels are chosen by dtype and by the kind of shape: one row, one column, a long axis. For each
+/// kind that has an axis of over 4,096, the shapes in which that is longest.
+ShapeList longest_of_each_kind(const ShapeList& list) {
+  std::map<std::string, std::pair<std::int64_t, Shapes>> kinds;
+  for (const Shapes& shapes : sized(list, 1, 120'000)) {
+    std::string kind;
+    std::int64_t longest = 0;
+    for (const Shape& shape : shapes) {
+      for (const std::int64_t size : shape) {
+        kind += size == 1 ? '1' : size > 4096 ? 'L' : 'n';
+        longest = std::max(longest, size);
+      }
+      kind += ',';
+    }
+    if (longest > std::max<std::int64_t>(kinds[kind].first, 4096)) kinds[kind] = {longest, shapes};
+  }
+  ShapeList result;
+  for (const auto& entry : kinds) {
+    if (entry.second.first > 0) result.push_back(entry.second.second);
+  }
+  return result;
 }
 
 /// With each axis longer by `extra`, except those that broadcast.
@@ -127,6 +154,7 @@ class Covering {
   void round() {
     if (small_.empty()) return;
     values();
+    long_shapes();
     if (!data_.crossed) return;
     views();
     memory();
@@ -172,6 +200,17 @@ class Covering {
       if (!thorough_ || !is_half(dtype)) continue;
       if (std::ranges::count(data_.fills, "positive", &Fill::name) == 0) continue;
       add({.dtype = dtype, .fill = Fill::positive}, sized(data_.shapes, 2000, 20'000));
+    }
+  }
+
+  /// A reduction that stops short may do so in just one dtype's kernel for one kind of shape.
+  void long_shapes() {
+    ShapeList kinds = longest_of_each_kind(data_.shapes);
+    const bool reduces = !is_elementwise(*maker_.graph({roomy_[0], base_.dtype}));
+    if (kinds.size() > 1 && !reduces) kinds = {std::ranges::min(kinds, {}, elements_of)};
+    for (const DType dtype : std::span(data_.dtypes).subspan(1)) {
+      for (const Shapes& shapes : reduces || is_float(dtype) ? kinds : ShapeList{})
+        add({.dtype = dtype, .fill = fills_for(dtype)[0]}, {shapes});
     }
   }
 

@@ -95,7 +95,7 @@ std::optional<Fill> own_fill(const ModelGraph& model, ValueId input) {
   if (const std::optional<Fill> fill = index_fill(model.graph, input)) return fill;
   const DType dtype = model.graph.type(input).dtype;
   if (is_float(dtype)) return std::nullopt;
-  return is_tiny_integer(dtype) ? Fill::normal : Fill::binary(0.75);
+  return dtype != DType::boolean && size_of(dtype) <= 2 ? Fill::normal : Fill::binary(0.75);
 }
 
 Trial model_trial(const std::string& name, const ModelGraph& model, const Fill& fill,

@@ -27,6 +27,10 @@ bool apply_view(const Recipe& recipe, Trial& trial) {
     Random random(recipe.view->name == "unit_strides" ? random_bits(key, i) : key);
     if (const auto view = recipe.view->make(layout.shape, random)) {
       layout = *view;
+      // No pointer could say where a tensor starts in the middle of a byte.
+      const Graph& graph = trial.graph;
+      if (is_packed(graph.type(is_input ? i : graph.outputs()[i - trial.inputs.size()]).dtype))
+        layout.offset += layout.offset % 2;
       applied = true;
     }
   }

@@ -2,6 +2,7 @@
 
 #include "graph/op.hpp"
 #include "graph/rebuild.hpp"
+#include "tensor/number.hpp"
 #include "tensor/walk.hpp"
 
 namespace opdiff {
@@ -18,7 +19,10 @@ bool rows_in_order(const Layout& layout) {
 Tiling::Tiling(const Trial& trial, std::int64_t elements_per_tile) {
   const auto elements = [](const Type& type) { return element_count(type.shape); };
   const Type largest = std::ranges::max(trial.graph.types(), {}, elements);
-  if (elements(largest) <= 2 * elements_per_tile || largest.shape[0] == 1) return;
+  if (elements(largest) <= 2 * elements_per_tile || largest.shape[0] == 1 ||
+      std::ranges::any_of(trial.graph.types(), is_packed, &Type::dtype)) {
+    return;
+  }
   const std::int64_t rows = rows_ = largest.shape[0];
   const auto fits = [&](const Placement& p) {
     return !splits(p.layout.shape) || rows_in_order(p.layout);

@@ -149,8 +149,8 @@ TEST_CASE_METHOD(TemporaryFile, "a bad file is refused with the place and the ca
       {"{\n\"format\": -Infinity}", "line 2, column 12: JSON has no Infinity or NaN"},
       {R"({"format": [1, Infinity]})", R"(write "inf", "-inf" or "nan", in quotes)"},
       {R"({"format": NaN})", "JSON has no Infinity or NaN"},
-      {file_with("", R"(, {"name": "y", "shape": [], "dtype": "uint16"})"),
-       "inputs[1].dtype: unknown dtype 'uint16'; opdiff has f64, f32,"},
+      {file_with("", R"(, {"name": "y", "shape": [], "dtype": "complex64"})"),
+       "inputs[1].dtype: unknown dtype 'complex64'; opdiff has f64, f32,"},
       {file_with("", R"(, {"name": "y", "shape": [], "dtype": ""})"), "unknown dtype ''"},
   }));
   CHECK_THROWS_WITH(load_graph(with(text)),

@@ -8,7 +8,7 @@ trap 'rm -f "$log"' EXIT
 
 filters=()
 for glob in '{add,gelu,select,cast}/*/4x1x19/*' 'sum/*/7x257/*' '{max,prod,cumsum,softmax}/*/4x1x19/*' \
-  'gather/*/9x5x3,*' 'scatter_add/*/5x33,*' 'transpose/*/2x3x5x7/*' 'gemm/i8/*' 'max_pool/*/1x19x7x6/*/grad'; do
+  'gather/*/9x5x3,*' 'scatter_add/*/5x33,*' 'transpose/*/2x3x5x7/*' 'gemm/i8/*' 'max_pool/*/2x16x5x8/*/grad'; do
   ops=${glob%%/*}
   for op in $(tr '{},' ' ' <<< "$ops"); do filters+=(--filter "$op/${glob#*/}"); done
 done

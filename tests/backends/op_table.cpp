@@ -32,7 +32,7 @@ std::map<std::string, Graph> samples() {
   return found;
 }
 
-std::string cell(const Graph& graph, Backend& backend, const std::string& blas = "") {
+std::string cell(const Graph& graph, Backend& backend) {
   const Trial trial = plain_trial({}, graph, Fill::normal);
   const std::optional<Graph> lowered = lower(trial, backend, 0);
   const PlacedGraph placed = place(trial, lowered.value_or(graph));
@@ -42,7 +42,7 @@ std::string cell(const Graph& graph, Backend& backend, const std::string& blas =
     if (std::holds_alternative<Declined>(compiled)) return "-";
     library = std::get<0>(compiled)->library();
   }
-  return lowered ? "lowered" : library == "cuDNN" ? library : library == "BLAS" ? blas : "native";
+  return lowered ? "lowered" : library == "cuDNN" || library == "BLAS" ? library : "native";
 }
 
 TEST_CASE("the docs' table of ops is the registry's") {
@@ -55,24 +55,40 @@ TEST_CASE("the docs' table of ops is the registry's") {
   }
   PlanningBackend opencl(false);
   PlanningBackend cuda(true);
-  std::string table =
-      "| op | operands | attributes, with defaults | cpu | onednn | opencl | cuda "
-      "|\n|---|---|---|---|---|---|---|\n";
   const std::map<std::string, Graph> graphs = samples();
+  std::map<std::string, std::string> names_by_row;
   for (const auto& [name, op] : all_ops()) {
     if (name == "either") continue;
     std::vector<std::string> attributes;
     for (const auto& [key, value] : op.attributes.entries()) {
       attributes.push_back(
           std::visit([&](const auto& v) { return fmt::format("{}={}", key, v); }, value));
+      std::erase(attributes.back(), ' ');
     }
     CAPTURE(name);
     const Graph& graph = graphs.at(name);
-    table += fmt::format("| `{}` | {} | {} | {} | {} | {} | {} |\n", name,
-                         fmt::join(op.operands, ", "), fmt::join(attributes, "; "),
-                         cell(graph, pool.get("cpu")), cell(graph, pool.get("onednn")),
-                         cell(graph, opencl, "CLBlast"), cell(graph, cuda, "cuBLAS"));
+    std::string libraries;
+    for (const auto& [library, has_it] :
+         {std::pair{" oneDNN", cell(graph, pool.get("onednn")) == "native"},
+          {" CLBlast", cell(graph, opencl) == "BLAS"},
+          {" cuBLAS", cell(graph, cuda) == "BLAS"},
+          {" cuDNN", cell(graph, cuda) == "cuDNN"}}) {
+      if (has_it) libraries += library;
+    }
+    for (Backend* whole :
+         {&pool.get("cpu"), static_cast<Backend*>(&opencl), static_cast<Backend*>(&cuda)})
+      CHECK(cell(graph, *whole) != "-");
+    std::string& names =
+        names_by_row[fmt::format(" | {} | {} |{} |\n", fmt::join(op.operands, ", "),
+                                 fmt::join(attributes, "; "), libraries)];
+    names +=
+        fmt::format("{0}{1}`{2}`{1}", names.empty() ? "| " : ", ", op.define ? "" : "**", name);
   }
+  std::map<std::string, std::string> rows;
+  for (const auto& [rest, names] : names_by_row) rows[names.substr(names.find('`'))] = names + rest;
+  std::string table =
+      "| ops | operands | attributes, with defaults | libraries |\n|---|---|---|---|\n";
+  for (const auto& entry : rows) table += entry.second;
   std::ofstream(BUILD "/op-table.md") << table;
   INFO("Replace the table in docs/ops.md with " BUILD "/op-table.md");
   const bool up_to_date =

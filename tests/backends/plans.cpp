@@ -132,8 +132,8 @@ TEST_CASE("cuDNN's convolution gets its window and roles, and declines uneven pa
   p.inputs[1].layout.strides = {18, 1, 6, 2};
   const auto plan = std::get<cuda::CudnnPlan>(cuda::plan_cudnn(p));
   CHECK(plan.roles == std::array<std::size_t, 3>{2, 1, 0});
-  CHECK((plan.padding == std::array{1, 0} && plan.stride == std::array{2, 1} &&
-         plan.dilation == std::array{1, 2}));
+  CHECK((plan.padding == std::vector{1, 0} && plan.stride == std::vector{2, 1} &&
+         plan.dilation == std::vector{1, 2}));
   CHECK(plan.weights_channels_last);
   p.inputs[1].layout.strides = {20, 9, 3, 1};
   CHECK(std::holds_alternative<Declined>(cuda::plan_cudnn(p)));

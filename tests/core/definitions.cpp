@@ -1,82 +1,22 @@
 // The ops' definitions against values that opdiff did not compute.
 
-#include <numeric>
-
-#include "support.hpp"
+#include "digests.hpp"
 
 namespace opdiff {
 namespace {
 
-struct Spread {
-  Shape shape;
-  double low = -4;
-  double high = 4;
-  DType dtype = f64;
-};
-
-using Operands = std::vector<Spread>;
-
-/// Element i of operand k lies ((37 i + 11 k + 5) mod 101 + 1/4) / 101 of the way from low to high.
-Tensor operand(const Spread& s, std::size_t k) {
-  Numbers values(element_count(s.shape));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const double step = static_cast<double>(((37 * i) + (11 * k) + 5) % 101) + 0.25;
-    values[i] = s.low + ((s.high - s.low) * step / 101);
-    if (s.dtype != f64) values[i] = std::floor(values[i]);
-  }
-  return {s.dtype, s.shape, values};
-}
-
-/// cos 1, cos 2, ...: a tensor's digest is its dot product with these.
-Numbers weights(const Shape& shape) {
-  Numbers values(element_count(shape));
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::cos(i + 1);
-  return values;
-}
-
-struct Expected {
-  const char* op;
-  Attributes attributes;
-  Operands operands;
-  Shape shape;  ///< of the first result
-  /// Of each result, and then of the gradient of their digests' sum for the first few operands.
-  Numbers digests;
-};
-
-void check(const std::vector<Expected>& table) {
-  for (const Expected& e : table) {
-    CAPTURE(e.op, &e - table.data());
-    Tensors in;
-    for (const Spread& s : e.operands) in.push_back(operand(s, in.size()));
-    const Graph graph = node_graph(e.op, in, e.attributes);
-    for (const ValueId id : graph.outputs()) {
-      in.emplace_back(f64, graph.type(id).shape, weights(graph.type(id).shape));
-    }
-    std::vector<ValueId> wanted(e.digests.size() - graph.outputs().size());
-    std::iota(wanted.begin(), wanted.end(), 0);
-    const auto results = evaluate(with_gradients(graph, wanted), in, {}, Sums::quick);
-    CHECK(results[0].shape == e.shape);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const Numbers y = right_values(results[i]);
-      const Numbers w = weights(results[i].shape);
-      const double digest = std::inner_product(y.begin(), y.end(), w.begin(), 0.0);
-      CAPTURE(i, digest, e.digests[i]);
-      CHECK(std::abs(digest - e.digests[i]) <= 1e-10 * (1 + std::abs(digest)));
-    }
-  }
-}
-
-const Operands one{{{3, 7}}};
-const Operands two{{{3, 7}}, {{7}}};
-const Operands flags{{{21}, 0, 2, boolean}, {{21}, 0, 1.7, boolean}};
-const Operands heads{{{2, 3, 4}, -1, 1}, {{2, 5, 4}}, {{2, 5, 2}}};
-const Operands filtered{{{2, 2, 6, 7}}, {{4, 2, 3, 2}}};
-const Operands image{{{1, 2, 6, 8}}};
-const Operands state{{{9}}, {{9}, 1, 2}, {{9}, 1, 2}, {{9}}, {{}, 0, 1}, {{}, 0, 1}, {{}, 0, 1}};
-const Operands ranged{{{9, 3}}, {{3}, -3, 1}, {{3}, 2, 3}};
+const EvenOperands one{{{3, 7}}};
+const EvenOperands two{{{3, 7}}, {{7}}};
+const EvenOperands flags{{{21}, 0, 2, boolean}, {{21}, 0, 1.7, boolean}};
+const EvenOperands heads{{{2, 3, 4}, -1, 1}, {{2, 5, 4}}, {{2, 5, 2}}};
+const EvenOperands filtered{{{2, 2, 6, 7}}, {{4, 2, 3, 2}}};
+const EvenOperands image{{{1, 2, 6, 8}}};
+const EvenOperands state{{{9}},      {{9}, 1, 2}, {{9}, 1, 2}, {{9}},
+                         {{}, 0, 1}, {{}, 0, 1},  {{}, 0, 1}};
+const EvenOperands ranged{{{9, 3}}, {{3}, -3, 1}, {{3}, 2, 3}};
 
 TEST_CASE("elementwise ops and reductions agree with PyTorch 2.10.0") {
-  check({
+  check_digests({
       {"relu", {}, one, {3, 7}, {-2.6853382714, 4.8228849906}},
       {"leaky_relu", {}, one, {3, 7}, {-2.7235260864, 4.8746849482}},
       {"elu", {{"alpha", 0.3}}, one, {3, 7}, {-2.9266878654, 5.1879318978}},
@@ -117,7 +57,7 @@ TEST_CASE("elementwise ops and reductions agree with PyTorch 2.10.0") {
 }
 
 TEST_CASE("the layers of a network agree with PyTorch 2.10.0") {
-  check({
+  check_digests({
       {"layer_norm",
        {{"axis", 1}, {"parameter_axis", 1}},
        {{{2, 3, 4}}, {{3, 4}}, {{3, 4}}},
@@ -190,7 +130,7 @@ TEST_CASE("the layers of a network agree with PyTorch 2.10.0") {
 }
 
 TEST_CASE("convolution, pooling and indexing agree with PyTorch 2.10.0") {
-  check({
+  check_digests({
       {"conv2d", {}, filtered, {2, 4, 4, 6}, {50.135240009, -113.79062574, -31.56042257}},
       {"conv2d",
        {{"stride", Shape{2, 3}}, {"padding", Shape{0, 2, 1, 0}}},
@@ -276,7 +216,7 @@ TEST_CASE("convolution, pooling and indexing agree with PyTorch 2.10.0") {
 // Computed in NumPy, from the formulas in the documentation of tf.raw_ops and, for the nudged
 // range, in TensorFlow's fake_quant_ops_functor.h.
 TEST_CASE("optimisers and fake quantisation agree with TensorFlow's formulas") {
-  check({
+  check_digests({
       {"apply_ftrl",
        {},
        {{{9}}, {{9}, 1, 2}, {{9}}, {{9}}, {{}, 0, 1}, {{}, 2, 4}, {{}, 0, 1}, {{}, -1, 0}},

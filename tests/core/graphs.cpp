@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <regex>
 #include <set>
 
 #include "graph/op.hpp"
@@ -116,6 +117,8 @@ void collect(const Graph& graph, const Tensors& inputs, bool all, std::vector<Sa
     if (a.entries().contains("dtype") && is_float(graph.type(node.outputs[0]).dtype)) {
       a = a.with("dtype", "f64");
     }
+    if (a.entries().contains("body"))
+      a = a.with("body", std::regex_replace(a.text("body"), std::regex("f32"), "f64"));
     samples.push_back({node.name(), a, picked(values, node.inputs)});
     if (is_new && node.definition)
       collect(*node.definition, samples.back().operands, false, samples);
@@ -133,7 +136,9 @@ std::vector<Trial> small_trials(bool gradient) {
       const std::int64_t count = element_count(std::ranges::max(s, {}, element_count));
       return element_count(s[0]) < 40 ? INT64_MAX - count : count;
     });
-    const Fill fill = data.fills[0].name() == "positive" ? Fill::positive : Fill::normal;
+    const std::string first = data.fills[0].name();
+    const bool has_domain = first == "positive" || (first.starts_with("uniform") && shapes.size() == 1);
+    const Fill fill = has_domain ? data.fills[0] : Fill::normal;
     auto trial = TrialMaker(data, nullptr, 1).make({shapes, data.dtypes[0], fill, gradient});
     if (!trial) continue;
     for (Fill& pinned : trial->fills) pinned = pinned.is_special() ? fill : pinned;

@@ -27,14 +27,16 @@ int rsqrt_of(mpfr_ptr y, mpfr_srcptr x, mpfr_rnd_t mode) {
 }
 
 const std::map<std::string, Exact> functions{
-    {"neg", of(mpfr_neg)},          {"abs", of(mpfr_abs)},    {"floor", of(mpfr_rint_floor)},
-    {"ceil", of(mpfr_rint_ceil)},   {"round", of(mpfr_rint)}, {"exp", of(mpfr_exp)},
-    {"expm1", of(mpfr_expm1)},      {"log", of(mpfr_log)},    {"log1p", of(mpfr_log1p)},
-    {"sqrt", of(mpfr_sqrt)},        {"rsqrt", of(rsqrt_of)},  {"reciprocal", of(reciprocal_of)},
-    {"sin", of(mpfr_sin)},          {"cos", of(mpfr_cos)},    {"tanh", of(mpfr_tanh)},
-    {"erf", of(mpfr_erf)},          {"add", of(mpfr_add)},    {"sub", of(mpfr_sub)},
-    {"mul", of(mpfr_mul)},          {"div", of(mpfr_div)},    {"pow", of(mpfr_pow)},
-    {"truncate_mod", of(mpfr_fmod)}};
+    {"neg", of(mpfr_neg)},        {"abs", of(mpfr_abs)},     {"floor", of(mpfr_rint_floor)},
+    {"ceil", of(mpfr_rint_ceil)}, {"round", of(mpfr_rint)},  {"exp", of(mpfr_exp)},
+    {"expm1", of(mpfr_expm1)},    {"log", of(mpfr_log)},     {"log1p", of(mpfr_log1p)},
+    {"sqrt", of(mpfr_sqrt)},      {"rsqrt", of(rsqrt_of)},   {"reciprocal", of(reciprocal_of)},
+    {"sin", of(mpfr_sin)},        {"cos", of(mpfr_cos)},     {"tanh", of(mpfr_tanh)},
+    {"erf", of(mpfr_erf)},        {"add", of(mpfr_add)},     {"sub", of(mpfr_sub)},
+    {"mul", of(mpfr_mul)},        {"div", of(mpfr_div)},     {"pow", of(mpfr_pow)},
+    {"asin", of(mpfr_asin)},      {"acos", of(mpfr_acos)},   {"atan", of(mpfr_atan)},
+    {"sinh", of(mpfr_sinh)},      {"cosh", of(mpfr_cosh)},   {"asinh", of(mpfr_asinh)},
+    {"acosh", of(mpfr_acosh)},    {"atanh", of(mpfr_atanh)}, {"truncate_mod", of(mpfr_fmod)}};
 
 /// Every pair of special values, then numbers of each size, and where exp leaves each format.
 Tensors arguments(DType dtype, std::size_t count) {
@@ -119,6 +121,7 @@ TEST_CASE("no function primitive is left out of the comparison with MPFR") {
   std::vector<std::string> others;
   for (const auto& [name, op] : all_ops()) {
     if (op.define || op.kind != Op::Kind::elementwise || functions.contains(name)) continue;
+    if (!takes_floats(op)) continue;
     if (op.operands.size() == 2 && call(name, inputs_like(in)).dtype() == boolean) continue;
     others.push_back(name);
   }
@@ -150,7 +153,8 @@ TEST_CASE("a function's bound is its ULPs in the contract, and no more") {
   for (const DType dtype : {f32, f64}) {
     const Contract contract;
     for (const auto& [name, ulps] : dtype == f32 ? contract.ulps_f32 : contract.ulps_f64) {
-      const Range y = exact_result(name, Numbers(find_op(name).operands.size(), 0.7), dtype);
+      const double x = name == "acosh" ? 1.7 : 0.7;
+      const Range y = exact_result(name, Numbers(find_op(name).operands.size(), x), dtype);
       const double ulp = format_of(dtype).ulp(y.value);
       const double margin = dtype == f32 ? 0.01 : 3;  // in f64, the oracle's own error counts
       CAPTURE(name, to_string(dtype));
@@ -197,6 +201,7 @@ TEST_CASE("any point within the operands' ranges gives a result within the range
   }
   for (const auto& [name, op] : all_ops()) {
     if (op.kind != Op::Kind::elementwise || name == "select" || name == "dropout") continue;
+    if (!takes_floats(op)) continue;
     ops.emplace_back(name, std::vector<Shape>(op.operands.size(), {64}));
   }
   Random random(1);

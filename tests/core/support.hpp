@@ -3,6 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include "graph/op.hpp"
 #include "judge/judge.hpp"
 #include "opdiff/fill.hpp"
 #include "opdiff/ops.hpp"
@@ -10,6 +11,10 @@
 #include "tensor/random.hpp"
 
 namespace opdiff {
+
+inline bool takes_floats(const Op& op) {
+  return !op.name.starts_with("bitwise_") && !op.name.starts_with("shift_");
+}
 
 using Catch::Matchers::ContainsSubstring;
 using Numbers = std::vector<double>;

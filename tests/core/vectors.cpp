@@ -41,7 +41,7 @@ std::vector<std::string> elementwise_ops() {
   for (const auto& [name, op] : all_ops()) {
     const bool plain = op.operands.size() <= 2 && op.operands.back() != "mask" &&
                        !op.operands.back().ends_with("...");
-    if (op.kind == Op::Kind::elementwise && plain) names.push_back(name);
+    if (op.kind == Op::Kind::elementwise && plain && takes_floats(op)) names.push_back(name);
   }
   return names;
 }

@@ -104,6 +104,11 @@ TEST_CASE("exp_early_underflow") {
   CHECK(ulps(got, 1.64581143e-38) > 1e6);
 }
 
+TEST_CASE("mish_of_negative") {
+  const float got = eltwise(eltwise_mish, -20);
+  CHECK(got == 0);  // -4.12e-8
+}
+
 TEST_CASE("silu_early_underflow") {
   const float got = eltwise(eltwise_swish, -87, 1);
   CHECK(ulps(got, -1.43185594e-36) > 1e6);

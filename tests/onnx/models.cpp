@@ -137,17 +137,17 @@ TEST_CASE("a graph file runs on the values given", "[models]") {
 
 TEST_CASE("all that is missing is listed at once", "[models]") {
   Folder f;
-  f.save(R"(m (float[1, 1, 4, 4] x, uint16[1] u) => (float[] y) {
-    [first] a = Asin(x)
+  f.save(R"(m (float[1, 1, 4, 4] x, complex64[1] u) => (float[] y) {
+    [first] a = Det(x)
     b = own.Fused(a)
-    c = MaxPool<kernel_shape = [2, 2], dilations = [2, 1]>(b)
+    c = GridSample<mode = "sinc">(b, b)
     d = Relu<slope = 0.1>(c)
     e = Cast<to = 8>(d)
-    y = Asin(e)
+    y = Det(e)
   })");
-  f.refuses("m.onnx", {"the op Asin, in 'first' (Asin) and 1 more", "the op own.Fused",
-                       "'dilations' of MaxPool as 2,1", "'slope' of Relu", "the dtype STRING",
-                       "the dtype UINT16, in input 'u'"});
+  f.refuses("m.onnx", {"the op Det, in 'first' (Det) and 1 more", "the op own.Fused",
+                       "'mode' of GridSample as sinc", "'slope' of Relu", "the dtype STRING",
+                       "the dtype COMPLEX64, in input 'u'"});
 }
 
 TEST_CASE("an attribute or an input that would have no effect is refused", "[models]") {
@@ -170,8 +170,11 @@ TEST_CASE("an attribute or an input that would have no effect is refused", "[mod
 
 TEST_CASE("the manual names every op that is imported", "[models]") {
   const std::string page = Folder().read(SOURCE "/docs/models.md");
-  for (const auto& [op, rule] : onnx_import::all_rules())
-    CHECK_THAT(page, ContainsSubstring(" " + op + ",") || ContainsSubstring(" " + op + " |"));
+  for (const auto& [name, rule] : onnx_import::all_rules()) {
+    const std::string op = name.substr(name.rfind('.') + 1);
+    CAPTURE(name);
+    CHECK(std::min(page.find(" " + op + ","), page.find(" " + op + " |")) < page.size());
+  }
 }
 
 TEST_CASE("an op means what its opset says", "[models]") {

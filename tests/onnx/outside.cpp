@@ -34,8 +34,11 @@ fs::path data_file(const fs::path& test, const char* kind, std::size_t index) {
 }
 
 /// The tests whose expected outputs are wrong. docs/findings.md says why.
-const Patterns wrong_data{"test_averagepool_2d_ceil_last_window_starts_on_pad", "test_elu",
+const Patterns wrong_data{"test_averagepool_2d_ceil_last_window_starts_on_pad",
+                          "test_elu",
                           "test_elu_default",
+                          "test_gridsample_bicubic",
+                          "test_resize_downsample_scales_*_align_corners",
                           "test_nllloss_NCd1d2d3_none_no_weight_negative_ii_expanded"};
 /// Those whose files hold sequences or optional values, and not tensors.
 const Patterns unfit_data{"test_*seq*", "test_*opt*"};
@@ -67,7 +70,7 @@ TEST_CASE("judge accepts the expected outputs of ONNX's node tests", "[node_test
   }
   fmt::print("{} accepted, {} rejected, {} refused, {} inconclusive\n", by_exit[0].size(),
              by_exit[1].size(), by_exit[2].size(), by_exit[3].size());
-  CHECK(by_exit[0].size() >= 1180);
+  CHECK(by_exit[0].size() >= 1460);
 }
 
 TestedBackend subject_of(Pool& pool, const std::string& name) {
@@ -107,7 +110,7 @@ void run_node_tests(const std::string& backend, std::size_t stride, double least
   const std::size_t ran = imported / stride;
   CHECK(counts["pass"] + counts["known"] + counts["partial"] >=
         least_judged * static_cast<double>(ran));
-  CHECK(imported >= 1180);
+  CHECK(imported >= 1460);
 }
 
 TEST_CASE("ONNX's node tests run on the backends", "[node_backends]") {

@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Declining, "what is named must be judged, in one run or in shar
       {"--backends cpu --filter 'neg/f32/102?/*/dense' --filter 'ngg/*'", 3, "matches 'ngg/*'"},
       {"--backends cpu --filter 'neg/f32/102?/*/dense' --filter 'neg/*/device'", 3,
        "nothing that matches 'neg/*/device' was judged"},
-      {"fuzz --backends cpu --graphs 4 --filter '*1' --filter '*3'", 0, ""},
+      {"fuzz --backends cpu --graphs 4 --filter '*1' --filter '*2'", 0, ""},
       {"fuzz --backends cpu --graphs 4 --filter '*1' --filter '*9'", 3, "matches '*9'"},
       {"check m.json --input x.npy --backends cpu,faulty", 3,
        "not all of 'm' was judged on faulty"},

@@ -11,12 +11,17 @@ enum class Slip : std::uint8_t {
   not_rescaled,
   last_tile_dropped,
   diagonal_masked,
+  always_top_left,
+  window_too_long,
+  finite_start,
+  finite_mask,
   narrow_accumulator,
   truncated_weights,
   scale
 };
 
 constexpr Index keys_in_a_tile = 16;
+constexpr float stand_in = -50000;
 
 /// One row of the output, by an online softmax over tiles of keys.
 void attend(Row scores, Row values, const Format& format, Slip slip, Row y) {
@@ -26,7 +31,7 @@ void attend(Row scores, Row values, const Format& format, Slip slip, Row y) {
   };
   Index count = std::ssize(scores);
   if (slip == Slip::last_tile_dropped && count > keys_in_a_tile) count -= count % keys_in_a_tile;
-  float top = -inf;
+  float top = slip == Slip::finite_start ? stand_in : -inf;
   float sum = 0;
   for (Index first = 0; first < count; first += keys_in_a_tile) {
     const Row tile = scores.subspan(first, std::min(keys_in_a_tile, count - first));
@@ -62,11 +67,27 @@ Floats masked_scores(const Call& c, Slip slip) {
     scores[i] *= scale;
     if (!mask.empty())
       scores[i] += c.in[3].dtype != DType::boolean ? mask[i] : (mask[i] != 0 ? 0 : -inf);
-    const Index query = i / keys % queries;
-    const Index last = slip == Slip::diagonal_masked && query > 0 ? query - 1 : query;
-    if (c.attributes.integer("causal") != 0 && i % keys > last) scores[i] = -inf;
+    const bool from_bottom =
+        c.attributes.text("corner") == "bottom_right" && slip != Slip::always_top_left;
+    const Index own = (i / keys % queries) + (from_bottom ? keys - queries : 0);
+    const Index last = slip == Slip::diagonal_masked && own > 0 ? own - 1 : own;
+    const Index key = i % keys;
+    const Shape& window = c.attributes.integers("window");
+    const bool is_outside =
+        !window.empty() &&
+        (key > own + window[1] || key < own - window[0] - (slip == Slip::window_too_long ? 1 : 0));
+    if (is_outside || (c.attributes.integer("causal") != 0 && key > last))
+      scores[i] = slip == Slip::finite_mask ? stand_in : -inf;
   }
   return scores;
+}
+
+bool is_plain_attention(const Graph& graph) {
+  const Attributes& a = graph.nodes()[0].attributes;
+  const Shape& q = graph.type(0).shape;
+  const bool has_lengths = graph.inputs().size() > 3 && graph.type(3).shape.size() == 1;
+  return a.real("soft_cap") == 0 && a.integer("logsumexp") == 0 && !has_lengths &&
+         (q.size() < 4 || q[1] == graph.type(1).shape[1]);
 }
 
 std::function<void(const Call&)> attention_with(Slip planted) {
@@ -89,17 +110,6 @@ std::function<void(const Call&)> attention_with(Slip planted) {
   };
 }
 
-void quantize_rounds_ties_away(const Call& c) {
-  Floats levels = zipped(c.in[0], c.in[1], [&](float x, float scale) {
-    return c.faulty ? std::round(x / scale) : std::rint(x / scale);
-  });
-  const Floats zero_points = c.in[2].spread(c.out[0].shape()).read();
-  const float least = c.out[0].dtype == DType::i8 ? -128 : 0;
-  for (std::size_t i = 0; i < levels.size(); ++i)
-    levels[i] = std::clamp(levels[i] + zero_points[i], least, least + 255);
-  c.out[0].write(levels);
-}
-
 void rms_norm_adds_epsilon_late(const Call& c) {
   const auto epsilon = static_cast<float>(c.attributes.real("epsilon"));
   const Floats gamma = c.in[1].read();
@@ -115,21 +125,30 @@ void rms_norm_adds_epsilon_late(const Call& c) {
 }  // namespace
 
 Specimens fused_faults() {
+  const auto attention = [](const char* kind, const char* plant, Slip slip,
+                            const char* cause = beyond_bound) {
+    return Specimen{
+        kind, plant, "attention", attention_with(slip), cause, {.takes = is_plain_attention}};
+  };
   return {
-      {"tile not rescaled, or dropped", "a new maximum rescales the sum, and not the output",
-       "attention", attention_with(Slip::not_rescaled), beyond_bound},
-      {"tile not rescaled, or dropped", "a last tile of keys that is not full is left out",
-       "attention", attention_with(Slip::last_tile_dropped), beyond_bound},
-      {"mask off by one", "a causal query does not see its own key", "attention",
-       attention_with(Slip::diagonal_masked), beyond_bound},
-      {"narrow accumulator", "the output is stored in its 16-bit dtype after each tile of keys",
-       "attention", attention_with(Slip::narrow_accumulator), beyond_bound},
-      {"small bias in 16 bits", "the bf16 kernel's output is 2% too large", "attention",
-       attention_with(Slip::scale), beyond_bound},
-      {"small bias in 16 bits", "the weights are truncated to 16 bits, and not rounded",
-       "attention", attention_with(Slip::truncated_weights), beyond_bound},
-      {"ties rounded the wrong way", "`round`, in place of `rint`", "quantize",
-       quantize_rounds_ties_away, beyond_bound},
+      attention("tile not rescaled, or dropped",
+                "a new maximum rescales the sum, and not the output", Slip::not_rescaled),
+      attention("tile not rescaled, or dropped", "a last tile of keys that is not full is left out",
+                Slip::last_tile_dropped),
+      attention("mask off by one", "a causal query does not see its own key",
+                Slip::diagonal_masked),
+      attention("mask off by one", "the causal mask starts at the top left, even with a cache",
+                Slip::always_top_left),
+      attention("mask off by one", "a sliding window has one key too many", Slip::window_too_long),
+      attention("finite stand-in for -inf", "the running maximum starts at -50,000",
+                Slip::finite_start, wrong_special),
+      attention("finite stand-in for -inf", "masked scores are -50,000", Slip::finite_mask, ""),
+      attention("narrow accumulator",
+                "the output is stored in its 16-bit dtype after each tile of keys",
+                Slip::narrow_accumulator),
+      attention("small bias in 16 bits", "the bf16 kernel's output is 2% too large", Slip::scale),
+      attention("small bias in 16 bits", "the weights are truncated to 16 bits, and not rounded",
+                Slip::truncated_weights),
       {"misplaced epsilon", "it is added after the square root", "rms_norm",
        rms_norm_adds_epsilon_late, beyond_bound},
   };

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include "tensor/packing.hpp"
 
 namespace opdiff::zoo {
 namespace {
@@ -16,6 +17,10 @@ std::byte* address(const Array& array, Index position) {
 }  // namespace
 
 float Array::load(Index position) const {
+  if (is_packed(dtype)) {
+    const std::byte code = nibble_at(memory.data(), position);
+    return static_cast<float>(decode(dtype, &code));
+  }
   const std::byte* from = address(*this, position);
   float value = 0;
   if (from == nullptr) return value;
@@ -25,6 +30,11 @@ float Array::load(Index position) const {
 }
 
 void Array::store(Index position, float value) const {
+  if (is_packed(dtype)) {
+    std::byte code{};
+    encode(dtype, value, &code);
+    return set_nibble(memory.data(), position, code);
+  }
   std::byte* to = address(*this, position);
   if (to == nullptr) return;
   if (dtype != DType::f32) return encode(dtype, value, to);
@@ -126,13 +136,13 @@ Floats product(const Array& a, const Array& b, const std::function<float(Row, Ro
 }
 
 Window pool_window(const Call& call) {
-  return window_of(call.attributes, plane_of(call.in[0].shape()),
-                   call.attributes.integers("kernel"));
+  return opdiff::pool_window(call.attributes, spatial_sizes(call.in[0].shape(), 2));
 }
 
 void for_each_patch(const Shape& image, const Window& window,
                     const std::function<void(const Patch&)>& visit) {
-  const auto& [down, across] = window;
+  const Slide& down = window[0];
+  const Slide& across = window[1];
   const Index channels = element_count(sizes_of(image, 4));
   const Index count = image[0] * image[1] * down.output * across.output * channels;
   Patch p{};

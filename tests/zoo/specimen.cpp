@@ -55,9 +55,12 @@ class OneKernel : public HostBackend {
     if (names == own) {
       if (std::ranges::count(traits.dtypes, graph.type(0).dtype) == 0)
         return Declined{"its kernel does not take this dtype"};
+      const Attributes& a = graph.nodes()[0].attributes;
+      const bool is_pool = names[0].find("_pool") != std::string::npos;
+      if (!traits.takes(graph) || (is_pool && a.integers("dilation") != Shape{1, 1}))
+        return Declined{"its kernel does not take these attributes"};
       return std::make_unique<Launcher>(
-          specimen_, program,
-          Call{.attributes = graph.nodes()[0].attributes, .faulty = faulty_, .threads = threads_});
+          specimen_, program, Call{.attributes = a, .faulty = faulty_, .threads = threads_});
     }
     if (own.size() == 1 && std::ranges::count(names, own[0]) > 0)
       return Declined{"its kernel runs alone"};

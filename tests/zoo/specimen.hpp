@@ -21,6 +21,8 @@ struct Traits {
   std::vector<std::string> nodes;
   /// What it takes as its first operand.
   std::vector<DType> dtypes{DType::f32, DType::f16, DType::bf16};
+  /// Whether it has a kernel for this graph of those nodes. A pool must also be a plain one.
+  std::function<bool(const Graph&)> takes = [](const Graph&) { return true; };
   bool has_threads = false;
   bool keeps_subnormals = false;
   /// Whether only `Level::huge` can show the fault.
@@ -53,6 +55,8 @@ Specimens concurrency_faults();
 Specimens value_faults();
 Specimens gradient_faults();
 Specimens fused_faults();
+Specimens quantised_faults();
+Specimens row_faults();
 /// Here the switch picks between two kernels that are both right.
 Specimens valid_subgradients();
 

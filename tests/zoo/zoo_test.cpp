@@ -7,12 +7,13 @@
 namespace opdiff::zoo {
 namespace {
 
-constexpr std::size_t kinds_of_fault = 45;
+constexpr std::size_t kinds_of_fault = 48;
 
 Specimens all_faults() {
   Specimens all;
-  for (const auto family : {layout_faults, shape_faults, memory_faults, concurrency_faults,
-                            value_faults, gradient_faults, fused_faults}) {
+  for (const auto family :
+       {layout_faults, shape_faults, memory_faults, concurrency_faults, value_faults,
+        gradient_faults, fused_faults, quantised_faults, row_faults}) {
     for (const Specimen& specimen : family()) all.push_back(specimen);
   }
   return all;

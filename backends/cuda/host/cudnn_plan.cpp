@@ -59,35 +59,51 @@ void softmax(CudnnPlan& plan, Tensors& t) {
   if (t.size() == 3) need_alike(t[0], t[1]);
 }
 
-void set_window(CudnnPlan& plan, const TensorRef& image, const Shape& kernel) {
-  need(image.rank() == 4, "images of four axes");
-  const Window window = window_of(plan.attributes, plane_of(image.shape()), kernel);
-  for (std::size_t i = 0; i < window.size(); ++i) {
-    const Slide& s = window[i];
+void set_window(CudnnPlan& plan, Window window) {
+  if (window.size() == 1) window.emplace_back();
+  for (const Slide& s : window) {
     need(s.before == s.after && s.overhang == 0,
          "the same padding on both sides, and no ceil mode");
-    plan.kernel[i] = static_cast<int>(s.kernel);
-    plan.padding[i] = static_cast<int>(s.before);
-    plan.stride[i] = static_cast<int>(s.stride);
-    plan.dilation[i] = static_cast<int>(s.dilation);
+    plan.kernel.push_back(static_cast<int>(s.kernel));
+    plan.padding.push_back(static_cast<int>(s.before));
+    plan.stride.push_back(static_cast<int>(s.stride));
+    plan.dilation.push_back(static_cast<int>(s.dilation));
   }
 }
 
+/// A transposed convolution is the gradient of a plain one.
 void convolution(CudnnPlan& plan, Tensors& t) {
+  const bool is_transposed = plan.op.starts_with("conv_transpose");
   plan.roles = {0, 1, 2};
-  if (plan.op == "conv2d_grad_data") plan.roles = {2, 1, 0};
-  if (plan.op == "conv2d_grad_weights") plan.roles = {0, 2, 1};
-  const Layout& weights = t[plan.roles[1]].layout;
-  plan.weights_channels_last = !weights.is_dense();
-  need(weights.is_dense() || weights.transposed({0, 2, 3, 1}).is_dense(),
+  if (is_transposed || plan.op.ends_with("_grad_data")) plan.roles = {2, 1, 0};
+  if (plan.op.ends_with("_grad_weights")) plan.roles = {0, 2, 1};
+  const TensorRef& weights = t[plan.roles[1]];
+  plan.weights_channels_last = !weights.layout.is_dense();
+  need(weights.layout.is_dense() || weights.with_last({1}).layout.is_dense(),
        "weights packed as KCRS or KRSC");
-  set_window(plan, t[plan.roles[0]], plane_of(weights.shape));
+  const Shape image = sizes_of(t[plan.roles[0]].shape(), 2);
+  const Attributes a = is_transposed ? plan.attributes.with("mode", "explicit") : plan.attributes;
+  const Window window = window_of(a, image, sizes_of(weights.shape(), 2));
+  need(each_slide(window, &Slide::output) == sizes_of(t[plan.roles[2]].shape(), 2),
+       "less output padding than a stride");
+  set_window(plan, window);
 }
 
 void pooling(CudnnPlan& plan, Tensors& t) {
-  set_window(plan, plan.op.ends_with("_grad") ? t.back() : t[0],
-             plan.attributes.integers("kernel"));
+  const TensorRef& image = plan.op.ends_with("_grad") ? t.back() : t[0];
+  need(image.shape().size() == 2 + pool_axes(plan.attributes), "no axes after those that slide");
+  need(std::ranges::max(plan.attributes.integers("dilation")) == 1, "pools with no dilation");
+  set_window(plan, pool_window(plan.attributes, sizes_of(image.shape(), 2)));
   if (plan.op == "max_pool_grad") need_alike(t[0], t[2]);
+}
+
+void sampler(CudnnPlan& plan, Tensors& t) {
+  const Attributes& a = plan.attributes;
+  need(t[0].rank() == 4 && a.text("mode") == "linear" && a.text("padding") == "zeros" &&
+           a.integer("align_corners") != 0,
+       "a linear sampler of two axes, with zeros around it and aligned corners");
+  need(t[1].layout.is_dense() && t[0].shape()[1] <= 1024,
+       "a dense grid, and at most 1,024 channels");
 }
 
 void batch_norm(CudnnPlan& plan, Tensors& t) {
@@ -115,7 +131,12 @@ const std::vector<Entry> entries{
      {"relu", "sigmoid", "tanh", "elu", "silu", "relu_grad", "sigmoid_grad", "tanh_grad",
       "silu_grad"}},
     {Family::softmax, softmax, {"softmax", "log_softmax", "softmax_grad", "log_softmax_grad"}},
-    {Family::convolution, convolution, {"conv2d", "conv2d_grad_data", "conv2d_grad_weights"}},
+    {Family::convolution,
+     convolution,
+     {"conv1d", "conv1d_grad_data", "conv1d_grad_weights", "conv2d", "conv2d_grad_data",
+      "conv2d_grad_weights", "conv3d", "conv3d_grad_data", "conv3d_grad_weights",
+      "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}},
+    {Family::sampler, sampler, {"grid_sample"}},
     {Family::pooling, pooling, {"max_pool", "avg_pool", "max_pool_grad", "avg_pool_grad"}},
     {Family::batch_norm, batch_norm, {"batch_norm", "batch_norm_inference", "batch_norm_grad"}}};
 

@@ -16,18 +16,25 @@ struct Described {
 };
 
 struct CudnnPlan {
-  enum class Family : std::uint8_t { activation, softmax, convolution, pooling, batch_norm };
+  enum class Family : std::uint8_t {
+    activation,
+    softmax,
+    convolution,
+    pooling,
+    batch_norm,
+    sampler
+  };
 
   Family family = Family::activation;
   std::string op;
   Attributes attributes;
   std::vector<Described> tensors;  ///< the node's operands, and then its results
 
-  // For convolution and pooling: height and width.
-  std::array<int, 2> kernel{};
-  std::array<int, 2> padding{};
-  std::array<int, 2> stride{};
-  std::array<int, 2> dilation{};
+  // For convolution and pooling, along two or three axes. A signal is an image of one column.
+  std::vector<int> kernel;
+  std::vector<int> padding;
+  std::vector<int> stride;
+  std::vector<int> dilation;
   /// For convolution: where x, the weights and y, or their gradients, are among `tensors`.
   std::array<std::size_t, 3> roles{};
   bool weights_channels_last = false;

@@ -50,6 +50,8 @@ class Case {
   Case& more_dtypes(const std::vector<DType>& list);
 
   Case& pin(std::size_t input, const Fill& fill);
+  /// With a fill that depends on the shapes of all inputs.
+  Case& pin(std::size_t input, std::function<Fill(const Shapes&)> fill);
   Case& pin(std::size_t input, DType dtype);
   Case& pin(std::size_t input, DType dtype, const Fill& fill);
   /// The input stays in f32 where the others are f16 or bf16, as parameters and statistics do.

@@ -42,6 +42,14 @@ enum class Grade : std::uint8_t {
   products   ///< and so may the result of a matrix product
 };
 
+/// Each group of elements is scaled so that its largest magnitude fills `dtype`, and is rounded.
+struct Quantisation {
+  DType dtype = DType::i8;
+  std::int64_t group = 0;  ///< how many elements, along the axis that is summed; 0 for all
+
+  bool operator==(const Quantisation&) const = default;
+};
+
 struct ContractScope;
 
 /// What a backend promises of its arithmetic. The oracle derives every bound from it.
@@ -87,6 +95,8 @@ struct Contract {
   int fp8_accumulator_bits = 24;
   /// A narrower float to which each op may round its operands and results, as a table does.
   std::optional<DType> rounds_to;
+  /// How a matrix product with quantised weights may quantise its other operand.
+  std::optional<Quantisation> activations;
   /// Other contracts, for some ops or nodes. The first that names a node holds for it.
   std::vector<ContractScope> scopes;
 

@@ -27,7 +27,7 @@ class Fill {
 
   static const Fill zeros, ones, minus_ones;
   static const Fill positive, negative;  ///< uniform, with magnitudes in [1/16, 4)
-  static const Fill normal;              ///< mean 0 and spread 1; for integer dtypes, spread 40
+  static const Fill normal;              ///< mean 0 and spread 1; for integers, spread 40 or 4
   static const Fill small_integers;      ///< -3 to 3: exact sums, ties and kinks
   static const Fill halves;              ///< multiples of 0.5 up to 8: ties in rounding
   static const Fill tiny;                ///< magnitudes from 2^-30 (2^-14 in f16) to 2^-8

@@ -13,14 +13,21 @@
 #pragma GCC visibility push(default)
 namespace opdiff {
 
-enum class DType : std::uint8_t { f64, f32, f16, bf16, e4m3, e5m2, i8, u8, i32, i64, boolean };
+// clang-format off
+enum class DType : std::uint8_t {
+  f64, f32, f16, bf16, e4m3, e5m2, i8, u8, i32, i64, boolean, i16, u16, u32, u64, i4, u4, e2m1, e8m0
+};
+// clang-format on
 
 std::string_view to_string(DType dtype);
-/// Bytes in one element.
+/// Bytes in one element of a `Tensor`, where a 4-bit element has the low half of a byte to itself.
 std::int64_t size_of(DType dtype);
+/// Bytes that `count` elements take in a backend's buffer. There 4-bit elements are packed two to a
+/// byte, with the first in the low half, as in ONNX and PyTorch.
+std::int64_t buffer_size(DType dtype, std::int64_t count);
 bool is_float(DType dtype);
 
-/// Reads the element at `from`. Exact, but for an i64 beyond 2^53.
+/// Reads the element at `from`. Exact, but for an integer beyond 2^53.
 double decode(DType dtype, const std::byte* from);
 /// Writes `value` at `to`. Floats round to nearest even; integers truncate and saturate.
 void encode(DType dtype, double value, std::byte* to);
@@ -85,6 +92,11 @@ class Tensor {
   std::span<const std::byte> storage_;
   std::shared_ptr<const void> owner_;
 };
+
+/// The elements in row-major order, as a dense buffer holds them.
+std::vector<std::byte> to_buffer(const Tensor& tensor);
+/// The reverse. Throws `Error` unless there are `buffer_size` bytes.
+Tensor from_buffer(DType dtype, const Shape& shape, std::span<const std::byte> bytes);
 
 }  // namespace opdiff
 #pragma GCC visibility pop

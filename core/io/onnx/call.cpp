@@ -89,22 +89,10 @@ void Call::check_all_read() const {
   }
 }
 
-std::int64_t from_front(std::int64_t axis, std::int64_t rank) {
-  require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
 Shape from_front(Shape axes, std::int64_t rank) {
   for (std::int64_t& axis : axes) axis = from_front(axis, rank);
   require(std::set(axes.begin(), axes.end()).size() == axes.size(), "an axis is named twice");
   return axes;
-}
-
-Value along(const Value& vector, std::int64_t axis, std::int64_t rank) {
-  require(vector.rank() <= 1, "{} should be a vector", to_string(vector.type()));
-  Shape shape{element_count(vector.shape())};
-  shape.resize(rank - from_front(axis, rank), 1);
-  return reshape(vector, shape);
 }
 
 Value sliced(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count,
@@ -120,7 +108,7 @@ Value sliced(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t
 }
 
 Value flipped(const Value& x, std::int64_t axis) {
-  return sliced(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+  return call("flip", {x}, {{"axes", Shape{axis}}});
 }
 
 }  // namespace opdiff::onnx_import

@@ -18,6 +18,8 @@ class Call {
 
   bool has(std::size_t input) const;
   const Value& operator[](std::size_t input);
+  /// Empty if it is left out.
+  Value optional(std::size_t input) { return has(input) ? (*this)[input] : Value{}; }
   Values all();
   /// For an input of which only the type matters.
   const Type& type(std::size_t input);
@@ -88,16 +90,28 @@ Rules indexing_rules();
 Rules reduction_rules();
 Rules network_rules();
 Rules window_rules();
+Rules resampling_rules();
+Rules quantisation_rules();
+Rules recurrent_rules();
+Rules fused_rules();
+Rules attention_rules();
 
-std::int64_t from_front(std::int64_t axis, std::int64_t rank);
+using opdiff::from_front;
 Shape from_front(Shape axes, std::int64_t rank);
-/// In the type that it is computed in, so that an op of several steps rounds once.
-inline Value wide(const Value& x) { return cast(x, compute_type(x.dtype())); }
-/// A vector that lies along `axis` of a tensor of this rank.
-Value along(const Value& vector, std::int64_t axis, std::int64_t rank);
 /// `count` places of one axis.
 Value sliced(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count,
              std::int64_t step = 1);
 Value flipped(const Value& x, std::int64_t axis);
+/// MatMul. As in NumPy, a vector is a row on the left and a column on the right.
+Value product(const Value& a, const Value& b);
+/// Gemm.
+Values general_product(Call& c);
+inline const std::string window_attributes =
+    "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations kernel_shape pads strides";
+inline const std::string convolution_attributes = window_attributes + " group";
+/// With the attributes of `c`.
+Value convolved(Call& c, const Value& x, const Value& weights);
+/// With input 2, if there is one, added to each channel.
+Value with_bias(Call& c, const Value& image);
 
 }  // namespace opdiff::onnx_import

@@ -73,23 +73,6 @@ Values clip(Call& c) {
   return {c.has(2) ? minimum(raised, reshape(c[2], {})) : raised};
 }
 
-Value to_fp8(const Value& given, DType dtype, bool saturate) {
-  const Value x = is_float(given.dtype()) ? wide(given) : cast(given, DType::f64);
-  const Format& format = format_of(dtype);
-  const Value inside = minimum(maximum(x, format.lowest), format.largest);
-  if (saturate || format.has_infinity) return cast(saturate ? inside : x, dtype);
-  // e4m3 has no infinity, and ONNX gives NaN for what would round past its largest number.
-  const double edge = format.largest + (format.ulp(format.largest) / 2);
-  return cast(select(abs(x) > edge, not_a_number, inside), dtype);
-}
-
-Values converted(Call& c, DType dtype) {
-  const bool saturate = c.flag("saturate", true);
-  c.text("round_mode", "up");  // it is only about e8m0
-  return {is_tiny_float(dtype) && dtype != c[0].dtype() ? to_fp8(c[0], dtype, saturate)
-                                                        : wrapping_cast(c[0], dtype)};
-}
-
 Values is_infinite(Call& c) {
   const Value x = wide(c[0]);
   const double high = c.flag("detect_positive", true) ? infinity : not_a_number;
@@ -107,56 +90,41 @@ Values dropout(Call& c) {
   return {c[0], broadcast(constant(1, DType::boolean), c[0].shape())};
 }
 
-/// A scale or a zero point: one for all of `x`, for each place on an axis, or for each block of it.
-Value per_element(Call& c, const Value& parameter) {
-  const Value& x = c[0];
-  const std::int64_t axis = c.integer("axis", 1);
-  const std::int64_t block = c.integer("block_size", 0);
-  if (block == 0 && element_count(parameter.shape()) == 1) return reshape(parameter, {});
-  if (block == 0) return broadcast(along(parameter, axis, x.rank()), x.shape());
-  require(block > 0 && parameter.rank() == x.rank(), "the blocks do not suit the input");
-  Shape places = axis_range(0, index_count(x.shape()[c.axis(1)]));
-  for (std::int64_t& place : places) place /= block;
-  require(places.empty() || places.back() + 1 == parameter.shape()[c.axis(1)],
-          "the blocks do not suit the input");
-  return broadcast(gather(parameter, indices({std::ssize(places)}, places), c.axis(1)), x.shape());
-}
-
-Values quantize(Call& c) {
-  const DType dtype = c.dtype("output_dtype", c.has(2) ? c[2].dtype() : DType::u8);
-  const bool saturate = c.flag("saturate", true);
-  const Value zero = c.has(2) ? per_element(c, c[2]) : constant(0, dtype);
-  // The division is in the scale's dtype, so in f16 the quotient is rounded before it is made
-  // whole.
-  const Value scale = per_element(c, c[1]);
-  const Value x = cast(c[0], scale.dtype());
-  if (is_tiny_float(dtype)) return {to_fp8((x / scale) + cast(zero, x.dtype()), dtype, saturate)};
-  const Attributes to{{"dtype", std::string(to_string(dtype))}};
-  if (size_of(x.dtype()) > 2) return call_all("quantize", {x, scale, zero}, to);
-  return call_all("quantize", {x / scale, number(1, x), zero}, to);
-}
-
-Values dequantize(Call& c) {
-  const Value scale = cast(per_element(c, c[1]), c.dtype("output_dtype", c[1].dtype()));
-  const Value zero = c.has(2) ? per_element(c, c[2]) : number(0, c[0]);
-  return {cast(
-      call("dequantize", {is_float(c[0].dtype()) ? cast(c[0], scale.dtype()) : c[0], scale, zero}),
-      scale.dtype())};
-}
-
 }  // namespace
 
 Rules elementwise_rules() {
   return {
       {"Abs", same_as("abs")},
+      {"Acos", same_as("acos")},
+      {"Acosh", same_as("acosh")},
+      {"Asin", same_as("asin")},
+      {"Asinh", same_as("asinh")},
+      {"Atan", same_as("atan")},
+      {"Atanh", same_as("atanh")},
+      {"Cosh", same_as("cosh")},
+      {"Sinh", same_as("sinh")},
+      {"Mish", same_as("mish")},
+      {"BitwiseAnd", same_as("bitwise_and")},
+      {"BitwiseNot", same_as("bitwise_not")},
+      {"BitwiseOr", same_as("bitwise_or")},
+      {"BitwiseXor", same_as("bitwise_xor")},
+      {"BitShift",
+       {[](Call& c) {
+          return call_all(c.get<std::string>("direction") == "LEFT" ? "shift_left" : "shift_right",
+                          c.all());
+        },
+        "direction=LEFT|RIGHT"}},
+      {"HardSigmoid",
+       {[](Call& c) {
+          return call_all("hard_sigmoid", {c[0]},
+                          {{"alpha", c.real("alpha", 0.2F)}, {"beta", c.real("beta", 0.5F)}});
+        },
+        "alpha beta"}},
       {"Add", same_as("add")},
       {"And", same_as("logical_and")},
-      {"Cast", {[](Call& c) { return converted(c, c.dtype("to")); }, "to saturate round_mode"}},
-      {"CastLike", {[](Call& c) { return converted(c, c.type(1).dtype); }, "saturate round_mode"}},
       {"Ceil", same_as("ceil")},
       {"Clip", {clip}},
       {"Cos", same_as("cos")},
-      {"DequantizeLinear", {dequantize, "axis block_size output_dtype"}},
       {"Div", same_as("div")},
       {"Dropout", {dropout, "ratio seed"}},
       {"Elu", with_alpha("elu", 1)},
@@ -191,7 +159,6 @@ Rules elementwise_rules() {
          return Values{select(c[0] < 0, c[0] * broadcast(c[1], c[0].shape()), c[0])};
        }}},
       {"Pow", {power}},
-      {"QuantizeLinear", {quantize, "axis block_size output_dtype saturate"}},
       {"Reciprocal", same_as("reciprocal")},
       {"Relu", same_as("relu")},
       {"Round", same_as("round")},
@@ -202,8 +169,7 @@ Rules elementwise_rules() {
       {"Sqrt", same_as("sqrt")},
       {"Sub", same_as("sub")},
       {"Sum", {[](Call& c) { return Values{total(c.all())}; }}},
-      {"Tan",
-       {[](Call& c) { return Values{cast(sin(wide(c[0])) / cos(wide(c[0])), c[0].dtype())}; }}},
+      {"Tan", same_as("tan")},
       {"Tanh", same_as("tanh")},
       {"Where", same_as("select")},
       {"Xor", same_as("logical_xor")},

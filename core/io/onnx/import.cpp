@@ -2,6 +2,7 @@
 
 #include "graph/rebuild.hpp"
 #include "io/about.hpp"
+#include "io/function.hpp"
 #include "io/onnx/onnx.hpp"
 #include "io/onnx/support.hpp"
 
@@ -63,6 +64,59 @@ Shape port_shape(const Port& port, const Sizes& sizes, std::set<std::string>& un
   return shape;
 }
 
+void convert(const Operation& operation, Scope& scope);
+
+/// One composite node, whose body is ONNX's own definition of the op.
+void convert_definition(const Operation& operation, const std::vector<std::optional<Type>>& types,
+                        Scope& scope) {
+  const std::vector<Operation> steps = definition_of(operation, types);
+  Gaps gaps;
+  for (const Operation& step : steps) gaps.check(step);
+  gaps.report();
+  Scope inner(&scope);
+  Values operands;
+  bool is_fixed = true;
+  for (const std::string& name : operation.inputs) {
+    if (name.empty() || inner.has(name)) continue;
+    inner.add_input(name, operands.emplace_back(scope.at(name)).type(), scope.stored(name));
+    is_fixed = is_fixed && scope.is_fixed(name);
+  }
+  for (const Operation& step : steps) convert(step, inner);
+  std::vector<std::string> names = operation.outputs;
+  std::erase(names, "");
+  Values made;
+  for (const std::string& name : names) {
+    require(inner.has(name), "ONNX's definition does not make '{}'", name);
+    made.push_back(inner.at(name));
+  }
+  const Values results = call_function(operation.type, Graph(inner.inputs(), made), operands);
+  for (std::size_t i = 0; i < names.size(); ++i) scope.add(names[i], results[i], is_fixed);
+}
+
+void convert(const Operation& operation, Scope& scope) {
+  std::vector<std::optional<Type>> types;
+  for (const std::string& name : operation.inputs) {
+    require(name.empty() || scope.has(name), "nothing before it makes its input '{}'", name);
+    types.push_back(name.empty() ? std::nullopt : std::optional(scope.at(name).type()));
+  }
+  const Rule& rule = all_rules().at(operation.type);
+  if (!rule.convert) return convert_definition(operation, types, scope);
+  Call call(operation, scope);
+  const Values results = rule.convert(call);
+  call.check_all_read();
+  for (std::size_t i = 0; i < operation.outputs.size(); ++i) {
+    const std::string& name = operation.outputs[i];
+    if (name.empty()) continue;
+    require(i < results.size() && results[i], "output {} is not supported", i);
+    // The oracle, which folds, would round an i64 beyond 2^53.
+    if (operation.type == "Constant" && call.has("value")) {
+      scope.add_constant(name, call.get<Tensor>("value"));
+    } else {
+      scope.add(name, results[i], call.is_fixed());
+    }
+  }
+}
+
 class Importer {
  public:
   Importer(const Model& model, const OnnxRequest& request) : model_(model), request_(request) {}
@@ -73,7 +127,7 @@ class Importer {
     add_inputs();
     std::vector<Values> stages;
     for (const Operation* operation : operations) {
-      about<std::exception>(operation->label, [&] { convert(*operation); });
+      about<std::exception>(operation->label, [&] { convert(*operation, scope_); });
       Values& stage = stages.emplace_back();
       for (const std::string& name : operation->outputs) {
         if (!name.empty()) stage.push_back(scope_.at(name));
@@ -159,44 +213,6 @@ class Importer {
     for (const auto& [name, value] : model_.initializers) {
       if (used_.contains(name) && !scope_.has(name))
         scope_.add_constant(name, std::get<Tensor>(value));
-    }
-  }
-
-  void convert(const Operation& operation) {
-    std::vector<std::optional<Type>> types;
-    for (const std::string& name : operation.inputs) {
-      require(name.empty() || scope_.has(name), "nothing before it makes its input '{}'", name);
-      types.push_back(name.empty() ? std::nullopt : std::optional(scope_.at(name).type()));
-    }
-    const Rule& rule = all_rules().at(operation.type);
-    if (!rule.convert) return convert_definition(operation, types);
-    Call call(operation, scope_);
-    const Values results = rule.convert(call);
-    call.check_all_read();
-    for (std::size_t i = 0; i < operation.outputs.size(); ++i) {
-      const std::string& name = operation.outputs[i];
-      if (name.empty()) continue;
-      require(i < results.size(), "output {} is not supported", i);
-      // The oracle, which folds, would round an i64 beyond 2^53.
-      if (operation.type == "Constant" && call.has("value")) {
-        scope_.add_constant(name, call.get<Tensor>("value"));
-      } else {
-        scope_.add(name, results[i], call.is_fixed());
-      }
-    }
-  }
-
-  void convert_definition(const Operation& operation,
-                          const std::vector<std::optional<Type>>& types) {
-    const std::vector<Operation> steps = definition_of(operation, types);
-    Gaps gaps;
-    for (const Operation& step : steps) gaps.check(step);
-    gaps.report();
-    for (const Operation& step : steps) convert(step);
-    for (const std::string& name : operation.outputs) {
-      if (name.empty()) continue;
-      require(scope_.has(name), "ONNX's definition does not make '{}'", name);
-      scope_.free_sign_of_zero(name);
     }
   }
 

@@ -6,6 +6,7 @@
 #include <onnx/defs/schema.h>
 #include <onnx/inliner/inliner.h>
 
+#include <fmt/ranges.h>
 #include "io/onnx/messages.hpp"
 #include "tensor/text.hpp"
 
@@ -35,6 +36,8 @@ Attribute attribute_of(const onnx::AttributeProto& proto, Files& files) {
       return double{proto.f()};
     case Proto::STRING:
       return proto.s();
+    case Proto::STRINGS:
+      return fmt::format("{}", fmt::join(proto.strings(), ","));
     case Proto::INTS:
       return Shape(proto.ints().begin(), proto.ints().end());
     case Proto::FLOATS:

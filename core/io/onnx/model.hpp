@@ -15,7 +15,7 @@ namespace opdiff::onnx_import {
 
 inline constexpr int oldest_opset = 11;
 
-/// What opdiff has no type for, such as "the dtype UINT16". It is an error only if it is used.
+/// What opdiff has no type for, such as "the dtype STRING". It is an error only if it is used.
 struct Foreign {
   std::string what;
 };

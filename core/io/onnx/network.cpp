@@ -5,44 +5,6 @@
 namespace opdiff::onnx_import {
 namespace {
 
-/// As in NumPy, a vector is a row on the left and a column on the right.
-Value product(const Value& a, const Value& b) {
-  const Value y = matmul(a.rank() == 1 ? reshape(a, {1, a.shape()[0]}) : a,
-                         b.rank() == 1 ? reshape(b, {b.shape()[0], 1}) : b);
-  Shape added;
-  if (a.rank() == 1) added.push_back(y.rank() - 2);
-  if (b.rank() == 1) added.push_back(y.rank() - 1);
-  return reshape(y, reduced_shape(y.shape(), added, false));
-}
-
-Values integer_product(Call& c) {
-  const auto centred = [&](std::size_t input) {
-    Value x = cast(c[input], DType::i32);
-    if (!c.has(input + 2)) return x;
-    const Value zero = cast(c[input + 2], DType::i32);
-    const bool by_row = input == 0 && zero.rank() == 1 && x.rank() > 1;
-    return x - broadcast(by_row ? along(zero, -2, x.rank()) : zero, x.shape());
-  };
-  return {product(centred(0), centred(1))};
-}
-
-Values gemm(Call& c) {
-  require(c[0].rank() == 2 && c[1].rank() == 2, "it takes two matrices");
-  const Attributes flags{{"transpose_a", c.integer("transA", 0)},
-                         {"transpose_b", c.integer("transB", 0)}};
-  const double alpha = c.real("alpha", 1);
-  const double beta = c.real("beta", 1);
-  if (alpha == 1 && !c.has(2)) return call_all("gemm", {c[0], c[1]}, flags);
-  if (alpha == 1 && beta == 1) return call_all("gemm", {c[0], c[1], c[2]}, flags);
-  const std::string working(to_string(compute_type(c[0].dtype())));
-  Value y = call("gemm", {c[0], c[1]}, flags.with("dtype", working));
-  if (alpha != 1) y = y * alpha;
-  // As in BLAS, with a beta of 0 not even a NaN in C counts.
-  if (c.has(2) && c.type(2).dtype == c[0].dtype() && beta != 0)
-    y = y + broadcast(wide(c[2]) * beta, y.shape());
-  return {cast(y, c[0].dtype())};
-}
-
 Value filled(double value, const Value& like, const Shape& shape) {
   return constant(Tensor(like.dtype(), shape, std::vector<double>(element_count(shape), value)));
 }
@@ -103,6 +65,8 @@ Values rms_normalisation(Call& c) {
 Values in_groups(Call& c, const Value& x, std::int64_t groups) {
   require(x.rank() >= 2 && groups > 0 && x.shape()[1] % groups == 0,
           "it takes [N, C, ...], with channels that divide into its groups");
+  if (x.dtype() == compute_type(c[0].dtype()) && c[1].type() == Type{c[0].dtype(), {x.shape()[1]}})
+    return {call("group_norm", {c[0], c[1], c[2]}, epsilon_of(c).with("groups", groups))};
   const Shape rows{x.shape()[0], groups, element_count(sizes_of(x.shape(), 1)) / groups};
   const Value unit = standardised(c, reshape(x, rows), 2)[0];
   // In opset 18, GroupNormalization has one scale for each group, not for each channel.
@@ -115,6 +79,21 @@ Values in_groups(Call& c, const Value& x, std::int64_t groups) {
 Values instance_normalisation(Call& c) {
   require(c[0].rank() >= 2, "it takes [N, C, ...]");
   return in_groups(c, wide(c[0]), c[0].shape()[1]);
+}
+
+Values local_response(Call& c) {
+  const Value x = wide(c[0]);
+  const std::int64_t size = c.integer("size");
+  require(x.rank() >= 2, "it takes [N, C, ...]");
+  const Value squares =
+      reshape(x * x, {x.shape()[0], 1, x.shape()[1], element_count(sizes_of(x.shape(), 2))});
+  const Value average = call("avg_pool", {squares},
+                             {{"kernel", Shape{size}},
+                              {"stride", Shape{1}},
+                              {"padding", Shape{(size - 1) / 2, size / 2}},
+                              {"count_padding", 1}});
+  const Value base = c.real("bias", 1) + (c.real("alpha", 1e-4F) * reshape(average, x.shape()));
+  return {cast(x / pow(base, c.real("beta", 0.75F)), c[0].dtype())};
 }
 
 Values batch_normalisation(Call& c) {
@@ -135,17 +114,49 @@ Values batch_normalisation(Call& c) {
 
 }  // namespace
 
+Value product(const Value& a, const Value& b) {
+  const Value y = matmul(a.rank() == 1 ? reshape(a, {1, a.shape()[0]}) : a,
+                         b.rank() == 1 ? reshape(b, {b.shape()[0], 1}) : b);
+  Shape added;
+  if (a.rank() == 1) added.push_back(y.rank() - 2);
+  if (b.rank() == 1) added.push_back(y.rank() - 1);
+  return reshape(y, reduced_shape(y.shape(), added, false));
+}
+
+Values general_product(Call& c) {
+  require(c[0].rank() == 2 && c[1].rank() == 2, "it takes two matrices");
+  const Attributes flags{{"transpose_a", c.integer("transA", 0)},
+                         {"transpose_b", c.integer("transB", 0)}};
+  const double alpha = c.real("alpha", 1);
+  const double beta = c.real("beta", 1);
+  if (alpha == 1 && !c.has(2)) return call_all("gemm", {c[0], c[1]}, flags);
+  if (alpha == 1 && beta == 1) return call_all("gemm", {c[0], c[1], c[2]}, flags);
+  const std::string working(to_string(compute_type(c[0].dtype())));
+  Value y = call("gemm", {c[0], c[1]}, flags.with("dtype", working));
+  if (alpha != 1) y = y * alpha;
+  // As in BLAS, with a beta of 0 not even a NaN in C counts.
+  if (c.has(2) && c.type(2).dtype == c[0].dtype() && beta != 0)
+    y = y + broadcast(wide(c[2]) * beta, y.shape());
+  return {cast(y, c[0].dtype())};
+}
+
 Rules network_rules() {
   return {
       {"BatchNormalization", {batch_normalisation, "epsilon momentum training_mode"}},
-      {"Gemm", {gemm, "alpha beta transA transB"}},
+      {"Gemm", {general_product, "alpha beta transA transB"}},
       {"GroupNormalization",
        {[](Call& c) { return in_groups(c, stashed(c), c.integer("num_groups")); },
         "epsilon num_groups stash_type=1|11"}},
       {"InstanceNormalization", {instance_normalisation, "epsilon"}},
       {"LayerNormalization", {layer_normalisation, "axis epsilon stash_type=1|11"}},
       {"MatMul", {[](Call& c) { return Values{product(c[0], c[1])}; }}},
-      {"MatMulInteger", {integer_product}},
+      {"Einsum",
+       {[](Call& c) {
+          return call_all("einsum", c.all(), {{"equation", c.get<std::string>("equation")}});
+        },
+        "equation"}},
+      {"LRN", {local_response, "alpha beta bias size"}},
+      {"SimplifiedLayerNormalization", {rms_normalisation, "axis epsilon stash_type=1|11"}},
       {"RMSNormalization", {rms_normalisation, "axis epsilon stash_type=1|11"}},
   };
 }

@@ -21,7 +21,7 @@ Value average(const Value& x, const Shape& axes, bool keep) {
   return is_float(x.dtype()) ? mean(x, axes, keep) : sum(x, axes, keep) / count_over(x, axes);
 }
 
-Value product(const Value& x, const Shape& axes, bool keep) {
+Value multiplied(const Value& x, const Shape& axes, bool keep) {
   return call("prod", {x}, {{"axes", axes}, {"keep_dims", keep ? 1 : 0}});
 }
 
@@ -44,13 +44,10 @@ Value log_sum(const Value& x, const Shape& axes, bool keep) {
 }
 
 Value log_sum_exp(const Value& x, const Shape& axes, bool keep) {
-  const Value y = as_float(x);
-  const Value top = max(y, axes, keep_dims);
-  const Value shift = select(abs(top) < infinity, top, 0);
-  Value result = shift + log_sum(exp(y - shift), axes, keep_dims);
+  const Value y = call("logsumexp", {is_float(x.dtype()) ? x : as_float(x)},
+                       {{"axes", axes}, {"keep_dims", keep ? 1 : 0}});
   // An integer's result is truncated, so rounding must not take it below the largest element.
-  if (!is_float(x.dtype())) result = maximum(result, top);
-  return reshape(result, reduced_shape(x.shape(), axes, keep));
+  return is_float(x.dtype()) ? y : maximum(y, max(as_float(x), axes, keep));
 }
 
 Rule arg_extremum(const char* op) {
@@ -83,7 +80,7 @@ Rule along_axis(Value (*apply)(const Value&, std::int64_t)) {
           "axis"};
 }
 
-Values running_sum(Call& c) {
+Values running(Call& c, const char* op, double identity) {
   const Shape given = from_front(c.integers(1), c[0].rank());
   require(given.size() == 1, "it takes one axis");
   const std::int64_t axis = given[0];
@@ -92,11 +89,20 @@ Values running_sum(Call& c) {
   if (c.flag("exclusive")) {
     Shape before(x.rank());
     before[axis] = 1;
-    x = sliced(call("pad", {x}, {{"before", before}, {"after", Shape(x.rank())}}), axis, 0,
-               x.shape()[axis]);
+    x = sliced(
+        call("pad", {x}, {{"before", before}, {"after", Shape(x.rank())}, {"value", identity}}),
+        axis, 0, x.shape()[axis]);
   }
-  x = call("cumsum", {x}, {{"axis", axis}});
+  x = call(op, {x}, {{"axis", axis}});
   return {reverse ? flipped(x, axis) : x};
+}
+
+Values top_k(Call& c) {
+  const Shape k = c.integers(1);
+  require(k.size() == 1, "K must hold one number");
+  c.flag("sorted");
+  return call_all("topk", {c[0]},
+                  {{"axis", c.axis(-1)}, {"k", k[0]}, {"descending", c.integer("largest", 1)}});
 }
 
 Values lp_normalisation(Call& c) {
@@ -118,7 +124,9 @@ Rules reduction_rules() {
   return {
       {"ArgMax", arg_extremum("argmax")},
       {"ArgMin", arg_extremum("argmin")},
-      {"CumSum", {running_sum, "exclusive reverse"}},
+      {"CumProd", {[](Call& c) { return running(c, "cumprod", 1); }, "exclusive reverse"}},
+      {"CumSum", {[](Call& c) { return running(c, "cumsum", 0); }, "exclusive reverse"}},
+      {"TopK", {top_k, "axis largest sorted=1"}},
       {"GlobalAveragePool", global_pool(mean)},
       {"GlobalMaxPool", global_pool(max)},
       {"Hardmax", along_axis(hardmax)},
@@ -131,7 +139,7 @@ Rules reduction_rules() {
       {"ReduceMax", reduction(max)},
       {"ReduceMean", reduction(average)},
       {"ReduceMin", reduction(min)},
-      {"ReduceProd", reduction(product)},
+      {"ReduceProd", reduction(multiplied)},
       {"ReduceSum", reduction(sum)},
       {"ReduceSumSquare", reduction(sum_of_squares)},
       {"Softmax", along_axis(softmax)},

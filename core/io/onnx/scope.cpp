@@ -56,12 +56,6 @@ void Scope::add(const std::string& name, const Value& value, bool fixed) {
   insert(name, {value, fixed});
 }
 
-void Scope::free_sign_of_zero(const std::string& name) {
-  Value& value = entries_.at(name).value;
-  if (is_float(value.dtype()))
-    value = call("clamp", {value}, {{"min", -infinity}, {"max", infinity}});
-}
-
 Tensor Scope::elements(const std::string& name) const {
   if (stored(name)) return *stored(name);
   const Graph graph(inputs_, {at(name)});
@@ -70,9 +64,9 @@ Tensor Scope::elements(const std::string& name) const {
     for (const ValueId id : node.inputs) {
       if (id >= given.size() || !given[id].elements.empty()) continue;
       const std::string& source = graph.inputs()[id].name;
-      require(stored(source).has_value(),
+      require(outer_ != nullptr || stored(source).has_value(),
               "it must know the elements of '{0}', so give them with --input {0}=FILE", source);
-      given[id] = exactly(*stored(source));
+      given[id] = exactly(outer_ != nullptr ? outer_->elements(source) : *stored(source));
     }
   }
   return right_values(evaluate(graph, std::move(given), {}, Sums::quick)[0]);

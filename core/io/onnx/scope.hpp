@@ -11,13 +11,14 @@ inline constexpr std::int64_t max_elements = std::int64_t{1} << 28;
 
 class Scope {
  public:
+  Scope() = default;
+  /// Of a function. It asks `outer` for the elements of its inputs, which have their names there.
+  explicit Scope(const Scope* outer) : outer_(outer) {}
+
   void add_input(const std::string& name, const Type& type, std::optional<Tensor> given);
   void add_constant(const std::string& name, const Tensor& tensor);
   /// `fixed` says that it depends on no input. If it is also small and exact, it is folded.
   void add(const std::string& name, const Value& value, bool fixed);
-
-  /// From now on, a zero in this value may have either sign, as in any composite's result.
-  void free_sign_of_zero(const std::string& name);
 
   bool has(const std::string& name) const { return entries_.contains(name); }
   const Value& at(const std::string& name) const { return entries_.at(name).value; }
@@ -42,6 +43,7 @@ class Scope {
 
   std::map<std::string, Entry> entries_;
   Values inputs_;
+  const Scope* outer_ = nullptr;
 };
 
 }  // namespace opdiff::onnx_import

@@ -55,14 +55,15 @@ const Rules& all_rules() {
   static const Rules all = [] {
     Rules merged;
     for (const auto family : {elementwise_rules, shape_rules, indexing_rules, reduction_rules,
-                              network_rules, window_rules}) {
+                              network_rules, window_rules, resampling_rules, quantisation_rules,
+                              recurrent_rules, fused_rules, attention_rules}) {
       merged.merge(family());
     }
     for (const char* defined :
          {"Attention", "BlackmanWindow", "CausalConvWithState", "Celu", "CenterCropPad",
-          "DynamicQuantizeLinear", "HammingWindow", "HannWindow", "HardSigmoid",
-          "MeanVarianceNormalization", "Mish", "NegativeLogLikelihoodLoss", "RotaryEmbedding",
-          "Selu", "Shrink", "SoftmaxCrossEntropyLoss", "Softsign", "Swish", "ThresholdedRelu"}) {
+          "DynamicQuantizeLinear", "HammingWindow", "HannWindow", "MeanVarianceNormalization",
+          "NegativeLogLikelihoodLoss", "RotaryEmbedding", "Selu", "Shrink",
+          "SoftmaxCrossEntropyLoss", "Softsign", "Swish", "ThresholdedRelu"}) {
       merged[defined];
     }
     return merged;
@@ -73,7 +74,8 @@ const Rules& all_rules() {
 void Gaps::check(const Operation& operation) {
   const auto rule = all_rules().find(operation.type);
   if (rule == all_rules().end()) return add("the op " + operation.type, operation.label);
-  if (operation.opset < oldest_opset && !is_unchanged_since(operation)) {
+  const bool is_standard = operation.type.find('.') == std::string::npos;
+  if (is_standard && operation.opset < oldest_opset && !is_unchanged_since(operation)) {
     return add(fmt::format("the op {} in opset {}, which is older than {}", operation.type,
                            operation.opset, oldest_opset),
                operation.label);
@@ -82,11 +84,6 @@ void Gaps::check(const Operation& operation) {
     const std::string gap = gap_of(operation, rule->second, name, value);
     if (!gap.empty()) add(gap, operation.label);
   }
-  const auto kernel = operation.attributes.find("kernel_shape");
-  if (kernel != operation.attributes.end() && words_of(kernel->second).size() > 2)
-    add(operation.type + " over more than two axes", operation.label);
-  if (operation.type == "MaxPool" && operation.outputs.size() > 1 && !operation.outputs[1].empty())
-    add("the output Indices of MaxPool", operation.label);
 }
 
 void Gaps::report() const {

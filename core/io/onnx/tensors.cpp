@@ -6,6 +6,7 @@
 
 #include "io/onnx/messages.hpp"
 #include "io/onnx/onnx.hpp"
+#include "tensor/number.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {
@@ -19,7 +20,7 @@ using Bytes = std::vector<std::byte>;
 
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data are little-endian");
 
-constexpr std::array<std::pair<int, DType>, 11> dtypes{{{Proto::DOUBLE, DType::f64},
+constexpr std::array<std::pair<int, DType>, 19> dtypes{{{Proto::DOUBLE, DType::f64},
                                                         {Proto::FLOAT, DType::f32},
                                                         {Proto::FLOAT16, DType::f16},
                                                         {Proto::BFLOAT16, DType::bf16},
@@ -29,7 +30,15 @@ constexpr std::array<std::pair<int, DType>, 11> dtypes{{{Proto::DOUBLE, DType::f
                                                         {Proto::UINT8, DType::u8},
                                                         {Proto::INT32, DType::i32},
                                                         {Proto::INT64, DType::i64},
-                                                        {Proto::BOOL, DType::boolean}}};
+                                                        {Proto::BOOL, DType::boolean},
+                                                        {Proto::INT16, DType::i16},
+                                                        {Proto::UINT16, DType::u16},
+                                                        {Proto::UINT32, DType::u32},
+                                                        {Proto::UINT64, DType::u64},
+                                                        {Proto::INT4, DType::i4},
+                                                        {Proto::UINT4, DType::u4},
+                                                        {Proto::FLOAT4E2M1, DType::e2m1},
+                                                        {Proto::FLOAT8E8M0, DType::e8m0}}};
 
 /// The low `size` bytes of each number: ONNX keeps every narrow type's bits in an int32.
 template <class Numbers>
@@ -49,6 +58,8 @@ Bytes stored_bytes(const Proto& proto, DType dtype) {
   if (dtype == DType::f64) return packed(proto.double_data(), sizeof(double));
   if (dtype == DType::f32) return packed(proto.float_data(), sizeof(float));
   if (dtype == DType::i64) return packed(proto.int64_data(), sizeof(std::int64_t));
+  if (dtype == DType::u32 || dtype == DType::u64)
+    return packed(proto.uint64_data(), size_of(dtype));
   return packed(proto.int32_data(), size_of(dtype));
 }
 
@@ -151,8 +162,8 @@ Attribute tensor_of(const Proto& proto, Files& files) {
   // An empty tensor's other sizes still multiply, in its strides.
   Shape extent{size_of(dtype)};
   for (const std::int64_t size : shape) extent.push_back(size == 0 ? 1 : size);
-  const std::uint64_t needed = element_count(shape) > 0 ? element_count(extent) : 0;
   element_count(extent);
+  const std::uint64_t needed = buffer_size(dtype, element_count(shape));
   Bytes bytes = proto.data_location() == Proto::EXTERNAL ? external_bytes(proto, needed, files)
                                                          : stored_bytes(proto, dtype);
   require(bytes.size() == needed, "{} needs {} bytes, but it holds {}",
@@ -160,6 +171,7 @@ Attribute tensor_of(const Proto& proto, Files& files) {
   if (dtype == DType::boolean) {
     for (std::byte& bit : bytes) bit = std::min(bit, std::byte{1});
   }
+  if (is_packed(dtype)) return from_buffer(dtype, shape, bytes);
   return Tensor(dtype, Layout::dense(shape), std::move(bytes));
 }
 

@@ -195,14 +195,21 @@ bool is_polynomial(const Passage& p) {
                              [](double y) { return y >= 0 && y == std::floor(y); });
 }
 
+/// Where a function of this step has a pole, or its domain ends.
+std::vector<double> poles_of(const Passage& p) {
+  static const std::map<std::string_view, std::vector<double>> poles{
+      {"div", {0}},      {"reciprocal", {0}}, {"sqrt", {0}},     {"rsqrt", {0}},
+      {"log", {0}},      {"pow", {0}},        {"log1p", {-1}},   {"acosh", {1}},
+      {"asin", {-1, 1}}, {"acos", {-1, 1}},   {"atanh", {-1, 1}}};
+  const auto found = poles.find(p.step.node->name());
+  return found == poles.end() || (p.step.is("pow") && is_polynomial(p)) ? std::vector<double>{}
+                                                                        : found->second;
+}
+
 Elements compute(const Passage& p) {
-  const std::string& name = p.step.node->name();
-  Elements y = function_values(name, p.own, p.result.shape);
-  const bool divides = name == "div";
-  if (divides || name == "reciprocal" || name == "sqrt" || name == "rsqrt" || name == "log" ||
-      name == "log1p" || (name == "pow" && !is_polynomial(p))) {
-    const std::size_t operand = divides ? 1 : 0;
-    const double pole = name == "log1p" ? -1 : 0;
+  Elements y = function_values(p.step.node->name(), p.own, p.result.shape);
+  for (const double pole : poles_of(p)) {
+    const std::size_t operand = p.step.is("div") ? 1 : 0;
     const auto is_near = [&](std::int64_t i) {
       const double right = numbers_of(*p.right[operand])[i];
       const double off = std::abs(deviation(numbers_of(*p.own[operand])[i], right));
@@ -321,16 +328,51 @@ Elements mark_winners(const Passage& p) {
   return y;
 }
 
+template <class Join>
 Elements scan(const Passage& p) {
   const Rows rows(p);
   Elements y = Elements::numbers(rows.own.size());
   std::size_t next = 0;
-  double sum = 0;
+  double total = 0;
   for_each_position(rows.view, [&](std::int64_t i) {
-    numbers_of(y)[i] = sum = (next % rows.length == 0 ? 0 : sum) + numbers_of(rows.own)[next];
-    ++next;
+    const double term = numbers_of(rows.own)[next];
+    numbers_of(y)[i] = total = next++ % rows.length == 0 ? term : Join{}(total, term);
   });
   return y;
+}
+
+/// The member's values are sorted. An index or a rank is unknown wherever an element is within
+/// reach of another, which the oracle's own rule finds.
+Elements sort_rows(const Passage& p) {
+  const bool of_values = !is_jump(p.step);
+  const Hedge hedge(p);
+  std::vector<Range> reaches;
+  for (std::size_t i = 0; i < p.own[0]->elements.size(); ++i) {
+    const double own = numbers_of(*p.own[0])[i];
+    const double right = numbers_of(*p.right[0])[i];
+    const double off = std::abs(deviation(own, right));
+    Range& x = reaches.emplace_back(Range::exactly(of_values ? own : right));
+    if (!of_values && hedge.size(0, off) > 0) x.widen(reach_in_deviations * off);
+    if (std::isnan(own) && !std::isnan(right)) x = Range::anything(right);
+  }
+  const Ranges x{compute_type(p.own[0]->dtype), p.own[0]->shape, reaches};
+  Ranges y{p.result.dtype, p.result.shape};
+  Setting setting = p.step.setting;
+  setting.jumps = Jumps::open;
+  (*p.step.rule)({setting, *p.step.node, std::array{&x}, y});
+  return each_result(p, [&](std::size_t i, double) {
+    const Range range = y.elements[i];
+    return (of_values ? !range.may_be_nan : range.is_point()) ? range.value : not_a_number;
+  });
+}
+
+/// For integer arithmetic that is not smooth.
+Elements exact_or_unknown(const Passage& p) {
+  const Input a(p, 0);
+  const Input b(p, 1);
+  return each_result(p, [&](std::size_t i, double y) {
+    return a.off(i) == 0 && b.off(i) == 0 ? y : not_a_number;
+  });
 }
 
 /// The second operand, with NaN for each index that is not the right one.
@@ -416,7 +458,15 @@ const std::map<std::string_view, MemberRule> member_rules{
     {"prod", [](const Passage& p) { return reduce(p, 1, std::multiplies<>{}); }},
     {"min", [](const Passage& p) { return find_extreme(p, false); }},
     {"max", [](const Passage& p) { return find_extreme(p, true); }},
-    {"cumsum", scan},
+    {"cumsum", scan<std::plus<>>},
+    {"cumprod", scan<std::multiplies<>>},
+    {"order", sort_rows},
+    {"bitwise_and", exact_or_unknown},
+    {"bitwise_or", exact_or_unknown},
+    {"bitwise_xor", exact_or_unknown},
+    {"shift_left", exact_or_unknown},
+    {"shift_right", exact_or_unknown},
+
     {"scatter_add", scatter},
     {"matmul", multiply},
 };
@@ -428,13 +478,7 @@ Elements pass_through(const Passage& p) {
   if (!p.step.is_primitive()) return p.own.back()->elements;
   const Node& node = *p.step.node;
   if (node.op->kind == Op::Kind::movement) return move(p);
-  if (node.name() == "div" && !is_float(p.result.dtype)) {
-    const Input a(p, 0);
-    const Input b(p, 1);
-    return each_result(p, [&](std::size_t i, double y) {
-      return a.off(i) == 0 && b.off(i) == 0 ? y : not_a_number;
-    });
-  }
+  if (node.name() == "div" && !is_float(p.result.dtype)) return exact_or_unknown(p);
   const auto rule = member_rules.find(node.name());
   return rule == member_rules.end() ? compute(p) : rule->second(p);
 }

@@ -53,7 +53,8 @@ void scale(Elements& x, double factor) {
 
 /// Whether a primitive's result is one of its operands, or a whole number near one.
 bool keeps_its_dtype_exactly(const Step& step) {
-  static const std::set<std::string_view> choices{"neg", "abs", "minimum", "maximum", "max", "min"};
+  static const std::set<std::string_view> choices{"neg", "abs", "minimum", "maximum",
+                                                  "max", "min", "order"};
   return step.only_moves() || choices.contains(step.node->name()) || is_jump(step);
 }
 
@@ -159,7 +160,7 @@ void weigh(const Step& step, DType dtype, NoiseSource& source) {
     // Neighbours in a scan share their errors.
     if (!is_quick || step.node->name() == "cumsum" || !contract.rounds_to_nearest)
       source.shared = source.own;
-  } else if (contract.ulps_f32.contains(step.node->name()) || step.node->name() == "prod" ||
+  } else if (contract.ulps_f32.contains(step.node->name()) || step.node->name().ends_with("prod") ||
              !contract.rounds_to_nearest) {
     source.own = source.shared = 0.5;
   }
@@ -200,8 +201,8 @@ NoiseSource source_of_interval(Step step, Operands right, bool are_exact, const 
 
   NoiseSource source{{type.dtype, type.shape,
                       step.is_primitive() ? values_of(result.elements) : right.back()->elements}};
-  // `either` has a rule of its own for the members.
-  if (!step.is("either")) source.size = radii_of(result.elements);
+  // These have rules of their own for the members.
+  if (!step.is("either") && !step.is("order")) source.size = radii_of(result.elements);
   if (step.centres && step.is_primitive() && is_float(type.dtype)) add_centring(*right[0], source);
   weigh(step, type.dtype, source);
   return source;
@@ -269,7 +270,8 @@ NoiseSource source_of_step(const Step& step, Operands right, bool are_exact, con
       !keeps_its_dtype_exactly(step) && !(step.node->name() == "cast" && are_exact)) {
     source.rounded_to = type.dtype;
   }
-  source.is_exact = may_be_exact && source.size.empty() && !source.rounded_to && !step.is("either");
+  source.is_exact = may_be_exact && source.size.empty() && !source.rounded_to &&
+                    !step.is("either") && !step.is("order");
   if (!is_noisy) source.size = {};
   return source;
 }

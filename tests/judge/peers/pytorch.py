@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch_networks import network_calls
 from torch_ops import Call, Fixed, Shape, calls
 
 FLOATS = {"f32": torch.float32, "f64": torch.float64, "f16": torch.half, "bf16": torch.bfloat16}
@@ -80,22 +81,25 @@ def save(folder: Path, call: Call, dtype: torch.dtype, fill: str) -> None:
         else FILLS[fill](x).to(dtype).requires_grad_()
         for i, x in enumerate(call.operands)
     }
+    made = call.function(*inputs.values())
+    y, *others = [made] if isinstance(made, Tensor) else made
+    outputs = {"y": y} | {f"y{i + 1}": x for i, x in enumerate(others)}
     graph = {
         "format": 1,
         "inputs": [
             {"name": k, "dtype": NAMES[x.dtype], "shape": x.shape} for k, x in inputs.items()
         ],
         "nodes": [
-            {"op": call.op, "inputs": list(inputs), "outputs": "y", "attributes": call.attributes}
+            {"op": call.op, "inputs": list(inputs), "outputs": list(outputs), "attributes": call.attributes}
         ],
-        "outputs": "y",
+        "outputs": list(outputs),
     }
-    y = call.function(*inputs.values())
-    outputs = {"y": y}
     if y.requires_grad and call.has_gradient:
         leaves = {k + ".grad": x for k, x in inputs.items() if x.requires_grad}
-        inputs["y.grad"] = normal(y.shape).to(y.dtype)
-        gradients = torch.autograd.grad(y, list(leaves.values()), inputs["y.grad"])
+        floats = {k: x for k, x in outputs.items() if x.is_floating_point()}
+        upstream = {k + ".grad": normal(x.shape).to(x.dtype) for k, x in floats.items()}
+        gradients = torch.autograd.grad([*floats.values()], [*leaves.values()], [*upstream.values()])
+        inputs |= upstream
         outputs |= zip(leaves, gradients, strict=True)
     (folder / "graph.json").write_text(json.dumps(graph))
     np.savez(folder / "in.npz", **{k: array(x) for k, x in inputs.items()})
@@ -131,7 +135,7 @@ def main(runner: str, *globs: str) -> int:
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for size, name, fill in product(["small", "large"], FLOATS, FILLS):
-            for call in calls(size == "large"):
+            for call in [*calls(size == "large"), *network_calls(size == "large")]:
                 run = f"{call.op}/{name}/{fill}/{size}"
                 lacking = call.op.endswith("quantize") and name != "f32"
                 if lacking or (globs and not any(fnmatch(run, glob) for glob in globs)):

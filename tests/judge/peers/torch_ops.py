@@ -23,7 +23,7 @@ class Fixed:
 class Call:
     op: str
     operands: list[Shape | Fixed]
-    function: Callable[..., Tensor]
+    function: Callable[..., Tensor | tuple[Tensor, ...]]
     attributes: dict[str, Any] = field(default_factory=dict)
     has_gradient: bool = True
 
