@@ -114,7 +114,8 @@ void collect(const Graph& graph, const Tensors& inputs, bool all, std::vector<Sa
     const bool is_new = std::ranges::count(samples, node.name(), &Sample::op) == 0;
     if (!is_new && !all) continue;
     Attributes a = node.attributes;
-    if (a.entries().contains("dtype") && is_float(graph.type(node.outputs[0]).dtype)) {
+    if (a.entries().contains("dtype") && is_float(graph.type(node.outputs[0]).dtype) &&
+        node.name() != "quantize") {
       a = a.with("dtype", "f64");
     }
     if (a.entries().contains("body"))
@@ -141,7 +142,9 @@ std::vector<Trial> small_trials(bool gradient) {
     const Fill fill = has_domain ? data.fills[0] : Fill::normal;
     auto trial = TrialMaker(data, nullptr, 1).make({shapes, data.dtypes[0], fill, gradient});
     if (!trial) continue;
-    for (Fill& pinned : trial->fills) pinned = pinned.is_special() ? fill : pinned;
+    // Scores near -65,536 would leave a finite difference too few digits.
+    for (Fill& pinned : trial->fills)
+      pinned = pinned.is_special() || pinned.name().starts_with("led_by") ? fill : pinned;
     trials.push_back(*trial);
   }
   return trials;
@@ -162,10 +165,15 @@ const std::vector<Sample>& samples() {
   return all;
 }
 
-double dot(const Ranges& a, const Tensor& b) {
+/// With `or_zero`, a NaN that may also be 0 counts as that, as in a query that sees no key.
+double dot(const Ranges& a, const Tensor& b, bool or_zero = false) {
   const Numbers values = b.values();
   long double total = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) total += a.elements[i].value * values[i];
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Range term = a.elements[i];
+    if (!or_zero || !std::isnan(term.value) || !(term.low <= 0 && term.high >= 0))
+      total += term.value * values[i];
+  }
   return static_cast<double>(total);
 }
 
@@ -202,7 +210,7 @@ bool check_gradients(const Graph& graph, const Tensors& in) {
       there[wanted[w]] = Tensor(f64, x.shape(), moved);
       const auto outputs = evaluate(graph, there, {}, Sums::quick);
       double total = 0;
-      for (const auto& [i, weights] : upstream) total += dot(outputs[i], weights);
+      for (const auto& [i, weights] : upstream) total += dot(outputs[i], weights, true);
       return total;
     };
     const Ranges& gradient = results[graph.outputs().size() + w];
@@ -232,7 +240,7 @@ TEST_CASE("the gradient of every registered op agrees with finite differences", 
     CHECK(met.contains(name));
   }
   std::erase_if(flat, [&](const std::string& op) { return sloped.contains(op); });
-  CHECK(flat == std::set<std::string>{"ceil", "floor", "round", "sign"});
+  CHECK(flat == std::set<std::string>{"ceil", "floor", "quantize", "round", "sign"});
 }
 
 TEST_CASE("gradients hold for broadcasts, for values used twice, and at zeros") {
