@@ -4,6 +4,7 @@ project(opdiff VERSION 0.1.0 LANGUAGES CXX)
 option(OPDIFF_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(OPDIFF_RUNNER "Build the runner" ${PROJECT_IS_TOP_LEVEL})
 option(OPDIFF_INSTALL "Install opdiff and its CMake package" ${PROJECT_IS_TOP_LEVEL})
+option(OPDIFF_PYTHON "Build the Python package" OFF)
 option(OPDIFF_WERROR "Treat warnings as errors" OFF)
 option(OPDIFF_SANITIZE "Build with ASan and UBSan" OFF)
 option(OPDIFF_UNITY "Compile several files as one" ON)
@@ -15,6 +16,12 @@ set(OPDIFF_BACKENDS "${backends}" CACHE STRING "The backends to build, where the
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+# pip builds in an environment of its own, and the libraries are in the user's.
+if(SKBUILD)
+  cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}:$ENV{CONDA_PREFIX}" TO_CMAKE_PATH_LIST prefixes)
+  list(APPEND CMAKE_PREFIX_PATH ${prefixes})
 endif()
 
 include(cmake/Targets.cmake)
@@ -32,6 +39,10 @@ add_subdirectory(catch2)
 if(OPDIFF_RUNNER OR OPDIFF_TESTS)
   add_subdirectory(runner)
   include(cmake/Bundle.cmake)
+endif()
+
+if(OPDIFF_PYTHON)
+  add_subdirectory(python bindings)
 endif()
 
 if(OPDIFF_INSTALL)

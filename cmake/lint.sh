@@ -5,12 +5,14 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools=$PWD/build/env/bin
 
 files=("$@")
-[ $# -gt 0 ] || mapfile -t files < <(find bench core backends cases catch2 examples runner tests -name '*.[ch]pp' | sort)
+[ $# -gt 0 ] || mapfile -t files < <(find bench core backends cases catch2 examples python runner tests -name '*.[ch]pp' | sort)
 "$tools/clang-format" --dry-run --Werror "${files[@]}"
 
 if [ $# -eq 0 ]; then
-  "$tools/ruff" check --no-cache bench tests
-  "$tools/mypy" --strict --ignore-missing-imports --cache-dir build/mypy bench
+  "$tools/ruff" check --no-cache bench examples python tests
+  # PyTorch's own types would take minutes to read, and its dispatch hooks have none.
+  "$tools/mypy" --strict --ignore-missing-imports --allow-subclassing-any --allow-untyped-decorators \
+    --cache-dir build/mypy bench examples/triton python/opdiff
 fi
 
 # A file is checked in the unit that compiles it. A backend that this machine could not build has none.

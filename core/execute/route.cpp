@@ -67,6 +67,7 @@ class Router : Attempt {
                         {},
                         reference.tiling().positions(trial.graph, tile),
                         effort == Effort::every_node && reference.wants_statistics};
+      evidence.output_names = trial.output_names;
       for (const Placement& output : trial.outputs) evidence.replaces.push_back(output.shares);
       return reference.judge(evidence, tile, tested.description.contract, issues);
     };

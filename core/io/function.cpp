@@ -6,10 +6,9 @@
 #include "tensor/text.hpp"
 
 namespace opdiff {
-namespace {
 
-Values run_body(const Values& in, const Attributes& a) {
-  const Graph body = GraphFile(JsonFile("its body", a.text("body"), graph_format)).build({});
+Values inlined(const std::string& text, const Values& in) {
+  const Graph body = GraphFile(JsonFile("its body", text, graph_format)).build({});
   Values inputs = sources_of(body);
   auto next = in.begin();
   for (ValueId id = 0; id < inputs.size(); ++id) {
@@ -23,14 +22,13 @@ Values run_body(const Values& in, const Attributes& a) {
   return picked(replay(body, inputs), body.outputs());
 }
 
-}  // namespace
-
 std::vector<Op> function_ops() {
-  return {{.name = "function",
-           .operands = {"x..."},
-           .attributes = {{"name", ""}, {"body", ""}},
-           .define = run_body,
-           .keeps_dtypes = true}};
+  return {
+      {.name = "function",
+       .operands = {"x..."},
+       .attributes = {{"name", ""}, {"body", ""}},
+       .define = [](const Values& in, const Attributes& a) { return inlined(a.text("body"), in); },
+       .keeps_dtypes = true}};
 }
 
 Values call_function(const std::string& name, const Graph& body, const Values& operands) {

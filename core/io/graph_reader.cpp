@@ -35,15 +35,12 @@ Fill fill_of(const JsonPlace& place, DType dtype) {
     return is_float(dtype) ? Fill::uniform(ends[0].number(), ends[1].number())
                            : Fill::integers(ends[0].integer(), ends[1].integer());
   }
-  std::vector<std::string> names;
-  for (const Fill& fill :
-       {Fill::zeros, Fill::ones, Fill::minus_ones, Fill::positive, Fill::negative, Fill::normal,
-        Fill::small_integers, Fill::halves, Fill::tiny, Fill::wide, Fill::whole_range,
-        Fill::near_one, Fill::large_mean, Fill::masked, Fill::special, Fill::rare_special}) {
-    if (fill.name() == place.text()) return fill;
-    names.push_back(fill.name());
+  const std::string name = place.text();
+  try {
+    return fill_named(name);
+  } catch (const Error& error) {
+    place.refuse(error.what());
   }
-  place.refuse(unknown_name("fill", place.text(), names).what());
 }
 
 DType dtype_of(const JsonPlace& input) {
@@ -265,6 +262,26 @@ GraphFile::GraphFile(JsonFile json) : json_(std::move(json)) {
     for (const JsonPlace& size : one_or_many(top["dims"][symbol]))
       symbols_[symbol].push_back(static_cast<std::int64_t>(size.count()));
   }
+}
+
+Fill fill_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Fill& fill :
+       {Fill::zeros, Fill::ones, Fill::minus_ones, Fill::positive, Fill::negative, Fill::normal,
+        Fill::small_integers, Fill::halves, Fill::tiny, Fill::wide, Fill::whole_range,
+        Fill::near_one, Fill::large_mean, Fill::masked, Fill::special, Fill::rare_special}) {
+    if (fill.name() == name) return fill;
+    names.push_back(fill.name());
+  }
+  throw unknown_name("fill", name, names);
+}
+
+std::vector<std::string> GraphFile::inputs() const {
+  std::vector<std::string> names;
+  for (const JsonPlace& input : json_.top()["inputs"].items()) {
+    if (!input.has("values")) names.push_back(input["name"].text());
+  }
+  return names;
 }
 
 std::map<std::string, std::vector<std::string>> GraphFile::input_symbols() const {

@@ -8,6 +8,9 @@ namespace opdiff {
 
 inline constexpr int graph_format = 1;
 
+/// Throws `Error` with the nearest name if no built-in fill has this one.
+Fill fill_named(const std::string& name);
+
 /// A graph file, which makes a graph for any sizes of its symbolic dimensions.
 class GraphFile {
  public:
@@ -25,7 +28,9 @@ class GraphFile {
   /// The fills that the file asks for, by the input's name.
   const std::map<std::string, Fill>& fills() const { return fills_; }
 
-  /// The inputs that are not constants, each with its axes' symbols: "" for a fixed size.
+  /// The inputs that are not constants, in the file's order.
+  std::vector<std::string> inputs() const;
+  /// The same, each with its axes' symbols: "" for a fixed size.
   std::map<std::string, std::vector<std::string>> input_symbols() const;
   std::vector<std::string> outputs() const;
   /// The outputs, and all else that the nodes make.

@@ -89,6 +89,14 @@ Verdict Examination::verdict() {
     if (!usual.fault && (usual.conclusive() || course_.is_forced)) return usual;
   }
   Verdict verdict = search();
+  if (e_.with_widest_resolution && !verdict.fault && verdict.noise && expected_.blocks() == 1) {
+    const Verdict widest =
+        test(overview().grades.back(), Sums::quick, Noise::drifting, Noise::drifting);
+    for (std::size_t o = 0; o < verdict.powers.size() && !widest.fault; ++o) {
+      double& resolution = verdict.powers[o].resolution;
+      resolution = std::max(resolution, widest.powers[o].resolution);
+    }
+  }
   return verdict.fault && e_.with_maps ? with_all_wrong_elements(std::move(verdict)) : verdict;
 }
 

@@ -56,8 +56,8 @@ Verdict examine(const ExternalOutputs& external, const Contract& contract, const
                 bool with_statistics) {
   Evidence evidence = evidence_of(external);
   evidence.with_statistics = with_statistics;
-  evidence.with_maps = true;
-  Verdict verdict = judge(evidence, contract, issues);
+  evidence.with_maps = evidence.with_widest_resolution = true;
+  Verdict verdict = judge(evidence, contract, issues, external.kept.get());
   excuse(issues, verdict);
   return verdict;
 }

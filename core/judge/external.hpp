@@ -13,6 +13,7 @@ struct ExternalOutputs {
   std::vector<Tensor> outputs;
   std::vector<std::string> output_names;
   std::vector<std::string> node_names;  ///< neighbours may share one
+  std::shared_ptr<Expectations> kept;   ///< of the graph and inputs, if other outputs will follow
 };
 
 /// The values of all of a graph's inputs, from those that are not constants.

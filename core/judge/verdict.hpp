@@ -24,6 +24,9 @@ struct Evidence {
   bool was_poisoned = true;  ///< if not, a NaN that has the poison's bits is a NaN like any other
   std::span<const std::string> output_names = {};
   bool stops_at_fault = false;  ///< no one reads the message, so later blocks are left unjudged
+  /// A wrong output is also tried under wider tests than a right one needs. With this, a pass gets
+  /// the resolution of the widest, unless the graph is judged in blocks.
+  bool with_widest_resolution = false;
 
   Position position_of(std::size_t output) const {
     const Shape& shape = outputs[output].shape();

@@ -43,7 +43,7 @@ ExternalOutputs json_outputs(const GraphFile& file, const Arrays& inputs, const 
 
 NamedGraph open_json(const std::filesystem::path& path) {
   const GraphFile file(path);
-  return {.inputs = keys_of(file.input_symbols()),
+  return {.inputs = file.inputs(),
           .outputs = file.outputs(),
           .results = file.results(),
           .symbols = keys_of(file.symbols()),

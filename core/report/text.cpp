@@ -56,6 +56,21 @@ std::string result_text(Status status, const TrialId& id, const std::string& bac
   return details.empty() ? text : text + indented("\n" + printable(details, true));
 }
 
+std::string basis_text(const Result& result, const Contract& contract) {
+  if (result.status != Status::pass && result.status != Status::known) return "";
+  std::string text =
+      fmt::format("Right under {}{}.\n", contract.name,
+                  result.grade == "strict" ? "" : fmt::format(", at the grade '{}'", result.grade));
+  if (!result.known.empty())
+    text += fmt::format("It needs the known issue '{}'.\n", fmt::join(result.known, "', '"));
+  return text + fmt::format("{:.3g}% of the elements are blind, and {}.\n", 100 * result.blind,
+                            result.resolution == 0 ? "any error would have failed"
+                            : result.resolution < infinity
+                                ? fmt::format("a relative error of {:.2g} would have failed",
+                                              result.resolution)
+                                : "no relative error is sure to fail");
+}
+
 std::string details_of(const Record& record, const std::string& notes) {
   std::string text = record.message;
   if (!is_failure(record.status)) return text;

@@ -9,6 +9,8 @@ namespace opdiff {
 /// A heading such as "FAIL  ID  BACKEND", and under it the details.
 std::string result_text(Status status, const TrialId& id, const std::string& backend,
                         const std::string& details, bool in_colour = false);
+/// What a pass rests on, in lines that go before its message.
+std::string basis_text(const Result& result, const Contract& contract);
 /// A record's message. For a failure, also what ran, `notes`, and how to repeat it.
 std::string details_of(const Record& record, const std::string& notes = "");
 /// A note for the first of `count` failures. Empty for one.

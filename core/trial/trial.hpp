@@ -29,6 +29,7 @@ struct Trial {
   std::string view;  ///< the kind of layout that it is about, if any
   /// What a model calls each node, for messages. Empty if they have no names.
   std::vector<std::string> node_names;
+  std::vector<std::string> output_names;  ///< likewise
   /// Whether a declined node may be left out, with the oracle's value in its place.
   bool may_be_partial = false;
   bool omits_gradients = false;  ///< it asks for the gradient of one input alone

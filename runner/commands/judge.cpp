@@ -1,5 +1,3 @@
-#include <fmt/ranges.h>
-
 #include <chrono>
 
 #include "load/submission.hpp"
@@ -16,22 +14,6 @@ namespace {
 
 /// What a report calls whatever computed the outputs.
 constexpr const char* elsewhere = "external";
-
-/// What a pass rests on, in lines that go before its message.
-std::string basis_text(const Result& result, const Contract& contract) {
-  if (result.status != Status::pass && result.status != Status::known) return "";
-  std::string text =
-      fmt::format("Right under {}{}.\n", contract.name,
-                  result.grade == "strict" ? "" : fmt::format(", at the grade '{}'", result.grade));
-  if (!result.known.empty())
-    text += fmt::format("It needs the known issue '{}'.\n", fmt::join(result.known, "', '"));
-  return text + fmt::format("{:.3g}% of the elements are blind, and {}.\n", 100 * result.blind,
-                            result.resolution == 0 ? "any error would have failed"
-                            : result.resolution < infinity
-                                ? fmt::format("a relative error of {:.2g} would have failed",
-                                              result.resolution)
-                                : "no relative error is sure to fail");
-}
 
 ExitCode run_judge(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
