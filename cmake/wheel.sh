@@ -15,8 +15,9 @@ CONDA_PREFIX=$env CXX=$env/bin/x86_64-conda-linux-gnu-g++ CMAKE_CXX_COMPILER_LAU
 
 # auditwheel expects the system's C++ runtime, and conda-forge's libraries need a newer one than
 # most systems have. So that is added afterwards, under a name of its own.
+# conda's start-up files mark a program with each instruction set that they can choose at run time.
 LD_LIBRARY_PATH=$env/lib "$python" -m auditwheel repair --exclude libstdc++.so.6 \
-  --wheel-dir "$work/repaired" "$work"/raw/*.whl >&2
+  --disable-isa-ext-check --wheel-dir "$work/repaired" "$work"/raw/*.whl 2>&1 | sed '/^INFO/d' >&2
 "$python" -m wheel unpack --dest "$work/unpacked" "$work"/repaired/*.whl >&2
 tree=$(echo "$work"/unpacked/*)
 runtime=$tree/opdiff.libs/libstdc++-opdiff.so.6

@@ -32,6 +32,8 @@ def dtype_name(dtype: object) -> str:
 def copy_of(x: Array) -> _core.Tensor:
     """A dense copy on the host."""
     if is_torch(x):
+        if x.layout != sys.modules["torch"].strided:
+            raise _core.Error(f"opdiff takes strided tensors, and this is {x.layout}")
         return _core.copy_of(x.detach().resolve_neg().cpu())
     if isinstance(x, np.ndarray | np.generic):
         # DLPack has no other byte order, and NumPy does not export the dtypes of ml_dtypes.

@@ -281,3 +281,26 @@ def arange(op: Op, *ends: float, **_: object) -> Value:
     return call(
         "either", steps * step + start, (steps.cast("f64") * step + start).cast(steps.dtype)
     )
+
+
+@rule("linspace logspace")
+def linspace(
+    op: Op, start: Operand, end: Operand, count: int, base: float = 0, **_: object
+) -> Value:
+    dtype = "f32" if op.dtype in (*NARROW, "f32") else "f64"
+    first, last = (stored(x, "f64").cast(dtype) for x in (start, end))
+    if not _core.is_float(op.dtype):
+        first, last = (x.cast(op.dtype).cast(dtype) for x in (first, last))
+    step = (last - first) / max(count - 1, 1)
+    # Each half counts from its own end.
+    places = constant(torch.arange(count)).cast(dtype)
+    is_early = places < max(count // 2, 1)
+    y = select(is_early, first + step * places, last - step * (count - 1 - places))
+    return y if op.name == "linspace" else call("pow", base, y)
+
+
+@rule("fmax fmin")
+def fmax(op: Op, x: Value, y: Value) -> Value:
+    x, y = x.cast(op.dtype), y.cast(op.dtype)
+    best = call(op.name[1:] + "imum", x, y)
+    return select(call("not_equal", x, x), y, select(call("not_equal", y, y), x, best))

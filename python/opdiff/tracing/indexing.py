@@ -7,9 +7,9 @@ import torch
 
 from .._core import Value
 from .elementwise import stored
-from .rules import Op, refuse_if, rule
+from .rules import Op, Results, refuse_if, rule
 from .tensor import Traced, constant
-from .values import Operand, along, call, full, is_float, moved, select, wide, with_axis
+from .values import Operand, along, call, full, is_float, moved, narrowed, select, wide, with_axis
 
 MOST_PAIRS = 1 << 24
 """A scatter that is no sum compares each index with each place."""
@@ -61,12 +61,15 @@ def gather(op: Op, x: Value, dim: int, index: Value, **_: object) -> Value:
 
 
 def scattered(x: Value, places: Value, updates: Value, how: str, with_self: bool = True) -> Value:
-    """`places` [n] name rows of `x` [m, k], and `updates` are [n, k]."""
+    """`places` [n] name rows of `x` [m, k], and `updates` are [n, k], or one for all."""
     if places.shape == [0]:
         return x
     rows = x.shape[0]
     counts = call("scatter_add", full(0, "i64", [rows]), places, full(1, "i64", places.shape))
     is_hit = along(counts > 0, 0, 2)
+    if how == "set" and updates.rank == 0:
+        return select(is_hit, updates, x)
+    updates = updates.broadcast([places.shape[0], x.shape[1]])
     if how == "set":
         total = call("scatter_add", full(0, "i64", [rows]), places, iota(places.shape[0]))
         # Where two updates meet, either may win. A division by 0 leaves the choice open.
@@ -99,11 +102,12 @@ def scatter(
     updates = stored(source, x.dtype)
     if updates.rank:
         updates = call("slice", updates, start=[0] * updates.rank, size=places.shape)
+        updates = updates.reshape([-1, 1])
     how = {"": "sum" if op.name == "scatter_add" else "set", "add": "sum", "multiply": "prod"}
     return scattered(
         x.reshape([-1, 1]),
         places.reshape([-1]),
-        updates.broadcast(places.shape).reshape([-1, 1]),
+        updates,
         how.get(reduce, reduce),
         options.get("include_self", True),
     )
@@ -143,14 +147,57 @@ def index_put(op: Op, x: Value, indices: list[Any], values: Value, accumulate: b
         return select(mask, x + values.reshape([]) if accumulate else values.reshape([]), x)
     part = Indexed(op, x, op.tracer.without_masks(op.args[1]))
     shape = part.rest[: part.at] + part.places.shape + part.rest[part.at :]
-    values = values.reshape(values.shape[max(values.rank - len(shape), 0) :]).broadcast(shape)
     count = math.prod(part.places.shape)
-    updates = moved(values, range(part.at, part.at + part.places.rank))
-    rows = scattered(
-        part.rows,
-        part.places.reshape([count]),
-        updates.reshape([count, part.rows.shape[1]]),
-        "sum" if accumulate else "set",
-    )
+    if math.prod(values.shape) == 1:
+        updates = values.reshape([])
+    else:
+        values = values.reshape(values.shape[max(values.rank - len(shape), 0) :]).broadcast(shape)
+        updates = moved(values, range(part.at, part.at + part.places.rank))
+        updates = updates.reshape([count, part.rows.shape[1]])
+    how = "sum" if accumulate else "set"
+    rows = scattered(part.rows, part.places.reshape([count]), updates, how)
     order = part.axes + [axis for axis in range(x.rank) if axis not in part.axes]
     return rows.reshape(part.whole.shape).transpose([order.index(a) for a in range(x.rank)])
+
+
+@rule("index_fill index_reduce")
+def index_reduce(op: Op, x: Value, dim: int, index: Value, *args: Any, **options: bool) -> Value:
+    axis = dim % max(x.rank, 1)
+    whole = moved(with_axis(x), [axis])
+    width = math.prod(whole.shape[1:])
+    op.indexes(op.args[2], whole.shape[0])
+    places = index.reshape([math.prod(index.shape)]).cast("i64")
+    updates, how = stored(args[0], x.dtype), "set"
+    if op.name == "index_reduce":
+        updates, how = moved(with_axis(updates), [axis]).reshape([*places.shape, width]), args[1]
+    rows = whole.reshape([whole.shape[0], width])
+    rows = scattered(rows, places, updates, how, options.get("include_self", True))
+    return moved(rows.reshape(whole.shape), [0], axis)
+
+
+@rule("masked_scatter")
+def masked_scatter(op: Op, x: Value, mask: Value, source: Value) -> Value:
+    if 0 in source.shape:
+        return x
+    mask = mask.broadcast(op.shape)
+    places = call("maximum", call("cumsum", mask.reshape([-1]).cast("i64")) - 1, 0)
+    return select(mask, call("gather", source.reshape([-1]), places.reshape(op.shape)), x)
+
+
+@rule("embedding_bag _embedding_bag _embedding_bag_forward_only")
+def embedding_bag(op: Op, table: Value, index: Value, offsets: Value, *args: Any) -> Results:
+    scales, mode, _, weights, has_end, padding = (*args, None)[:6]
+    refuse_if(scales and op.tracer.grad, "its gradient is scaled by frequency")
+    op.indexes(op.args[1], table.shape[0])
+    count, bags = index.shape[0], op.shape[0]
+    # What is left out goes to one more bag.
+    starts = along(offsets.cast("i64"), 0, 2) <= iota(count)
+    bag = call("sum", starts.cast("i64"), axes=[0]) - 1
+    if padding is not None and (padding >= 0 or op.name == "embedding_bag"):
+        bag = select(call("equal", index, padding % table.shape[0]), bags, bag)
+    rows = wide(call("gather", table, index))
+    rows = rows if weights is None else rows * wide(along(weights, 0, 2))
+    empty = full(0, rows.dtype, [bags + 1, table.shape[1]])
+    y = narrowed(scattered(empty, bag, rows, ("sum", "mean", "amax")[mode], False), 0, 0, bags)
+    # Its other results differ from device to device, and serve only its backward pass.
+    return [y, *(full(0, "i64", other.shape) for other in op.outs[1:])]

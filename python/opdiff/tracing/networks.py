@@ -7,6 +7,7 @@ import torch
 
 from .._core import Value
 from .rules import Op, Results, refuse_if, rule
+from .tensor import constant
 from .values import call, call_all, full, moved, wide
 
 
@@ -93,6 +94,10 @@ def layer_norm(
 ) -> Results:
     axis = -len(shape)
     operands = affine(x, shape, gamma, beta)
+    if op.args[0].device.type == "cpu" and operands[0].dtype == x.dtype:
+        # There the statistics have the dtype of x, and elsewhere f32.
+        for statistic in op.outs[1:]:
+            statistic.data = statistic.to(op.outs[0].dtype)
     results = call_all("layer_norm", x, *operands, axis=axis, parameter_axis=axis, epsilon=epsilon)
     return with_statistics(op, results, epsilon)
 
@@ -115,6 +120,8 @@ def group_norm(op: Op, x: Value, gamma: Any, beta: Any, *args: Any) -> Results:
 @rule("batch_norm")
 def batch_norm(op: Op, x: Value, gamma: Any, beta: Any, *args: Any) -> Value:
     running_mean, running_variance, training, momentum, epsilon = args[:5]
+    if 0 in x.shape:
+        return x
     operands = affine(x, [x.shape[1]], gamma, beta)
     if not training:
         statistics = map(op.tracer.detached, (running_mean, running_variance))
@@ -145,3 +152,30 @@ def cross_entropy(
     total = call("sum", wide(losses), axes=axes)
     counted = call("not_equal", labels, ignored).cast(total.dtype)
     return total / call("sum", counted, axes=axes) if reduction == 1 else total
+
+
+def norm(x: Value, p: float) -> Value:
+    """Along the last axis."""
+    if p in (0, math.inf):
+        terms = call("abs", x) if p else call("not_equal", x, 0).cast(x.dtype)
+        return call("max" if p else "sum", terms)
+    if p == 2:
+        return call("sqrt", call("sum", x * x))
+    total = call("sum", call("abs", x) if p == 1 else call("pow", call("abs", x), p))
+    return total if p == 1 else call("pow", total, 1 / p)
+
+
+@rule("_cdist_forward", whole=True)
+def cdist(op: Op, a: Value, b: Value, p: float, _: object) -> Value:
+    if 0 in a.shape:
+        return full(0, op.dtype, op.shape)
+    rows = a.reshape([*a.shape[:-1], 1, a.shape[-1]])
+    return norm(rows - b.reshape([*b.shape[:-2], 1, *b.shape[-2:]]), p)
+
+
+@rule("_pdist_forward", whole=True)
+def pdist(op: Op, x: Value, p: float) -> Value:
+    if 0 in x.shape:
+        return full(0, op.dtype, op.shape)
+    first, second = map(constant, torch.triu_indices(x.shape[0], x.shape[0], 1))
+    return norm(call("gather", x, first) - call("gather", x, second), p)

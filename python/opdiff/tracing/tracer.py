@@ -173,6 +173,8 @@ class Tracer(TorchDispatchMode):
 
     def mutated(self, func: Any, name: str, args: Any, kwargs: Any, given: Any) -> Any:
         """An op in place, or one with `out`, is the plain op and then a write."""
+        if torch.Tag.nondeterministic_seeded in func.tags:
+            raise Refused("it is random")
         outs = schema_of(func)[2]
         plain = getattr(torch.ops.aten, name if outs else name.strip("_"), None) if name else None
         if plain is None or not (outs or name.endswith("_")):
@@ -208,7 +210,7 @@ class Tracer(TorchDispatchMode):
 
     def evaluated(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         rule = RULES.get(name)
-        if rule is None and is_composite(func):
+        if rule is None and (is_composite(func) or func.namespace == "prims"):
             return self.split(func, args, kwargs)
         real = computed(func, args, kwargs)
         on_data = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*func.tags}
@@ -309,6 +311,12 @@ class Tracer(TorchDispatchMode):
 
     def split(self, func: Any, args: Any, kwargs: Any) -> Any:
         """Traces the steps that PyTorch gives for an op."""
+        if func is torch.ops.aten.tensor_split.tensor_indices_or_sections:
+            if (real := args[1].node.real()) is None:
+                raise Refused("a shape depends on data")
+            places = real().tolist()
+            with self:
+                return torch.tensor_split(args[0], places, *args[2:])
         if is_composite(func):
             with self.inside(func):
                 if func.overloadpacket.__name__ in SPLIT_IN_PYTHON:

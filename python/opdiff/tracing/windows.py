@@ -1,13 +1,14 @@
 """Rules for convolutions, pools and resampling."""
 
+import math
 from typing import Any
 
 import torch
 
 from .._core import Value
-from .rules import Op, Results, rule
+from .rules import Op, Results, refuse_if, rule
 from .tensor import constant
-from .values import along, call, call_all, wide
+from .values import along, call, call_all, full, wide
 
 
 def per_axis(numbers: int | list[int], count: int) -> list[int]:
@@ -23,16 +24,38 @@ def batched(x: Value, count: int) -> Value:
     return x.reshape([1, *x.shape]) if x.rank == count + 1 else x
 
 
+def sliding(count: int, *args: Any) -> dict[str, object]:
+    """From the arguments of `convolution`, after the bias."""
+    stride, padding, dilation = (per_axis(numbers, count) for numbers in args[:3])
+    return {"stride": stride, "padding": padding * 2, "dilation": dilation, "groups": args[5]}
+
+
 @rule("convolution _convolution")
 def convolution(op: Op, x: Value, weights: Value, bias: Value | None, *args: Any) -> Value:
     count = weights.rank - 2
-    stride, padding, dilation = (per_axis(numbers, count) for numbers in args[:3])
-    is_transposed, output_padding, groups = args[3:6]
-    options = {"stride": stride, "padding": padding * 2, "dilation": dilation, "groups": groups}
+    options, is_transposed = sliding(count, *args), args[3]
     if is_transposed:
-        options["output_padding"] = per_axis(output_padding, count)
+        options["output_padding"] = per_axis(args[4], count)
     y = call(f"conv{'_transpose' * is_transposed}{count}d", x, weights, **options)
     return y if bias is None else y + along(bias, 1, y.rank)
+
+
+@rule("convolution_backward")
+def convolution_backward(
+    op: Op, dy: Value, x: Value, weights: Value, _: Any, *args: Any
+) -> Results:
+    count = weights.rank - 2
+    name, options, is_transposed = f"conv{count}d", sliding(count, *args), args[3]
+    if is_transposed:
+        dx = call(name, dy, weights, **options)
+    else:
+        dx = call(name + "_grad_data", dy, weights, image=x.shape[2:], **options)
+    pair = (dy, x) if is_transposed else (x, dy)
+    dw = call(name + "_grad_weights", *pair, kernel=weights.shape[2:], **options)
+    gradients = [dx, dw, call("sum", dy, axes=[0, *range(2, dy.rank)])]
+    wanted = [gradient for gradient, is_wanted in zip(gradients, args[6], strict=True) if is_wanted]
+    refuse_if(len(wanted) != len(op.outs), "some of its results are not defined")
+    return wanted
 
 
 def window(op: Op, kernel: Any, stride: Any, padding: Any, ceil_mode: bool) -> dict[str, object]:
@@ -60,14 +83,39 @@ def max_pool(
 
 @rule("avg_pool2d avg_pool3d")
 def avg_pool(op: Op, x: Value, *args: Any) -> Value:
-    *sliding, counts_padding, divisor = args
-    x, options = batched(x, rank_in(op.name)), window(op, *sliding)
+    *slides, counts_padding, divisor = args
+    x, options = batched(x, rank_in(op.name)), window(op, *slides)
     if divisor is None:
         return call("avg_pool", x, count_padding=counts_padding, **options)
     # PyTorch's own pool of ones says how many elements each window has.
     ones = torch.ones(op.args[0].shape[-rank_in(op.name) :], dtype=torch.float64)[None]
     shares = constant(op.func(ones, *args)).cast(wide(x).dtype)
     return call("avg_pool", wide(x), **options) * shares
+
+
+@rule("avg_pool2d_backward avg_pool3d_backward")
+def avg_pool_backward(op: Op, dy: Value, x: Value, *args: Any) -> Value:
+    *slides, counts_padding, divisor = args
+    refuse_if(divisor is not None, "it has a divisor of its own")
+    count = rank_in(op.name)
+    options = window(op, *slides) | {"image": x.shape[-count:], "count_padding": counts_padding}
+    return call("avg_pool_grad", batched(dy, count), **options)
+
+
+@rule("max_pool2d_with_indices_backward max_pool3d_with_indices_backward")
+def max_pool_backward(op: Op, dy: Value, x: Value, *args: Any) -> Value:
+    count = rank_in(op.name)
+    plane = math.prod(x.shape[-count:])
+    starts = torch.arange(0, math.prod(x.shape), plane).view(*x.shape[:-count], *[1] * count)
+    places = args[-1] + constant(starts)
+    return call("scatter_add", full(0, dy.dtype, [math.prod(x.shape)]), places, dy)
+
+
+@rule("_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward")
+def adaptive_pool_backward(op: Op, dy: Value, x: Value) -> Value:
+    count = rank_in(op.name)
+    image, size = x.shape[-count:], dy.shape[-count:]
+    return call("adaptive_avg_pool_grad", batched(dy, count), image=image, size=size)
 
 
 @rule("_adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool2d adaptive_max_pool3d")
@@ -94,6 +142,12 @@ def upsample(op: Op, x: Value, sizes: list[int], *args: Any) -> Any:
         options["coordinates"], scales = "align_corners", [0] * count
     if op.name.endswith("_aa"):
         options |= {"antialias": True, "exclude_outside": True, "cubic_a": -0.5}
+        if args[0]:
+            # It takes the ratio of aligned corners, and still counts from the pixels' centres.
+            pairs = zip(x.shape[2:], sizes, strict=True)
+            scales = [(new - 1) / max(old - 1, 1) for old, new in pairs]
+            refuse_if(0 in scales, "it aligns the corners of one pixel")
+            options["coordinates"] = "half_pixel"
     if len(set(scales)) == 1:
         return call("resize", x, size=sizes, scale=scales[0], **options)
     x = wide(x)
