@@ -130,6 +130,17 @@ void add_quantised_weights(Cases& cases) {
       .shapes(shifted)
       .pin(4, f32, Fill::ones)
       .pin(5, u4, Fill::integers(5, 10));
+  // ggml's formats: rows of groups of 32, with scales in f16.
+  for (const DType codes : {i4, i8}) {
+    cases.add("scaled_matmul", {{"transpose_b", 1}})
+        .label(codes == i4 ? "q4_0" : "q8_0")
+        .shapes({{{5, 192}, {7, 192}, {}, {7, 6}}, {{1, 4128}, {16, 4128}, {}, {16, 129}}})
+        .dtypes({f32})
+        .fills(Fill::normal, Fill::positive, Fill::wide)
+        .pin(1, codes, Fill::normal)
+        .pin(2, f32, Fill::ones)
+        .pin(3, f16, group_scales());
+  }
   cases.add("scaled_matmul", {{"transpose_b", 1}})
       .label("transposed")
       .shapes({{{5, 192}, {7, 192}, {}, {7, 4}}})

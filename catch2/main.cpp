@@ -29,6 +29,14 @@ int main(int argc, char** argv) {
   const std::vector<opdiff::CatalogueTest> tests = opdiff::catalogue_tests();
   for (const char* name : {"cpu", "onednn", "opencl", "cuda"})
     opdiff::add_catch2_tests(opdiff::BackendUnderTest(name), tests);
+  // These run only when a filter names them, as in "[ggml]" or "ggml/add".
+  for (const std::string name : {"onnxruntime", "ggml", "torch", "inductor"}) {
+    const auto names_it = [&](std::string_view word) {
+      return word.find("[" + name + "]") != word.npos || word.starts_with(name + "/");
+    };
+    if (std::any_of(argv + 1, argv + argc, names_it))
+      opdiff::add_catch2_tests(opdiff::BackendUnderTest(name), tests);
+  }
 
   Catch::Session session;
   const std::array runner_seed{"opdiff_tests", "--rng-seed", "1"};

@@ -3,7 +3,7 @@
 
 get_property(modules GLOBAL PROPERTY OPDIFF_MODULES)
 get_property(data_files GLOBAL PROPERTY OPDIFF_DATA_FILES)
-list(REMOVE_ITEM modules opdiff_onednn)
+list(REMOVE_ITEM modules opdiff_onednn opdiff_onnxruntime opdiff_ggml opdiff_python)
 list(TRANSFORM modules REPLACE ".+" "$<TARGET_FILE:\\0>")
 
 add_custom_target(bundle

@@ -32,7 +32,9 @@ struct Invocation {
     is_rank = rank_of(*arguments) && !arguments->has("shard");
     // `| head` must not cost a run its files. Unlike SIG_IGN, a handler is not handed down.
     if (!reports.paths.empty() || arguments->has("out")) std::signal(SIGPIPE, [](int) {});
-    for (const std::string& plugin : arguments->all("plugin")) open_module(plugin);
+    for (const std::string& plugin : arguments->all("plugin")) {
+      if (!is_script(plugin)) open_module(plugin);
+    }
     return arguments->command->run(*arguments);
   }
 

@@ -50,21 +50,33 @@ const Plugin& open_module(const std::filesystem::path& path) {
 }
 
 const std::vector<std::string>& built_in_backends() {
-  static const std::vector<std::string> names{"cpu", "onednn", "opencl", "cuda"};
+  static const std::vector<std::string> names{"cpu",         "onednn", "opencl", "cuda",
+                                              "onnxruntime", "ggml",   "torch",  "inductor"};
   return names;
 }
+
+bool runs_only_when_named(const std::string& backend) {
+  return std::ranges::count(std::span(built_in_backends()).subspan(4), backend) > 0;
+}
+
+bool is_script(const std::filesystem::path& plugin) { return plugin.extension() == ".py"; }
 
 std::filesystem::path module_folder() { return own_library().parent_path() / "opdiff"; }
 
 std::string backend_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
 
 std::string Pool::load(const std::filesystem::path& module) {
-  const Plugin& loaded = open_module(module);
-  if (loaded.make == nullptr) return loaded.name;
-  require(std::ranges::count(names(), loaded.name) == 0, "{}: there is already a backend '{}'",
-          module.string(), loaded.name);
-  plugins_[loaded.name] = &loaded;
-  return loaded.name;
+  const Plugin* loaded = is_script(module) ? nullptr : &open_module(module);
+  if (loaded != nullptr && loaded->make == nullptr) return loaded->name;
+  std::string name = loaded != nullptr ? loaded->name : module.stem().string();
+  require(std::ranges::count(names(), name) == 0, "{}: there is already a backend '{}'",
+          module.string(), name);
+  if (loaded == nullptr) {
+    require(std::filesystem::is_regular_file(module), "{}: there is no such file", module.string());
+    scripts_[name] = std::filesystem::absolute(module);
+  }
+  plugins_[name] = loaded;
+  return name;
 }
 
 void Pool::configure(const std::string& assignment) {
@@ -86,16 +98,18 @@ std::vector<std::string> Pool::names() const {
 }
 
 const Plugin& Pool::plugin(const std::string& name) {
-  if (plugins_.contains(name)) return *plugins_[name];
+  if (plugins_.contains(name) && plugins_[name] != nullptr) return *plugins_[name];
   if (std::ranges::count(names(), name) == 0) throw unknown_name("backend", name, names());
-  const std::filesystem::path path = module_folder() / (name + ".so");
+  const std::filesystem::path path =
+      module_folder() / ((scripts_.contains(name) ? "python" : name) + ".so");
   if (!std::filesystem::exists(path)) {
-    throw Unavailable("its module is missing: the build did not find its libraries");
+    throw Unavailable(scripts_.contains(name) || runs_only_when_named(name)
+                          ? "it is not installed: ./run --backends " + name + " does that"
+                          : "its module is missing: the build did not find its libraries");
   }
   try {
     return *(plugins_[name] = &open_module(path));
   } catch (const Error& error) {
-    plugins_.erase(name);
     throw Unavailable(std::string("a library is missing: ") + error.what());
   }
 }
@@ -118,7 +132,9 @@ Backend& Pool::get(const std::string& spec) {
   std::unique_ptr<Backend>& backend = backends_[fmt::format("{}:{}", name, options.device)];
   if (backend) return *backend;
   const Plugin& module = plugin(name);
-  options.settings = settings_of(name, module.settings);
+  // A script checks its own settings.
+  options.settings = scripts_.contains(name) ? settings_[name] : settings_of(name, module.settings);
+  if (scripts_.contains(name)) options.settings["script"] = scripts_[name];
   std::unique_ptr<Backend> made = module.make(options);
   if (made->describe().device != options.device) {
     throw Unavailable(fmt::format("it has no device {}", options.device));

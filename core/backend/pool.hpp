@@ -11,6 +11,11 @@ namespace opdiff {
 /// The backends that ship with opdiff, whether or not they were built.
 const std::vector<std::string>& built_in_backends();
 
+/// Those that wrap a runtime, which a run leaves out unless it names them.
+bool runs_only_when_named(const std::string& backend);
+/// A plug-in that is written in Python. Its backend has the name of the file.
+bool is_script(const std::filesystem::path& plugin);
+
 /// The folder of the built-in modules and their contracts and known issues.
 std::filesystem::path module_folder();
 
@@ -54,7 +59,10 @@ class Pool {
  private:
   const Plugin& plugin(const std::string& name);
 
-  std::map<std::string, const Plugin*> plugins_;
+  std::map<std::string, const Plugin*> plugins_;  ///< null for a script, until it is needed
+  /// The backends that are written in Python, each with its file or its module.
+  std::map<std::string, std::string> scripts_{{"torch", "opdiff.backends.torch"},
+                                              {"inductor", "opdiff.backends.inductor"}};
   std::map<std::string, std::map<std::string, std::string>> settings_;
   std::map<std::string, std::unique_ptr<Backend>> backends_;
 };

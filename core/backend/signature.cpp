@@ -39,7 +39,31 @@ std::vector<ValueId> inputs_as_read(const Program& program) {
   return ids;
 }
 
+std::string call_text(const Program& program) {
+  std::string text;
+  for (const Node& node : program.graph.nodes())
+    text += (text.empty() ? "" : "+") + op_text(node.name(), node.attributes);
+  return text + tensors_text(program);
+}
+
+char* call_note = nullptr;
+
 }  // namespace
+
+void CallInProgress::note_in(char* memory) { call_note = memory; }
+
+CallInProgress::CallInProgress(const Program& program, const Executable* executable) {
+  if (call_note == nullptr) return;
+  const std::size_t nodes = program.graph.nodes().size();
+  const std::string text = nodes > 4               ? fmt::format("a graph of {} nodes", nodes)
+                           : executable != nullptr ? signature_of(program, *executable)
+                                                   : call_text(program);
+  call_note[text.copy(call_note, room - 1)] = 0;
+}
+
+CallInProgress::~CallInProgress() {
+  if (call_note != nullptr) *call_note = 0;
+}
 
 std::string op_text(const std::string& name, const Attributes& attributes) {
   std::vector<std::string> settings;
@@ -62,10 +86,7 @@ std::string tensors_text(const Program& program) {
 }
 
 std::string signature_of(const Program& program, const Executable& executable) {
-  std::string text;
-  for (const Node& node : program.graph.nodes())
-    text += (text.empty() ? "" : "+") + op_text(node.name(), node.attributes);
-  text += tensors_text(program);
+  const std::string text = call_text(program);
   const std::string library = executable.library();
   return library.empty() ? text : text + " by " + library;
 }

@@ -15,4 +15,18 @@ std::string tensors_text(const Program& program);
 /// Of the tensors of a signature, in its order.
 std::vector<Layout> layouts_of(const Program& program);
 
+/// While one lives, the signature of a call stands in memory that outlasts a crash.
+class CallInProgress {
+ public:
+  static constexpr std::size_t room = 2048;
+  /// Gives this process `room` bytes for that. Without them, nothing is noted.
+  static void note_in(char* memory);
+
+  /// With no executable, the program is being compiled.
+  explicit CallInProgress(const Program& program, const Executable* executable = nullptr);
+  CallInProgress(const CallInProgress&) = delete;
+  CallInProgress& operator=(const CallInProgress&) = delete;
+  ~CallInProgress();
+};
+
 }  // namespace opdiff

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "execute/attempt.hpp"
+#include "execute/model.hpp"
 
 namespace opdiff {
 namespace {
@@ -66,6 +67,9 @@ bool add_twin(Reference& reference, const TestedBackend& tested, Compilation* ke
 
 Result check(Reference& reference, const TestedBackend& tested) {
   const Trial& trial = reference.trial();
+  auto* runtime = dynamic_cast<ModelRuntime*>(tested.backend);
+  if (trial.model && runtime != nullptr && reference.is_derived())
+    return run_model(reference, *runtime, tested);
   const std::optional<Description::Peer>& peer = tested.description.peer;
   const bool crosses = std::ranges::any_of(trial.inputs, &Placement::remote);
   if (crosses && !peer) return {.message = "it has no second device to cross from"};

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend/operands.hpp"
+#include "backend/signature.hpp"
 #include "platform/own_work.hpp"
 #include "tensor/number.hpp"
 
@@ -70,7 +71,10 @@ class Executor {
   /// Runs once, and judges. `digests` gets one hash for each tile.
   Verdict run(Memory::Gaps gaps, std::vector<std::size_t>* digests, Collector* collector) {
     memory_.load(step_.inputs, gaps);
-    step_.executable->run(memory_.buffers());
+    {
+      const CallInProgress call(step_.program, step_.executable.get());
+      step_.executable->run(memory_.buffers());
+    }
     Verdict verdict;
     own_work_state().tiles = tiling_.tiles().size();
     for (const Tile& tile : tiling_.tiles()) {

@@ -50,6 +50,19 @@ std::vector<Tensor> right_outputs(const Graph& graph, const std::vector<Source>&
   return outputs;
 }
 
+/// The elements of a step that is a view, bit for bit.
+Tensor viewed(const CompiledProgram& step, const Tiling& tiling) {
+  const Graph& graph = step.program.graph;
+  const Node& node = graph.nodes()[0];
+  const Tensor x = step.inputs[0](tiling.tiles()[0]);
+  const Shape& shape = graph.type(graph.outputs()[0]).shape;
+  const Layout layout = node.name() == "reshape" ? Layout::dense(shape)
+                        : node.name() == "broadcast"
+                            ? x.layout().broadcast_to(shape)
+                            : x.layout().transposed(node.attributes.integers("order"));
+  return gathered(x.dtype(), x.storage().data(), layout);
+}
+
 }  // namespace
 
 std::string first_wrong(const Attempt& attempt, std::size_t index) {
@@ -94,6 +107,8 @@ std::optional<Nodes> run_nodes(Attempt& attempt) {
       attempt.result.graph = sketch_of(attempt.plan.placed, n);
       return nodes;
     }
+    if (step.is_view && attempt.reference.tiling().is_whole())
+      execution.outputs = {viewed(step, attempt.reference.tiling())};
     // It was left out, or a known issue has spoilt its outputs.
     if (execution.outputs.empty()) {
       if (!judges_each) return nodes;

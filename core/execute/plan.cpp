@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "backend/operands.hpp"
+#include "backend/signature.hpp"
 #include "execute/memory.hpp"
+#include "graph/op.hpp"
 #include "platform/system.hpp"
 
 namespace opdiff {
@@ -38,18 +41,39 @@ std::optional<CompiledProgram> RoutePlan::compile_whole() {
   return compile(program_of(placed, tested_.description.device), inputs);
 }
 
+bool RoutePlan::place_as_view(const Node& node) {
+  if (node.op->kind != Op::Kind::movement || node.definition || node.inputs.size() != 1)
+    return false;
+  const Layout& from = placed.values[node.inputs[0]].layout;
+  Placement& to = placed.values[node.outputs[0]];
+  // A trial that is about the layout of this result needs a kernel to write it.
+  if (to.shares || to.layout != Layout::dense(to.layout.shape) ||
+      placed.values[node.inputs[0]].remote) {
+    return false;
+  }
+  const std::optional<Layout> view = node.name() == "reshape" ? reshaped(from, to.layout.shape)
+                                     : node.name() == "broadcast"
+                                         ? from.broadcast_to(to.layout.shape)
+                                         : from.transposed(node.attributes.integers("order"));
+  if (view) to.layout = *view;
+  return view.has_value();
+}
+
 std::optional<std::vector<CompiledProgram>> RoutePlan::compile_nodes(
     std::vector<Skipped>* skipped) {
   std::vector<CompiledProgram> steps;
   for (const Node& node : placed.graph.nodes()) {
     const Program program = program_of(placed, node, tested_.description.device);
     std::optional<CompiledProgram> step = compile(program, node.inputs);
+    if (!step && !lacks_memory_ && place_as_view(node))
+      step = {.program = program, .is_view = true};
     // The oracle would need more memory still.
     if (!step && (skipped == nullptr || lacks_memory_)) return std::nullopt;
     if (!step) skipped->push_back({node_name(steps.size()), declined});
     steps.push_back(step ? std::move(*step) : CompiledProgram{program});
   }
-  if (skipped != nullptr && skipped->size() == steps.size()) return std::nullopt;
+  const auto runs = [](const CompiledProgram& step) { return step.executable != nullptr; };
+  if (std::ranges::none_of(steps, runs)) return std::nullopt;
   return steps;
 }
 
@@ -95,6 +119,7 @@ std::optional<CompiledProgram> RoutePlan::compile(Program program,
   };
   if (would_crash(crashes_in_compiling(tested_.known, program))) return std::nullopt;
   if (!tested_.keeps_caches) tested_.backend->clear_caches();
+  const CallInProgress call(program);
   Compiled compiled =
       fits(kept_, program) ? std::move(kept_->executable) : tested_.backend->compile(program);
   if (const auto* refusal = std::get_if<Declined>(&compiled)) {

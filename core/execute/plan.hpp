@@ -17,6 +17,7 @@ struct CompiledProgram {
   std::vector<Source> inputs;
   std::vector<bool> remote;
   std::vector<const KnownIssue*> issues;  ///< those that are about it
+  bool is_view = false;  ///< it needs no call: its result is another view of its operand's buffer
 };
 
 /// The last whole program that ran, kept so that it can be resized for the next.
@@ -34,7 +35,8 @@ class RoutePlan {
   /// Puts those definitions in `placed`. False if it needs none.
   bool lower();
   /// A program for each node of `placed`. With `skipped`, a declined node is listed there and has
-  /// no executable. Nothing if one is declined without that, or if all are.
+  /// no executable, nor has one that becomes a view. Nothing if one is declined without that, or if
+  /// all are.
   std::optional<std::vector<CompiledProgram>> compile_nodes(
       std::vector<Skipped>* skipped = nullptr);
   /// As messages call the node of `placed` at `index`.
@@ -48,6 +50,8 @@ class RoutePlan {
 
  private:
   std::optional<CompiledProgram> compile_whole();
+  /// Gives the result of a reshape, a transpose or a broadcast the strides that make it a view.
+  bool place_as_view(const Node& node);
   /// `inputs` are the program's, as ids of the placed graph.
   std::optional<CompiledProgram> compile(Program program, const std::vector<ValueId>& inputs);
 

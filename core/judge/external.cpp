@@ -42,14 +42,17 @@ void check_scopes(const std::vector<ExternalOutputs>& externals, const Contract&
   }
 }
 
-/// The entries that are about the graph, as a dense call of no library in particular.
+/// The entries that are about the graph, as a dense call.
 Issues issues_of(const ExternalOutputs& external, const std::vector<KnownIssue>& known) {
   struct Elsewhere : Executable {
     void run(std::span<Buffer* const>) override {}
-  };
+    std::string library() const override { return name; }
+    std::string name;
+  } elsewhere;
+  elsewhere.name = external.library;
   if (known.empty()) return {};
   const Trial trial = plain_trial({}, external.graph, Fill::zeros);
-  return issues_about(known, program_of(place(trial, external.graph), 0), Elsewhere());
+  return issues_about(known, program_of(place(trial, external.graph), 0), elsewhere);
 }
 
 Verdict examine(const ExternalOutputs& external, const Contract& contract, const Issues& issues,
@@ -73,6 +76,12 @@ Words distinct_nodes(const ExternalOutputs& external) {
 
 std::string place_of_fault(const ExternalOutputs& external, bool alone) {
   const Words nodes = distinct_nodes(external);
+  if (!external.fused_node.empty() && !nodes.empty()) {
+    const auto last = std::span(nodes).last(std::min<std::size_t>(nodes.size(), 12));
+    return fmt::format("The first wrong node is {}. In the model, that is {}{}.\n",
+                       external.fused_node, last.size() < nodes.size() ? "..., " : "",
+                       fmt::join(last, ", "));
+  }
   if (nodes.empty() || (alone && nodes.size() == 1)) return "";
   if (nodes.size() == 1) return fmt::format("The first wrong node is {}.\n", nodes[0]);
   return fmt::format(

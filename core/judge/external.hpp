@@ -14,6 +14,8 @@ struct ExternalOutputs {
   std::vector<std::string> output_names;
   std::vector<std::string> node_names;  ///< neighbours may share one
   std::shared_ptr<Expectations> kept;   ///< of the graph and inputs, if other outputs will follow
+  std::string library;                  ///< that computed them, if it is known
+  std::string fused_node;               ///< what that library has in the place of the nodes
 };
 
 /// The values of all of a graph's inputs, from those that are not constants.

@@ -39,7 +39,15 @@ CaseFile onnx_file(const std::filesystem::path& path, Given& given) {
     for (const auto& combination : combinations(symbols, sizes)) {
       request.sizes = combination;
       const OnnxGraph imported = model.import(request);
-      graphs.push_back({imported.graph, imported.node_names, fills});
+      const auto with_outputs = [model, request](const Names& outputs) {
+        OnnxRequest wider = request;
+        wider.outputs = outputs;
+        const OnnxGraph made = model.import(wider);
+        return std::pair(made.graph, made.node_names);
+      };
+      const ModelFile file{path, model.outputs(), model.results(), with_outputs};
+      graphs.push_back(
+          {imported.graph, imported.node_names, fills, std::make_shared<ModelFile>(file)});
     }
     return model_case(path.stem(), graphs);
   };

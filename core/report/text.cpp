@@ -139,6 +139,7 @@ void Summary::add(const Records& records) {
     Backend& backend = backends_[record.backend];
     const std::string name = record.id.name();
     ++backend.by_name[name][record.status];
+    if (record.status == Status::skip) ++backend.skips[first_line(record.message).substr(0, 90)];
     if (is_failure(record.status)) {
       FailureGroup& group = backend.failures[{name, record.cause}];
       if (group.count++ == 0 || record.place < group.first.place)
@@ -202,10 +203,24 @@ std::string Summary::caveats_text(const Named& named) const {
   return text;
 }
 
+std::string Summary::skips_text() const {
+  std::string text;
+  for (const auto& [name, backend] : backends_) {
+    std::vector<std::pair<std::string, std::int64_t>> reasons(backend.skips.begin(),
+                                                              backend.skips.end());
+    std::ranges::stable_sort(reasons, std::greater(), [](const auto& x) { return x.second; });
+    reasons.resize(std::min<std::size_t>(reasons.size(), 5));
+    if (!reasons.empty()) text += fmt::format("\nThe commonest reasons why {} skipped:\n", name);
+    for (const auto& [reason, count] : reasons)
+      text += fmt::format("{:8}  {}\n", count, printable(reason));
+  }
+  return text;
+}
+
 std::string Summary::text(const Head& head, bool is_success, bool in_colour) const {
   std::string text = failures_text(in_colour) + caveats_text(head.named.at(0));
   for (const BackendSummary& backend : head.backends) text += needed_text(backend);
-  text += unneeded_text(head);
+  text += unneeded_text(head) + skips_text();
 
   const Rows views = rows_by(
       head, "layouts declined", [](const BackendSummary& b) { return b.layouts; },

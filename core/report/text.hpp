@@ -54,9 +54,11 @@ class Summary {
     std::map<std::pair<std::string, Cause>, FailureGroup> failures;
     /// For each name, the first result that is no failure, but left something unjudged.
     std::map<std::string, Record> caveats;
+    CountsByName skips;  ///< by reason
   };
 
   std::string caveats_text(const Named& named) const;
+  std::string skips_text() const;
 
   std::int64_t trials_ = 0;
   std::map<std::string, Backend> backends_;

@@ -117,6 +117,7 @@ Trial model_trial(const std::string& name, const ModelGraph& model, const Fill& 
   if (graph.nodes().size() > 1) trial.tags = {"graph"};
   trial.node_names = model.node_names;
   trial.may_be_partial = true;
+  trial.model = model.file;
   return trial;
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "trial/case.hpp"
+#include "trial/trial.hpp"
 
 namespace opdiff {
 
@@ -20,6 +21,7 @@ struct ModelGraph {
   Graph graph;
   std::vector<std::string> node_names;
   std::map<std::string, Fill> fills;  ///< by input; any other gets one that suits its type
+  std::shared_ptr<const ModelFile> file;
 };
 
 /// The fill that gives just these values.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 
 #include "opdiff/fill.hpp"
 #include "opdiff/graph.hpp"
@@ -17,6 +18,17 @@ struct Placement {
   bool remote = false;
 };
 
+/// The file that a graph was imported from.
+struct ModelFile {
+  using Names = std::vector<std::string>;
+
+  std::filesystem::path path;
+  Names outputs;
+  Names results;  ///< all that its nodes make
+  /// The graph with other outputs, and the names of its nodes.
+  std::function<std::pair<Graph, Names>(const Names&)> with_outputs;
+};
+
 /// One check, as a plain value. Its data depend on `seed` and `id` alone.
 struct Trial {
   TrialId id;
@@ -30,6 +42,7 @@ struct Trial {
   /// What a model calls each node, for messages. Empty if they have no names.
   std::vector<std::string> node_names;
   std::vector<std::string> output_names;  ///< likewise
+  std::shared_ptr<const ModelFile> model;
   /// Whether a declined node may be left out, with the oracle's value in its place.
   bool may_be_partial = false;
   bool omits_gradients = false;  ///< it asks for the gradient of one input alone

@@ -221,8 +221,11 @@ class Dispatcher : public Workers {
       const std::string message =
           has_ended ? fmt::format("The worker ended with {}.", ending_text(status))
                     : fmt::format("It had not ended after {} seconds.", options_.timeout);
-      take(slot, slot.turn.value_or(slot.batch.front().job.backends.front()),
-           loss(has_ended ? Status::crash : Status::timeout, message, slot.process->tail()));
+      Record lost =
+          loss(has_ended ? Status::crash : Status::timeout, message, slot.process->tail());
+      if (const std::string call = slot.process->call(); !call.empty())
+        lost.message += "\ncall: " + call;
+      take(slot, slot.turn.value_or(slot.batch.front().job.backends.front()), std::move(lost));
     }
     retire(slot);
     if (backends_.empty()) start(slot);

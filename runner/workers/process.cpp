@@ -4,14 +4,18 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstring>
+#include <ranges>
 #include <system_error>
 
+#include "backend/signature.hpp"
 #include "platform/system.hpp"
+#include "tensor/text.hpp"
 
 namespace opdiff {
 namespace {
@@ -19,6 +23,7 @@ namespace {
 // A worker's descriptors, after standard output and standard error.
 constexpr int jobs_descriptor = 3;
 constexpr int answers_descriptor = 4;
+constexpr int call_descriptor = 5;
 
 constexpr std::size_t piece_bytes = 1 << 16;
 constexpr std::size_t tail_bytes = 2000;
@@ -46,8 +51,28 @@ Ends pipe_ends() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+/// For `CallInProgress`.
+Ends memory_ends() {
+  Descriptor ours(memfd_create("opdiff-call", MFD_CLOEXEC));
+  if (!ours || ftruncate(*ours, CallInProgress::room) != 0) cannot_start(errno);
+  Descriptor theirs(fcntl(*ours, F_DUPFD_CLOEXEC, call_descriptor + 1));
+  return {std::move(ours), std::move(theirs)};
+}
+
+/// The first line of `text` in which a library says why it gives up.
+std::string assertion_in(const std::string& text) {
+  for (const auto piece : std::views::split(text, '\n')) {
+    const std::string line = lower_case({piece.begin(), piece.end()});
+    for (const char* word : {"assert", "fatal", "check failed", "what():"}) {
+      if (line.find(word) != std::string::npos)
+        return std::string(piece.begin(), piece.end()).substr(0, tail_bytes);
+    }
+  }
+  return "";
+}
+
 /// The worker gets `ends` as its descriptors from 1 on.
-int spawn(const std::array<Ends, answers_descriptor>& ends) {
+int spawn(const std::array<Ends, call_descriptor>& ends) {
   std::string program = own_executable();
   std::string flag = worker_flag;
   const std::array<char*, 3> argv{program.data(), flag.data(), nullptr};
@@ -127,12 +152,16 @@ Link link_to_runner() {
   // What a backend prints just before it crashes must not stay in a buffer.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   for (const int own : {jobs_descriptor, answers_descriptor}) fcntl(own, F_SETFD, FD_CLOEXEC);
+  const Descriptor call(call_descriptor);
+  void* note = mmap(nullptr, CallInProgress::room, PROT_WRITE, MAP_SHARED, *call, 0);
+  if (note != MAP_FAILED) CallInProgress::note_in(static_cast<char*>(note));
   return {Channel(Descriptor(jobs_descriptor)), Channel(Descriptor(answers_descriptor))};
 }
 
 WorkerProcess::WorkerProcess() {
-  std::array ends{pipe_ends(), pipe_ends(), socket_ends(), socket_ends()};
+  std::array ends{pipe_ends(), pipe_ends(), socket_ends(), socket_ends(), memory_ends()};
   process_ = spawn(ends);
+  call_ = std::move(ends[4].ours);
   outputs_ = {std::move(ends[0].ours), std::move(ends[1].ours)};
   link_ = {Channel(std::move(ends[2].ours)), Channel(std::move(ends[3].ours))};
 }
@@ -155,6 +184,10 @@ void WorkerProcess::relay_output() {
     if (!muted_) std::fwrite(piece.data(), 1, got, own);
     std::fflush(own);
     tail_.append(piece.data(), got);
+    // A backtrace may follow it, and its own lines may have those words too.
+    if (assertion_.empty() || Clock::now() - spoke_ > std::chrono::seconds(5))
+      assertion_ = assertion_in(tail_.substr(0, tail_.rfind('\n') + 1));
+    spoke_ = Clock::now();
     tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_bytes));
   }
 }
@@ -180,7 +213,13 @@ std::string WorkerProcess::tail() const {
   for (int lines = 0; start > 0; --start) {
     if (text[start - 1] == '\n' && ++lines == tail_lines) break;
   }
-  return text.substr(start);
+  const bool is_lost = text.find(assertion_, start) == std::string::npos;
+  return (is_lost ? assertion_ + "\n...\n" : "") + text.substr(start);
+}
+
+std::string WorkerProcess::call() const {
+  std::array<char, CallInProgress::room + 1> text{};
+  return pread(*call_, text.data(), CallInProgress::room, 0) > 0 ? text.data() : "";
 }
 
 std::string ending_text(int status) {

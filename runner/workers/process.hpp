@@ -3,6 +3,7 @@
 // Worker processes. They are started with exec: a forked child hangs once oneDNN or PoCL has run.
 
 #include <array>
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -68,14 +69,21 @@ class WorkerProcess {
 
   /// Kills it, unless it has ended. Gives its status as `waitpid` does.
   int stop();
-  /// The last lines that it printed.
+  /// The last lines that it printed, and before them a failed assertion, if that has scrolled away.
   std::string tail() const;
+  /// The signature of the call that it is in, or that it ended in. Empty if none.
+  std::string call() const;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   int process_ = 0;
   Link link_;
   std::array<Descriptor, 2> outputs_;
+  Descriptor call_;
   std::string tail_;
+  std::string assertion_;
+  Clock::time_point spoke_;
   bool muted_ = false;
 };
 

@@ -22,8 +22,13 @@ std::vector<KnownIssue> known_issues(const BackendChoice& choice, const Pool& po
       all.push_back(std::move(issue));
     }
   }
-  for (const std::string& name : choice.no_known ? std::vector<std::string>{} : built_in_backends())
-    std::ranges::move(shipped_known_issues(name), std::back_inserter(all));
+  for (const std::string& name :
+       choice.no_known ? std::vector<std::string>{} : built_in_backends()) {
+    const auto is_it = [&](const std::string& spec) { return backend_name(spec) == name; };
+    if (!runs_only_when_named(name) || is_it(choice.reference) ||
+        std::ranges::any_of(choice.names, is_it))
+      std::ranges::move(shipped_known_issues(name), std::back_inserter(all));
+  }
   return all;
 }
 
@@ -56,6 +61,7 @@ class WorkerState {
     keep_freed_memory();
     pool_ = pool_for(choice);
     std::vector<std::string> names = choice.names.empty() ? pool_.names() : choice.names;
+    if (choice.names.empty()) std::erase_if(names, runs_only_when_named);
     if (!choice.reference.empty()) {
       std::erase(names, choice.reference);
       names.insert(names.begin(), choice.reference);

@@ -26,6 +26,8 @@ ROUND_TWICE = """
     nn.functional.interpolate.area nn.functional.interpolate.linear
     nn.functional.interpolate.trilinear nn.functional.mse_loss nn.functional.soft_margin_loss
     nn.functional.softmin index_reduce.mean index_reduce.prod prod linalg.cross masked.log_softmax
+    masked.logsumexp masked.prod masked.softmax masked.softmin nanmean nansum
+    nn.functional.embedding_bag nn.functional.huber_loss special.xlog1py
 """.split()
 # These give NaN where the quotient overflows.
 OVERFLOW = ["fmod", "remainder", "__rmod__"]
