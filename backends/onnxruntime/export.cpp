@@ -51,6 +51,8 @@ struct Writer {
   onnx::AttributeProto as(const char* theirs, const char* ours) const {
     const auto made = [&]<class T>(const T& value) {
       if constexpr (std::is_same_v<T, double>) {
+        only_if(type().dtype != DType::f64 || static_cast<float>(value) == value,
+                "ONNX's attributes are f32");
         return MakeAttribute(theirs, static_cast<float>(value));
       } else {
         return MakeAttribute(theirs, value);
@@ -112,6 +114,8 @@ Rule on_floats(const Rule& rule) {
 
 Rule reduction(const std::string& op) {
   return [=](const Writer& w) {
+    only_if(op != "ReduceMean" || element_count(w.type().shape) > 0,
+            "ONNX leaves the mean of nothing undefined");
     return Names{w.add(
         op, {w.in[0], w.list(w.integers("axes"))},
         {w.as("keepdims", "keep_dims"), MakeAttribute("noop_with_empty_axes", std::int64_t{1})})};
@@ -138,6 +142,11 @@ Rule window(const std::string& op, const std::map<const char*, const char*>& att
             "a window has no channels after its axes");
     const Attributes::Map& all = w.node.attributes.entries();
     const bool is_explicit = !all.contains("mode") || w.node.attributes.text("mode") == "explicit";
+    for (std::size_t i = 0; all.contains("output_padding") && i + 2 < w.type().shape.size(); ++i) {
+      only_if(w.integers("output_padding")[i] <
+                  std::max(w.integers("stride")[i], w.integers("dilation")[i]),
+              "ONNX's output padding is below the stride or the dilation");
+    }
     only_if(is_explicit, "its padding is given as numbers");
     Settings settings{w.as("strides", "stride"), w.as("dilations", "dilation"),
                       w.as("pads", "padding")};

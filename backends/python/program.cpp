@@ -11,7 +11,12 @@ bool has_same_nodes(const Graph& a, const Graph& b) {
   const auto same = [](const Node& x, const Node& y) {
     return x.op == y.op && x.inputs == y.inputs && x.attributes.entries() == y.attributes.entries();
   };
-  return a.outputs() == b.outputs() && std::ranges::equal(a.nodes(), b.nodes(), same);
+  const auto values = [](const Graph::Input& x) {
+    return x.constant ? to_buffer(*x.constant) : std::vector<std::byte>{};
+  };
+  return a.types() == b.types() && a.outputs() == b.outputs() &&
+         std::ranges::equal(a.nodes(), b.nodes(), same) &&
+         std::ranges::equal(a.inputs(), b.inputs(), {}, values, values);
 }
 
 /// If the graph is what `with_gradients` made of its first outputs: how many those are, and which

@@ -15,13 +15,13 @@ namespace {
 bool widens(const KnownIssue* issue) { return issue->causes.empty(); }
 
 Verdict judge_with(const Evidence& e, Contract contract, const Issues& issues,
-                   Expectations& expected, const Course& course) {
+                   Expectations& expected, const Course& course, bool with_statistics = false) {
   contract.name += ", with its known issues";
   for (const KnownIssue* issue : issues)
     contract.allowances.insert(contract.allowances.end(), issue->allowances.begin(),
                                issue->allowances.end());
   Evidence plain = e;
-  plain.with_statistics = false;
+  plain.with_statistics = with_statistics;
   return Examination(plain, contract, expected, course).verdict();
 }
 
@@ -89,7 +89,11 @@ Verdict judge_whole(const Evidence& e, const Contract& contract, const Issues& i
 
   Verdict excused = judge_with(e, contract, wider, expected, course);
   verdict.fault = std::move(excused.fault);
-  if (verdict.fault) return verdict;
+  if (verdict.fault) {
+    // Its message is made from these, and must name an element that no issue excuses.
+    verdict.outputs = judge_with(e, contract, wider, expected, course, e.with_statistics).outputs;
+    return verdict;
+  }
   verdict.grade = excused.grade;
   verdict.moments = course.needs_issues ? std::move(excused.moments) : std::vector<Moments>{};
   verdict.powers = std::move(excused.powers);

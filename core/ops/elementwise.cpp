@@ -46,7 +46,11 @@ Values angle_gradient(const Backward& b) {
   const Value y = wide(b.x());
   const Value x = wide(b.inputs[1]);
   const Value slope = wide(b.dy()) / ((x * x) + (y * y));
-  return {slope * x, -slope * y};
+  // At the origin there is no slope. The formula gives NaN, and PyTorch 0.
+  const auto or_zero = [&](const Value& d) {
+    return either(d, {select(equal(abs(x) + abs(y), 0), 0, d)});
+  };
+  return {or_zero(slope * x), or_zero(-slope * y)};
 }
 
 /// A chain of additions, with the bound of a sum, which holds in any order.

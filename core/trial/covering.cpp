@@ -126,6 +126,16 @@ class Covering {
     if (!add(recipe, roomy_) && recipe.view != nullptr) add(recipe, small_);
   }
 
+  /// Groups of scales may not divide the longer axes.
+  Shapes grown_if_valid(const Shapes& shapes, std::int64_t extra) const {
+    try {
+      data_.graph(grown(shapes, extra), base_.dtype);
+      return grown(shapes, extra);
+    } catch (const Error&) {
+      return shapes;
+    }
+  }
+
   /// `recipe`, in the case's first dtype and with its first fill.
   Recipe usual(Recipe recipe) const {
     recipe.dtype = base_.dtype;
@@ -258,8 +268,8 @@ class Covering {
       if (!broadcasts || shapes[0].size() > 5) continue;
       // On sizes of their own: a kernel cache that ignores the strides of size-1 axes would serve
       // them the dense trial's kernel, and the library's choice would go untested.
-      add(usual({.view = &units_outermost}), {grown(shapes, step)});
-      add(usual({.view = &units_innermost}), {grown(shapes, 2 * step)});
+      add(usual({.view = &units_outermost}), {grown_if_valid(shapes, step)});
+      add(usual({.view = &units_innermost}), {grown_if_valid(shapes, 2 * step)});
     }
   }
 

@@ -203,6 +203,12 @@ NoiseSource source_of_interval(Step step, Operands right, bool are_exact, const 
                       step.is_primitive() ? values_of(result.elements) : right.back()->elements}};
   // These have rules of their own for the members.
   if (!step.is("either") && !step.is("order")) source.size = radii_of(result.elements);
+  // Where a NaN has left a whole row free, the intervals decide.
+  for (std::size_t i = 0; step.is("order") && i < result.elements.size(); ++i) {
+    const Range range = result.elements[i];
+    if (range.may_be_nan && range.low < range.high && !range.is_finite())
+      numbers_of(source.right.elements)[i] = not_a_number;
+  }
   if (step.centres && step.is_primitive() && is_float(type.dtype)) add_centring(*right[0], source);
   weigh(step, type.dtype, source);
   return source;

@@ -111,10 +111,8 @@ def adaptive_pool(name: str, x: Tensor, size: list[int]) -> Any:
 
 
 def with_statistics(y: Tensor, x: Tensor, axes: list[int]) -> list[Tensor]:
-    variance, mean = torch.var_mean(
-        x.to(torch.promote_types(x.dtype, torch.float32)), axes, correction=0
-    )
-    return [y, mean, variance]
+    x = x.to(torch.promote_types(x.dtype, torch.float32))
+    return [y, x.mean(axes), x.var(axes, correction=0)]
 
 
 def layer_norm(x: Tensor, *affine: Tensor, axis: int, parameter_axis: int, epsilon: float) -> Any:
