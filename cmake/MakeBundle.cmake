@@ -1,10 +1,10 @@
-# Run by the target `bundle`, with BUNDLE, RUNNER, MODULES and DATA_FILES set.
+# Run by the target `bundle`, with BUNDLE, PROGRAMS, PLUGINS, MODULES and DATA_FILES set.
 cmake_minimum_required(VERSION 3.25)
 cmake_policy(VERSION 3.25...4.4)
 
 # The C library and NVIDIA's are the machine's own.
 file(GET_RUNTIME_DEPENDENCIES
-  EXECUTABLES ${RUNNER}
+  EXECUTABLES ${PROGRAMS}
   MODULES ${MODULES}
   RESOLVED_DEPENDENCIES_VAR libraries
   CONFLICTING_DEPENDENCIES_PREFIX conflicting
@@ -22,11 +22,11 @@ function(add_stripped folder)
     execute_process(COMMAND ${CMAKE_STRIP} -o ${BUNDLE}/${folder}/${name} ${file} COMMAND_ERROR_IS_FATAL ANY)
   endforeach()
 endfunction()
-add_stripped(bin ${RUNNER})
-add_stripped(lib ${libraries})
+add_stripped(bin ${PROGRAMS})
+add_stripped(lib ${libraries} ${PLUGINS})
 add_stripped(lib/opdiff ${MODULES})
 file(COPY ${DATA_FILES} DESTINATION ${BUNDLE}/lib/opdiff)
-file(COPY ${CMAKE_CURRENT_LIST_DIR}/check-gpu DESTINATION ${BUNDLE})
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/check-gpu ${CMAKE_CURRENT_LIST_DIR}/../tests/gpu/block.json DESTINATION ${BUNDLE})
 
 file(GLOB_RECURSE files ${BUNDLE}/*)
 set(total 0)

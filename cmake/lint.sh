@@ -12,7 +12,7 @@ if [ $# -eq 0 ]; then
   "$tools/ruff" check --no-cache bench examples python tests
   # PyTorch's own types would take minutes to read, and its dispatch hooks have none.
   "$tools/mypy" --strict --ignore-missing-imports --allow-subclassing-any --allow-untyped-decorators \
-    --cache-dir build/mypy bench examples/triton python/opdiff
+    --cache-dir build/mypy bench examples/triton examples/python_backend python/opdiff
 fi
 
 # A file is checked in the unit that compiles it. A backend that this machine could not build has none.

@@ -56,6 +56,9 @@ class CudaBackend : public Backend, public DeviceClock {
     const int other = gpus == 1 ? 1 : (gpu + 1) % gpus;
     description_.peer = {other, gpus == 1 ? "between two streams of the one GPU"
                                           : fmt::format("from GPU {} to GPU {}", other, gpu)};
+    int mode = cudaComputeModeDefault;
+    check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, gpu), "cudaDeviceGetAttribute");
+    description_.is_exclusive = mode != cudaComputeModeDefault;
     description_.contract = shipped_contract("cuda", options.settings);
   }
 

@@ -23,11 +23,15 @@ const Library& cudnn() {
   return library;
 }
 
+static_assert(CUDNN_STATUS_NOT_SUPPORTED == 3000 &&
+              CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH == 3007 &&
+              CUDNN_STATUS_NOT_SUPPORTED_BAD_LAUNCH_PARAM == 3012);
+
 void check_cudnn(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   const std::string text =
       fmt::format("{} returned {}", call, OPDIFF_IMPORT(cudnn(), cudnnGetErrorString)(status));
-  if (text.find("NOT_SUPPORTED") != std::string::npos) throw Refusal(text);
+  if (is_cudnn_refusal(status)) throw Refusal(text);
   throw std::runtime_error(text);
 }
 
@@ -76,7 +80,9 @@ class CudnnRunner : public Work {
     call_(p);
   }
 
-  std::string library() const override { return "cuDNN"; }
+  std::string library() const override {
+    return plan_.tensor_cores ? "cuDNN, with tensor cores" : "cuDNN";
+  }
 
  private:
   using Pointers = std::vector<std::byte*>;
@@ -133,7 +139,9 @@ class CudnnRunner : public Work {
           static_cast<int>(plan_.attributes.integer("groups")));
     // cuDNN's default allows TF32.
     CUDNN(cudnnSetConvolutionMathType, c.get(),
-          lane_.settings().tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
+          plan_.tensor_cores                              ? CUDNN_TENSOR_OP_MATH
+          : lane_.settings().tf32 && dtype_ == DType::f32 ? CUDNN_DEFAULT_MATH
+                                                          : CUDNN_FMA_MATH);
     std::size_t bytes = 0;
     if (y == 2) {
       const auto algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
@@ -285,14 +293,26 @@ std::string Cudnn::version() {
   return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
 }
 
+// Its parts are loaded on first use. One that is missing must not look like a lack of kernels.
+Cudnn::Cudnn(Lane& lane) : lane_(lane) {
+  lane.enter();
+  try {
+    CUDNN(cudnnGraphVersionCheck);
+    CUDNN(cudnnOpsVersionCheck);
+    CUDNN(cudnnCnnVersionCheck);
+    handle_ = create(OPDIFF_IMPORT(cudnn(), cudnnCreate), OPDIFF_IMPORT(cudnn(), cudnnDestroy));
+  } catch (const std::runtime_error& error) {
+    throw Unavailable(
+        fmt::format("cuDNN {} does not work here: {}. --set cuda.cudnn=off leaves it out",
+                    version(), error.what()));
+  }
+}
+
 MaybeWork Cudnn::compile(const Program& program) {
   auto plan = plan_cudnn(program);
   if (const auto* declined = std::get_if<Declined>(&plan)) return *declined;
-  cudaStream_t stream = lane_.enter();
-  if (!handle_)
-    handle_ = create(OPDIFF_IMPORT(cudnn(), cudnnCreate), OPDIFF_IMPORT(cudnn(), cudnnDestroy));
   auto* handle = static_cast<cudnnHandle_t>(handle_.get());
-  CUDNN(cudnnSetStream, handle, stream);
+  CUDNN(cudnnSetStream, handle, lane_.enter());
   try {
     auto work = std::make_unique<CudnnRunner>(std::get<CudnnPlan>(std::move(plan)), handle, lane_);
     try_out(*work, program, lane_);
@@ -309,6 +329,7 @@ MaybeWork Cudnn::compile(const Program& program) {
 namespace opdiff::cuda {
 
 std::string Cudnn::version() { return {}; }
+Cudnn::Cudnn(Lane& lane) : lane_(lane) {}
 MaybeWork Cudnn::compile(const Program&) { return Declined{"it was built without cuDNN"}; }
 
 }  // namespace opdiff::cuda

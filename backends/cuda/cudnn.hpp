@@ -10,7 +10,8 @@ class Cudnn {
   /// Such as "9.19.0". Empty if it is not installed, or if the module was built without it.
   static std::string version();
 
-  explicit Cudnn(Lane& lane) : lane_(lane) {}
+  /// Throws `Unavailable` if it is installed, and broken.
+  explicit Cudnn(Lane& lane);
 
   MaybeWork compile(const Program& program);
 

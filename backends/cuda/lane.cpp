@@ -36,6 +36,7 @@ Lane::Lane(int gpu, const Settings& settings) : gpu_(gpu), settings_(settings) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, gpu), "cudaGetDeviceProperties");
   architecture_ = (10 * properties.major) + properties.minor;
+  target_ = target_for(architecture_, nvrtc_architectures());
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
   stream_ = {stream, cudaStreamDestroy};
@@ -63,7 +64,7 @@ void Lane::transfer(void* to, const void* from, std::size_t bytes) const {
 const Built& Lane::kernel(const std::string& text) {
   if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
   Built built{.source = kernels::prelude(kernels::Language::cuda) + text};
-  const Cubin cubin = compile_cubin(built.source, nvrtc_options(settings_, architecture_));
+  const Cubin cubin = compile_cubin(built.source, nvrtc_options(settings_, target_));
   built.log = cubin.log;
   enter();
   CUmodule module = nullptr;

@@ -50,6 +50,7 @@ class Lane {
   int gpu_;
   Settings settings_;
   int architecture_ = 0;
+  Target target_;
   Owned<cudaStream_t> stream_;
   Allocation anchor_;
   Owned<cublasHandle_t> cublas_;

@@ -16,6 +16,14 @@ void check(nvrtcResult status, const char* call, const std::string& detail = {})
 
 }  // namespace
 
+std::vector<int> nvrtc_architectures() {
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count), "nvrtcGetNumSupportedArchs");
+  std::vector<int> architectures(count);
+  check(nvrtcGetSupportedArchs(architectures.data()), "nvrtcGetSupportedArchs");
+  return architectures;
+}
+
 Cubin compile_cubin(const std::string& source, const std::vector<std::string>& options) {
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr),
@@ -34,8 +42,11 @@ Cubin compile_cubin(const std::string& source, const std::vector<std::string>& o
   check(nvrtcGetProgramLog(program, cubin.log.data()), "nvrtcGetProgramLog");
   check(status, "nvrtcCompileProgram", ":\n" + cubin.log);
   check(nvrtcGetCUBINSize(program, &size), "nvrtcGetCUBINSize");
+  const bool is_ptx = size == 0;
+  if (is_ptx) check(nvrtcGetPTXSize(program, &size), "nvrtcGetPTXSize");
   cubin.image.resize(size);
-  check(nvrtcGetCUBIN(program, cubin.image.data()), "nvrtcGetCUBIN");
+  check((is_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(program, cubin.image.data()),
+        "reading NVRTC's image");
   return cubin;
 }
 

@@ -59,6 +59,26 @@ std::size_t shortest_chain(const std::string& fusion, const cl::Platform& platfo
   return fusion == "auto" && is_pocl(platform) ? 8 : 1;
 }
 
+/// An embedded profile allows larger errors, and may also truncate, or lack NaN.
+Contract contract_of(const cl::Device& device, std::map<std::string, std::string> settings) {
+  if (settings.at("profile") == "auto" && device.getInfo<CL_DEVICE_PROFILE>() == "EMBEDDED_PROFILE")
+    settings["profile"] = "embedded";
+  Contract contract = shipped_contract("opencl", settings);
+  const cl_device_fp_config abilities = device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>();
+  contract.rounds_to_nearest = (abilities & CL_FP_ROUND_TO_NEAREST) != 0;
+  contract.propagates_nan = (abilities & CL_FP_INF_NAN) != 0;
+  return contract;
+}
+
+/// Before 1.5.3, CLBlast's DGEMM is wrong on NVIDIA's Turing. A generated kernel does that work.
+std::vector<DType> blas_dtypes(const cl::Device& device) {
+  constexpr cl_uint nvidia = 0x10de;
+  const bool is_old = std::array{CLBLAST_VERSION_MAJOR, CLBLAST_VERSION_MINOR,
+                                 CLBLAST_VERSION_PATCH} < std::array{1, 5, 3};
+  if (is_old && device.getInfo<CL_DEVICE_VENDOR_ID>() == nvidia) return {DType::f32};
+  return {DType::f32, DType::f64};
+}
+
 class PlanRunner : public Executable {
  public:
   PlanRunner(Plan plan, Lane& lane) : plan_(std::move(plan)), lane_(lane) {
@@ -135,7 +155,7 @@ class OpenClBackend : public Backend, public DeviceClock {
         .isa = device.getInfo<CL_DEVICE_NAME>(),
         .devices = {},
         .device = options.device,
-        .contract = shipped_contract("opencl")};
+        .contract = contract_of(device, options.settings)};
     // Buffers move only within a context, and a context has one platform.
     std::vector<cl::Device> used{device};
     for (int i = 0; i < std::ssize(all); ++i) {
@@ -219,7 +239,7 @@ class OpenClBackend : public Backend, public DeviceClock {
           fmt::format("a tensor needs {} MiB, and the device's largest buffer has {} MiB",
                       tensor.extent_in_bytes() >> 20, largest >> 20)};
     }
-    auto plan = kernels::make_plan(program, {DType::f32, DType::f64}, shortest_chain_);
+    auto plan = kernels::make_plan(program, blas_dtypes(lane.device()), shortest_chain_);
     if (const auto* declined = std::get_if<Declined>(&plan)) return *declined;
     return std::make_unique<PlanRunner>(std::get<Plan>(std::move(plan)), lane);
   }

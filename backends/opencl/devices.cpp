@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backend/pool.hpp"
 #include "backends/kernels/source.hpp"
 #include "opdiff/backend.hpp"
 
@@ -69,6 +70,10 @@ std::vector<cl::Device> all_devices() {
   setenv("POCL_DEVICES", "cpu cpu", 0);
   // Otherwise it compiles each kernel once more for each size of launch.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
+  // A bundle's loader would look for drivers in the environment that it was built in.
+  if (fs::exists(module_folder().parent_path() / "libOpenCL.so.1") &&
+      fs::exists(module_folder() / "../../check-gpu"))
+    setenv("OPENCL_VENDOR_PATH", "/etc/OpenCL/vendors", 0);
   const std::string obstacle = provide_pocl_folder();
   std::vector<cl::Platform> platforms;
   std::vector<cl::Device> all;

@@ -74,7 +74,8 @@ class PythonBackend : public Backend {
     description_ = {.version = answer["version"],
                     .isa = answer["isa"],
                     .devices = answer["devices"],
-                    .contract = chosen_contract(answer["contract"], {}, pool)};
+                    .contract = chosen_contract(answer["contract"], {}, pool),
+                    .is_exclusive = answer["is_exclusive"]};
     if (options.device < std::ssize(description_.devices)) description_.device = options.device;
   }
 

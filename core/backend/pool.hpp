@@ -39,6 +39,7 @@ struct BackendInfo {
   std::string contract;
   std::vector<std::string> known;  ///< the known issues in force
   int device_index = 0;
+  bool is_exclusive = false;
 };
 
 class Pool {

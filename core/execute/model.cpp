@@ -60,6 +60,7 @@ Result run_model(Reference& reference, ModelRuntime& runtime, const TestedBacken
     }
     Result result = judge_external(stretches, tested.description.contract, tested.known, false);
     result.libraries = {run.library};
+    result.ran_own_file = true;
     result.outputs.clear();
     result.maps.clear();
     for (const std::string& name : file.outputs) result.values.push_back(run.values.at(name));

@@ -51,6 +51,7 @@ struct Result {
   std::string message;  ///< of a failure, or why it was skipped
   std::string ending;   ///< of an error or a crash: the exception's first line, or the signal
   bool fails_only_fused = false;  ///< each node is right alone
+  bool ran_own_file = false;  ///< a runtime ran the model itself, so no smaller graph is that run
   std::set<std::string> libraries;
   std::string crossed;  ///< what a device trial crossed
   std::vector<Statistics> outputs;

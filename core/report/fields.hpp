@@ -102,7 +102,8 @@ void fields(auto& v, Result& x) {
   unless_empty(v, "outputs", x.outputs);
   unless_empty(v, "maps", x.maps);
   v("graph", x.graph, !x.graph.boxes.empty());
-  v.unshown(x.ending, x.fails_only_fused, x.reached, x.known_calls, x.artifacts, x.values);
+  v.unshown(x.ending, x.fails_only_fused, x.ran_own_file, x.reached, x.known_calls, x.artifacts,
+            x.values);
 }
 
 void fields(auto& v, Stretch& x) {
@@ -174,7 +175,7 @@ void fields(auto& v, BackendInfo& x) {
   v("isa", x.isa, ran);
   v("device", x.device, ran);
   v("contract", x.contract, ran);
-  v.unshown(x.known, x.device_index);
+  v.unshown(x.known, x.device_index, x.is_exclusive);
 }
 
 void fields(auto& v, BackendSummary& x) {

@@ -1,6 +1,7 @@
 #include "shrink/materialised.hpp"
 
 #include "graph/op.hpp"
+#include "graph/rebuild.hpp"
 #include "oracle/oracle.hpp"
 #include "tensor/text.hpp"
 #include "tensor/walk.hpp"
@@ -98,7 +99,8 @@ std::vector<std::string> node_names(const MaterialisedTrial& materialised, const
 Built::Built(const MaterialisedTrial& materialised, const Make& make) {
   for (const MaterialisedTrial::Input& in : materialised.inputs) {
     inputs.push_back(in.constant ? constant(in.values)
-                                 : input(in.name, in.values.dtype(), in.values.shape()));
+                                 : input_like({.name = in.name, .is_upstream = in.is_upstream()},
+                                              {in.values.dtype(), in.values.shape()}));
   }
   for (const MaterialisedTrial::Step& step : materialised.steps) {
     Values operands;

@@ -19,6 +19,9 @@ struct MaterialisedTrial {
     Tensor values{DType::f32, {0}, {}};  ///< dense
     Placement place;
     bool constant = false;
+
+    /// By the name that `with_gradients` gives it.
+    bool is_upstream() const { return name.starts_with("upstream"); }
   };
   struct Step {
     std::string op;

@@ -127,7 +127,9 @@ std::optional<MaterialisedTrial> inlined(const MaterialisedTrial& materialised) 
 }
 
 MaterialisedTrial with_operand_names(MaterialisedTrial trial) {
-  for (MaterialisedTrial::Input& in : trial.inputs) in.name.clear();
+  for (MaterialisedTrial::Input& in : trial.inputs) {
+    if (!in.is_upstream()) in.name.clear();
+  }
   for (const MaterialisedTrial::Step& step : trial.steps) {
     for (std::size_t i = 0; i < step.operands.size(); ++i) {
       const Ref& ref = step.operands[i];

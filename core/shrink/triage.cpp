@@ -76,7 +76,7 @@ class Sorter {
 
   Bug bug_of(const Trial& trial, const Failure& failure) {
     Bug bug{.first = failure, .nodes = trial.graph.nodes().size()};
-    if (is_too_large(trial.graph)) return bug;
+    if (failure.result.ran_own_file || is_too_large(trial.graph)) return bug;
     const MaterialisedTrial materialised = materialise(trial);
     const Reduction& reduction = bug.reduction.emplace(
         is_out_of_time() ? Reduction{materialised, failure.result}
@@ -125,6 +125,7 @@ std::string graph_text(const MaterialisedTrial& materialised) {
 }  // namespace
 
 std::string findings_text(const Bug& bug) {
+  if (bug.first.result.ran_own_file) return "";
   if (!bug.reduction) return "\nIt is too large to shrink, or to save with its values.";
   const Reduction& reduction = *bug.reduction;
   if (!reduction.fails_alone)

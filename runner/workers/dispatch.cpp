@@ -74,7 +74,11 @@ class Dispatcher : public Workers {
       do {
         if (waiting_.empty() && next) gather(next, jobs);
       } while (!waiting_.empty() && hand_out());
-      if (waiting_.empty() && busy() == 0) return;
+      if (waiting_.empty() && busy() == 0) {
+        // Shrinking starts workers of its own.
+        if (is_exclusive()) slots_.clear();
+        return;
+      }
       attend_all();
     }
     for (Slot& slot : slots_) {
@@ -86,6 +90,8 @@ class Dispatcher : public Workers {
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  bool is_exclusive() const { return std::ranges::any_of(backends_, &BackendInfo::is_exclusive); }
 
   std::ptrdiff_t busy() const {
     return std::ranges::count_if(slots_, [](const Slot& slot) { return !slot.batch.empty(); });
@@ -115,7 +121,7 @@ class Dispatcher : public Workers {
     }
     auto slot = std::ranges::find_if(slots_, &Batch::empty, &Slot::batch);
     if (slot == slots_.end()) {
-      if (std::ssize(slots_) == options_.jobs) return false;
+      if (std::ssize(slots_) == (is_exclusive() ? 1 : options_.jobs)) return false;
       slot = slots_.emplace(slot);
     }
     slot->batch = std::move(waiting_.front());

@@ -89,6 +89,7 @@ class WorkerState {
       const Description& d = tested.description;
       tested.known = issues_for(known, backend_name(name), d);
       info = {name, "", d.version, d.isa, d.devices.at(d.device), d.contract.name, {}, d.device};
+      info.is_exclusive = d.is_exclusive;
       for (const KnownIssue& issue : tested.known) info.known.push_back(issue.name);
       loaded_.backends.emplace(infos_.size(), std::move(tested));
     } catch (const Error&) {

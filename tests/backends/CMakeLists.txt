@@ -1,8 +1,8 @@
 # What the backends plan, and graph files. None of it needs a GPU.
 
-opdiff_test_program(opdiff_backend_tests opdiff_cuda_host)
+opdiff_test_program(opdiff_backend_tests opdiff_cuda_host nlohmann_json::nlohmann_json)
 target_compile_definitions(opdiff_backend_tests PRIVATE
-  SOURCE="${PROJECT_SOURCE_DIR}" BUILD="${PROJECT_BINARY_DIR}")
+  RUNNER="$<TARGET_FILE:runner>" SOURCE="${PROJECT_SOURCE_DIR}" BUILD="${PROJECT_BINARY_DIR}")
 add_test(NAME backends COMMAND opdiff_backend_tests "~[nvrtc]")
 
 if(TARGET opdiff_cuda)

@@ -153,6 +153,39 @@ TEST_CASE("cuDNN's batch normalisation gets parameters of 1xCx1x1, and no tensor
   CHECK(std::holds_alternative<Declined>(cuda::plan_cudnn(program({huge}, relu(huge)))));
 }
 
+TEST_CASE("a 16-bit convolution asks for tensor cores, unless a tensor is misaligned") {
+  const auto asks = [](DType dtype, std::int64_t offset) {
+    const Value x = input("x", dtype, {1, 8, 5, 5});
+    const Value w = input("w", dtype, {8, 8, 3, 3});
+    Program p = program({x, w}, call("conv2d", {x, w}));
+    p.inputs[0].layout.offset += offset;
+    return std::get<cuda::CudnnPlan>(cuda::plan_cudnn(p)).tensor_cores;
+  };
+  CHECK((asks(DType::f16, 0) && asks(DType::bf16, 8)));
+  CHECK_FALSE((asks(DType::f16, 1) || asks(DType::f32, 0)));
+}
+
+TEST_CASE("NVRTC compiles for the GPU, or to PTX for a newer one, and refuses an older one") {
+  const auto option = [](int gpu) {
+    return cuda::nvrtc_options({}, cuda::target_for(gpu, {75, 80, 90}))[0];
+  };
+  CHECK(option(80) == "--gpu-architecture=sm_80");
+  CHECK(option(120) == "--gpu-architecture=compute_90");
+  CHECK(option(88) == "--gpu-architecture=compute_80");
+  CHECK_THROWS_AS(option(70), Unavailable);
+}
+
+TEST_CASE("a missing part of cuDNN, or a wrong driver, is no mere refusal") {
+  for (const int refusal : {3000, 3002, 3003}) CHECK(cuda::is_cudnn_refusal(refusal));
+  for (const int fault : {1002, 2000, 3005, 3006, 3008, 3009})
+    CHECK_FALSE(cuda::is_cudnn_refusal(fault));
+}
+
+TEST_CASE("OpenCL's embedded profile allows larger errors") {
+  CHECK(shipped_contract("opencl", {{"profile", "full"}}).ulps_f32.at("exp") == 3);
+  CHECK(shipped_contract("opencl", {{"profile", "embedded"}}).ulps_f32.at("exp") == 4);
+}
+
 TEST_CASE("alpha and beta are double for f64, and float for all else") {
   CHECK(*static_cast<const double*>(cuda::scaling_factor(DType::f64, true)) == 1);
   CHECK(*static_cast<const float*>(cuda::scaling_factor(DType::f16, true)) == 1);

@@ -62,7 +62,8 @@ void need_gpu() {
 /// Catch2 cannot skip from inside a CHECK, so call this first.
 cudnnHandle_t cudnn() {
   need_gpu();
-  if (cudnnGetVersion() / 100 != 914) SKIP("the fault is known in cuDNN 9.14");
+  // As the entries of known.json do, they hold for all of version 9.
+  if (cudnnGetVersion() / 10000 != 9) SKIP("the fault is known in cuDNN 9");
   static cudnnHandle_t handle = nullptr;
   if (handle == nullptr) OK(cudnnCreate(&handle));
   return handle;

@@ -10,6 +10,7 @@ function(opdiff_pytest name)
 endfunction()
 
 opdiff_pytest(python test_judge.py test_tracing.py test_check.py test_files.py test_plugin.py)
+opdiff_pytest(python.backends test_backends.py test_findings.py)
 opdiff_pytest(python.models test_models.py)
 opdiff_pytest(python.triton ${PROJECT_SOURCE_DIR}/examples/triton)
 opdiff_pytest(python.opinfo test_opinfo.py -k sample)

@@ -10,3 +10,7 @@ if ldd "$moved/bin/runner" "$moved"/lib/opdiff/*.so | grep -vE 'lib(cu|nv)' | gr
   echo "the bundle lacks the libraries above"
   exit 1
 fi
+if [ -e "$moved/lib/opdiff/opencl.so" ]; then
+  OCL_ICD_DEBUG=7 "$moved/bin/runner" list backends --backends opencl > "$moved/log" 2>&1
+  grep -F "'/etc/OpenCL/vendors'" "$moved/log"
+fi

@@ -78,6 +78,9 @@ void convolution(CudnnPlan& plan, Tensors& t) {
   if (is_transposed || plan.op.ends_with("_grad_data")) plan.roles = {2, 1, 0};
   if (plan.op.ends_with("_grad_weights")) plan.roles = {0, 2, 1};
   const TensorRef& weights = t[plan.roles[1]];
+  plan.tensor_cores = std::ranges::all_of(t, [](const TensorRef& x) {
+    return (x.dtype == DType::f16 || x.dtype == DType::bf16) && x.offset_in_bytes() % 16 == 0;
+  });
   plan.weights_channels_last = !weights.layout.is_dense();
   need(weights.layout.is_dense() || weights.with_last({1}).layout.is_dense(),
        "weights packed as KCRS or KRSC");

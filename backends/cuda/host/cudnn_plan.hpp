@@ -38,6 +38,8 @@ struct CudnnPlan {
   /// For convolution: where x, the weights and y, or their gradients, are among `tensors`.
   std::array<std::size_t, 3> roles{};
   bool weights_channels_last = false;
+  /// For 16-bit convolutions whose tensors start at multiples of 16 bytes, as tensor cores need.
+  bool tensor_cores = false;
 };
 
 /// It declines what cuDNN's documentation rules out.

@@ -14,8 +14,20 @@ struct Settings {
   static Settings from(const BackendOptions& options);
 };
 
-/// `architecture` is such as 90 for sm_90.
-std::vector<std::string> nvrtc_options(const Settings& settings, int architecture);
+/// What NVRTC compiles for.
+struct Target {
+  int architecture = 0;  ///< such as 90 for sm_90
+  bool is_ptx = false;   ///< the driver compiles it further, for a newer GPU
+};
+
+/// `supported` are NVRTC's architectures. Throws `Unavailable` if the GPU is older than all.
+Target target_for(int gpu, const std::vector<int>& supported);
+
+std::vector<std::string> nvrtc_options(const Settings& settings, Target target);
+
+/// Whether a status of cuDNN 9 says that it lacks a kernel for this call, and not that it is
+/// broken.
+bool is_cudnn_refusal(int status);
 
 /// Libraries take alpha and beta as double for f64 data, and as float for all other data.
 const void* scaling_factor(DType dtype, bool one);

@@ -70,6 +70,8 @@ struct Description {
   int device = 0;  ///< the one that trials compute on
   std::optional<Peer> peer;
   Contract contract;
+  /// Whether only one process can use the device. The runner then has one worker.
+  bool is_exclusive = false;
 };
 
 /// One implementation under test. Only one thread uses it at a time. An exception fails the trial.

@@ -85,6 +85,8 @@ class Backend(ABC):
     """The index that followed a colon in --backends. It is set after the constructor."""
     contract = "default"
     """What --contract would take."""
+    is_exclusive = False
+    """Whether only one process can use the device."""
 
     @abstractmethod
     def compile(self, program: Program) -> Run:

@@ -70,7 +70,7 @@ class Server:
             return {"unavailable": str(why)}
         backend.device = device
         described = {name: str(getattr(backend, name)) for name in ("version", "isa", "contract")}
-        return described | {"devices": list(backend.devices)}
+        return described | {"devices": list(backend.devices), "is_exclusive": backend.is_exclusive}
 
     def compile(self, program: Json, unused: list[int]) -> Json:
         for handle in unused:
