@@ -18,11 +18,9 @@ std::span<std::byte> elements_of(const Argument& argument, DType dtype,
 
 std::optional<Declined> CopyingExecutable::refusal(const Program& program) {
   std::set<std::size_t> buffers;
-  std::set<std::int64_t> offsets;
   for (const auto* arguments : {&program.inputs, &program.outputs}) {
     for (const auto& [layout, buffer] : *arguments) {
-      offsets.insert(layout.offset);
-      if (layout.strides != Layout::dense(layout.shape).strides || offsets.size() > 1)
+      if (layout.strides != Layout::dense(layout.shape).strides || layout.offset % 64 != 0)
         return Declined{"it works on copies, so it takes no views"};
       if (!buffers.insert(buffer).second && arguments == &program.outputs)
         return Declined{"it works on copies, so it does nothing in place"};

@@ -59,12 +59,6 @@ TEST_CASE("the docs' table of ops is the registry's") {
   std::map<std::string, std::string> names_by_row;
   for (const auto& [name, op] : all_ops()) {
     if (name == "either") continue;
-    std::vector<std::string> attributes;
-    for (const auto& [key, value] : op.attributes.entries()) {
-      attributes.push_back(
-          std::visit([&](const auto& v) { return fmt::format("{}={}", key, v); }, value));
-      std::erase(attributes.back(), ' ');
-    }
     CAPTURE(name);
     const Graph& graph = graphs.at(name);
     std::string libraries;
@@ -78,17 +72,12 @@ TEST_CASE("the docs' table of ops is the registry's") {
     for (Backend* whole :
          {&pool.get("cpu"), static_cast<Backend*>(&opencl), static_cast<Backend*>(&cuda)})
       CHECK(cell(graph, *whole) != "-");
-    std::string& names =
-        names_by_row[fmt::format(" | {} | {} |{} |\n", fmt::join(op.operands, ", "),
-                                 fmt::join(attributes, "; "), libraries)];
-    names +=
-        fmt::format("{0}{1}`{2}`{1}", names.empty() ? "| " : ", ", op.define ? "" : "**", name);
+    std::string& names = names_by_row[libraries.empty() ? " none" : libraries];
+    names += fmt::format("{0}{1}`{2}`{1}", names.empty() ? "" : ", ", op.define ? "" : "**", name);
   }
-  std::map<std::string, std::string> rows;
-  for (const auto& [rest, names] : names_by_row) rows[names.substr(names.find('`'))] = names + rest;
-  std::string table =
-      "| ops | operands | attributes, with defaults | libraries |\n|---|---|---|---|\n";
-  for (const auto& entry : rows) table += entry.second;
+  std::string table = "| libraries | ops |\n|---|---|\n";
+  for (const auto& [libraries, names] : names_by_row)
+    table += fmt::format("|{} | {} |\n", libraries, names);
   std::ofstream(BUILD "/op-table.md") << table;
   INFO("Replace the table in docs/ops.md with " BUILD "/op-table.md");
   const bool up_to_date =

@@ -62,11 +62,13 @@ Status agreed_status(const Graph& graph, const Tensors& in, const Numbers& value
   const TrialResult prepared =
       PreparedTrial(graph, std::vector<HostElements>(in.begin(), in.end())).judge({out});
   const auto figures = [](const auto& r) {
-    return std::tuple(r.status, r.worst_ratio, r.blind, r.resolution, r.grade);
+    return std::tuple(r.status, r.worst_ratio, r.blind, r.grade);
   };
   INFO(run.message << "\n" << given.message << "\n" << prepared.message);
   CHECK(figures(run) == figures(given));
   CHECK(figures(run) == figures(prepared));
+  // Only outputs from elsewhere pay for the resolution of the widest test.
+  CHECK((run.resolution == prepared.resolution && run.resolution <= given.resolution));
   CHECK((run.cause == given.cause && to_string(run.cause) == prepared.cause));
   return run.status;
 }

@@ -2,7 +2,7 @@
 # however it is indented. In docs/embedding.md and backends.md, each block of C++ or CMake must be such a quote.
 cmake_minimum_required(VERSION 3.25)
 
-foreach(page README.md docs/embedding.md docs/backends.md)
+foreach(page README.md docs/embedding.md docs/backends.md docs/runtimes.md)
   file(READ ${SOURCE}/${page} rest)
   if(page MATCHES docs AND rest MATCHES "[^>]\n```(cpp|cmake)\n([^\n]*)")
     message(FATAL_ERROR "${page} does not say where this is from: ${CMAKE_MATCH_2}")

@@ -42,3 +42,23 @@ TEST_CASE("group_norm_rank_2") {
   run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
   CHECK(y.data[2] != mark);
 }
+
+TEST_CASE("reorder_nibble_gaps") {
+  known_in(3, 13);
+  Tensor x({2}, {1}, Floats{1, 1});
+  Tensor y({2}, {16}, std::vector<std::uint8_t>(16, 0xff), Type::f4_e2m1);
+  run(dnnl::reorder::primitive_desc(cpu(), x.desc, cpu(), y.desc),
+      {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
+  CHECK(y.data[0] >> 4 != 0xf);
+}
+
+TEST_CASE("resampling_unit_strides") {
+  known_in(3, 13);
+  Tensor x({1, 1, 1, 1}, {98, 3, 2, 3}, Floats(16, 5));
+  Tensor y({1, 1, 2, 1}, {2, 2, 1, 1}, marks(8));
+  const dnnl::resampling_forward::primitive_desc pd(cpu(), training, resampling_linear, x.desc,
+                                                    y.desc);
+  known_in(pd, "jit");
+  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
+  CHECK(y.data != Floats{5, 5, mark, mark, mark, mark, mark, mark});
+}

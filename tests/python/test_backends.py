@@ -20,7 +20,7 @@ def runner(folder: Path, *words: object) -> tuple[int, str]:
 def with_change(folder: Path, old: str, new: str, *words: object) -> tuple[int, str]:
     assert old in EXAMPLE.read_text()
     (folder / "mine.py").write_text(EXAMPLE.read_text().replace(old, new))
-    return runner(folder, "--plugin", "mine.py", "--backends", "mine", *words)
+    return runner(folder, *words, "--plugin", "mine.py", "--backends", "mine")
 
 
 def test_the_example_passes_and_a_wrong_kernel_is_shrunk(tmp_path: Path) -> None:
@@ -35,7 +35,7 @@ def test_a_node_that_only_moves_elements_becomes_a_view(tmp_path: Path) -> None:
         inputs = [{"name": "x", "shape": [4, 6]}]
         graph = {"format": 1, "inputs": inputs, "nodes": nodes, "outputs": nodes[-1]["outputs"]}
         (tmp_path / "g.json").write_text(json.dumps(graph))
-        return with_change(tmp_path, "", "", "g.json", "--filter", "*/normal/dense")[0]
+        return with_change(tmp_path, "", "", "check", "g.json", "--filter", "*/normal/dense")[0]
 
     turn = {"op": "transpose", "inputs": "x", "outputs": "t"}
     assert status(turn, {"op": "matmul", "inputs": ["x", "t"], "outputs": "y"}) == 0

@@ -34,7 +34,8 @@ TEST_CASE("a fault of a fusion is found, and names the fused node and the model'
   save_norm(folder, "3000");
   CHECK(folder.run(check) == 1);
   CHECK_THAT(folder.output, ContainsSubstring("(LayerNormalization). In the model, that is") &&
-                                ContainsSubstring("(ReduceMean)") && !ContainsSubstring("(Neg)"));
+                                ContainsSubstring("the ReduceMean that") &&
+                                !ContainsSubstring("the Neg"));
   CHECK(folder.run(check + " --set onnxruntime.optimisation=none") == 0);
 }
 
