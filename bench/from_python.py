@@ -7,9 +7,8 @@ import timeit
 from collections.abc import Callable
 from functools import partial
 
-import torch
-
 import opdiff
+import torch
 
 
 def milliseconds(work: Callable[[], object]) -> float:

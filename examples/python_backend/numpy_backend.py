@@ -1,5 +1,4 @@
 import numpy as np
-
 from opdiff.backends import Backend, Declined, Program, Run
 
 KERNELS = {"add": np.add, "mul": np.multiply, "matmul": np.matmul}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
+import opdiff
 import pytest
 import torch
 import torch.nn.functional as F
@@ -11,12 +12,11 @@ import triton
 from kernels import attention, matmul, softmax
 from tuning import tuned_matmul
 
-import opdiff
-
+Kernel = Callable[..., torch.Tensor]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 # Each kernel's reference, the shapes of its examples, and the axes that may vary.
-KERNELS = {
+KERNELS: dict[Kernel, tuple[Kernel, list[tuple[int, ...]], list[str]]] = {
     softmax: (partial(F.softmax, dim=-1), [(4, 64)], ["rows n"]),
     matmul: (torch.matmul, [(32, 64), (64, 32)], ["_ k", "k n"]),
     attention: (
@@ -27,20 +27,20 @@ KERNELS = {
 }
 
 
-def examples(kernel: Callable[..., torch.Tensor], dtype: torch.dtype) -> list[torch.Tensor]:
+def examples(kernel: Kernel, dtype: torch.dtype) -> list[torch.Tensor]:
     torch.manual_seed(0)
     return [torch.randn(shape, dtype=dtype, device=DEVICE) for shape in KERNELS[kernel][1]]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_it_is_right(kernel: Callable[..., torch.Tensor], dtype: torch.dtype) -> None:
+def test_it_is_right(kernel: Kernel, dtype: torch.dtype) -> None:
     reference, _, axes = KERNELS[kernel]
     assert opdiff.check(kernel, reference, *examples(kernel, dtype), axes=axes)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_its_bug_hides_on_the_examples_and_is_found(kernel: Callable[..., torch.Tensor]) -> None:
+def test_its_bug_hides_on_the_examples_and_is_found(kernel: Kernel) -> None:
     reference, _, axes = KERNELS[kernel]
     inputs = examples(kernel, torch.float16)
     opdiff.assert_matches(kernel(*inputs, bug=True), reference, *inputs)
@@ -49,7 +49,7 @@ def test_its_bug_hides_on_the_examples_and_is_found(kernel: Callable[..., torch.
 
 @pytest.mark.skipif(DEVICE != "cpu", reason="it is about the interpreter")
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_the_interpreter_is_wrong_in_bf16(kernel: Callable[..., torch.Tensor]) -> None:
+def test_the_interpreter_is_wrong_in_bf16(kernel: Kernel) -> None:
     inputs = examples(kernel, torch.bfloat16)
     assert opdiff.judge(kernel(*inputs), KERNELS[kernel][0], *inputs).status == "fail"
 

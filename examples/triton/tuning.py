@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import opdiff
 import torch
 import triton
 from kernels import matmul_kernel
 from torch import Tensor
-
-import opdiff
 
 
 def tuned_matmul(

@@ -9,7 +9,7 @@ def main() -> None:
     runner = Path(__file__).parent / "bin" / "runner"
     # Backends that are written in Python run in this interpreter's environment.
     os.environ.setdefault("OPDIFF_PYTHON", sys.executable)
-    os.execv(runner, [runner, *sys.argv[1:]])
+    os.execv(runner, [str(runner), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -167,6 +167,7 @@ class Checker:
             settings.records is not None,
             call,
         )
+        call.imported.advise(record)
         if call.raised is not None and not isinstance(call.raised, Exception):
             raise call.raised
         if call.raised is not None and recipe.view and not call.has_returned:

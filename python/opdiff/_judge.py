@@ -48,6 +48,7 @@ class Prepared:
             record = self._specification.judge(outputs, self._id, settings.records is not None)
         except Mismatch as mismatch:
             record = _core.record(self._id, "fail", str(mismatch))
+        imported.advise(record)
         return Result(record.status, [record], str(record))
 
     def assert_matches(self, actual: object) -> None:

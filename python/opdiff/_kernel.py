@@ -147,7 +147,7 @@ class Call:
 
 
 def resampled(x: _core.Tensor, shape: Sequence[int], limit: int | None, seed: int) -> _core.Tensor:
-    """The elements of `x`, repeated to fill `shape`. Indices are shuffled, and stay below `limit`."""
+    """The elements of `x`, repeated to fill `shape`. Indices are shuffled, below `limit`."""
     width = len(_core.poison(x.dtype).bytes())
     bits = np.frombuffer(x.bytes(), f"i{width}")
     if limit is not None:

@@ -48,6 +48,12 @@ class Imported:
     """Tensors of its own that need gradients, by their places among the graph's inputs."""
     limits: dict[int, int] = field(default_factory=dict)
     """For an input of indices, the size of the shortest axis that it indexes."""
+    advice: str = ""
+    """What follows the message of values that are beyond their bound."""
+
+    def advise(self, record: _core.Record) -> None:
+        if record.cause == "beyond the bound":
+            record.message += self.advice
 
     @property
     def output_names(self) -> list[str]:
@@ -102,6 +108,7 @@ def argument_names(reference: Callable[..., Any], inputs: tuple[Any, ...]) -> li
 
 
 def import_file(path: str, inputs: tuple[Any, ...], tensors: Sequence[_core.Tensor]) -> Imported:
+    os.stat(path)
     by_name = len(inputs) == 1 and isinstance(inputs[0], Mapping)
     try:
         graph, names, outputs, nodes = read_graph(

@@ -138,7 +138,8 @@ std::vector<Trial> small_trials(bool gradient) {
       return element_count(s[0]) < 40 ? INT64_MAX - count : count;
     });
     const std::string first = data.fills[0].name();
-    const bool has_domain = first == "positive" || (first.starts_with("uniform") && shapes.size() == 1);
+    const bool has_domain =
+        first == "positive" || (first.starts_with("uniform") && shapes.size() == 1);
     const Fill fill = has_domain ? data.fills[0] : Fill::normal;
     auto trial = TrialMaker(data, nullptr, 1).make({shapes, data.dtypes[0], fill, gradient});
     if (!trial) continue;

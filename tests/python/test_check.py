@@ -1,13 +1,12 @@
 """`check` passes honest kernels, and fails those that are right only on their test."""
 
 import numpy as np
+import opdiff
 import pytest
 import torch
 import torch.nn.functional as F
 from test_judge import causal, normal, softmax
 from torch import Tensor, nn
-
-import opdiff
 
 
 def failed(result: opdiff.Result) -> set[str]:

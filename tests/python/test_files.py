@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
-
 import opdiff
+import pytest
 
 X, A = np.random.default_rng(0).normal(size=(2, 4, 7)).astype("f4")
 

@@ -7,11 +7,10 @@ from collections import namedtuple
 
 import ml_dtypes
 import numpy as np
+import opdiff
 import pytest
 import torch
 import torch.nn.functional as F
-
-import opdiff
 
 FLOATS = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
 

@@ -1,12 +1,11 @@
 """Small models pass as PyTorch runs them, and fail when they are off by a thousandth."""
 
+import opdiff
 import pytest
 import torch
 import torch.nn.functional as F
 from test_judge import normal
 from torch import Tensor, nn
-
-import opdiff
 
 
 def cnn() -> nn.Module:

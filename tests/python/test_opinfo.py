@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import opdiff
 import pytest
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
-
-import opdiff
 from opdiff._arrays import arrays_in, is_torch, mapped
+from torch.testing._internal.common_methods_invocations import op_db
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -3,16 +3,15 @@
 import functools
 
 import numpy as np
+import opdiff
 import pytest
 import torch
 import torch.nn.functional as F
-from test_judge import normal
-from torch import nn
-
-import opdiff
 from opdiff import _core
 from opdiff._arrays import copy_of
 from opdiff._reference import import_reference
+from test_judge import normal
+from torch import nn
 
 
 def missing(reference: object, *inputs: object) -> str:
@@ -152,3 +151,24 @@ def test_data_is_never_baked_in(reference: object) -> None:
 def test_an_error_of_the_reference_is_its_own() -> None:
     with pytest.raises(RuntimeError, match="shape"):
         opdiff.judge(normal(3), lambda x: x.reshape(2, 2), normal(3))
+
+
+def test_memory_that_the_reference_never_wrote_proves_nothing() -> None:
+    def fills(x: torch.Tensor) -> torch.Tensor:
+        y = torch.empty_like(x)
+        y[:2], y[2:] = x[:2].exp(), x[2:].sin() * 3
+        return y
+
+    x = normal(5)
+    assert opdiff.judge(x, torch.empty_like, x).status == "inconclusive"
+    assert opdiff.check(fills, fills, x, grad=True)
+    assert not opdiff.judge(fills(x) * 1.0001, fills, x)
+
+
+def test_a_cast_to_f64_is_a_demand_and_a_failure_says_so() -> None:
+    def wide(x: torch.Tensor) -> torch.Tensor:
+        return x.double().softmax(-1).float()
+
+    x = normal(8, 33)
+    assert opdiff.judge(wide(x), wide, x)
+    assert "leave the cast out" in str(opdiff.judge(x.softmax(-1), wide, x))

@@ -57,7 +57,7 @@ def function_of(program: Program, nodes: list[Node]) -> Compute:
 
 @lru_cache(maxsize=1 << 14)
 def refusal_of(call: str, device: torch.device) -> str:
-    """PyTorch tells which dtypes and arguments it lacks only by raising, so it is tried on zeros."""
+    """PyTorch tells which dtypes and arguments it lacks only by raising, so zeros are tried."""
     op, attributes, operand_types, result_types, grad = json.loads(call)
     operands = [torch.zeros(shape, dtype=DTYPES[t], device=device) for t, shape in operand_types]
     operands = [x.requires_grad_(grad and x.is_floating_point()) for x in operands]

@@ -22,6 +22,10 @@ from .tracer import Tracer
 
 __tracebackhide__ = True
 
+WIDE_ADVICE = (
+    "\nThe reference casts to f64, which demands f64 of the kernel. If you only want a precise "
+    "reference, leave the cast out: opdiff computes the right values in f64 anyway."
+)
 # Tracing changes settings of the whole process.
 TRACING = threading.RLock()
 
@@ -106,4 +110,5 @@ def trace(
         written=written,
         parameters={len(values) + i: x for i, (x, _) in enumerate(tracer.parameters)},
         limits=tracer.limits,
+        advice=WIDE_ADVICE if tracer.widens else "",
     )

@@ -248,6 +248,7 @@ def masked_fill(op: Op, x: Value, mask: Value, filler: Operand) -> Value:
 
 @rule("_to_copy clone")
 def copied(op: Op, x: Value, **_: object) -> Value:
+    op.tracer.widens |= op.dtype == "f64" and x.dtype in (*NARROW, "f32")
     return x
 
 
@@ -268,7 +269,8 @@ def filled(op: Op, *args: Any, **_: object) -> Value:
 
 @rule("empty empty_like empty_strided empty_permuted new_empty new_empty_strided")
 def empty(op: Op, *_: object, **options: object) -> Value:
-    return as_value(math.nan if _core.is_float(op.dtype) else 0, op.dtype)
+    """An integer divided by 0 may be anything, so what depends on this cannot pass."""
+    return as_value(0, "i32") / 0
 
 
 @rule("arange")

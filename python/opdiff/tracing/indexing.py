@@ -52,7 +52,7 @@ def flat_places(op: Op, x: Value, dim: int, index: Value) -> Value:
     starts = torch.arange(math.prod(shape)).as_strided(
         [1 if axis == dim % len(shape) else n for axis, n in enumerate(index.shape)], strides
     )
-    return index * step + constant(starts)
+    return constant(starts) + index * int(step)
 
 
 @rule("gather")

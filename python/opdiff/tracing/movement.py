@@ -1,4 +1,4 @@
-"""Rules for views, and for ops that only move elements. A view with no rule is read by its strides."""
+"""Rules for views, and for ops that move elements. A view with no rule is read by its strides."""
 
 from itertools import accumulate
 from typing import Any

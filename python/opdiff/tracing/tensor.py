@@ -112,14 +112,12 @@ class Traced(torch.Tensor):
 
     def kept(self) -> torch.Tensor:
         if (real := self.node.real()) is None:
-            raise RuntimeError(
-                "the reference kept this tensor while opdiff traced it: it has no data"
-            )
+            raise RuntimeError("this tensor was kept from a trace by opdiff, and has no data")
         with torch.utils._python_dispatch._disable_current_modes():
             return real()
 
     def outside(self, how: str) -> torch.Tensor:
-        """For code that leaves PyTorch. It gets zeros, so that all else that is missing is found."""
+        """For code that leaves PyTorch. It gets zeros, so that tracing can go on."""
         if self.node.real() is not None and how != "data_ptr()":
             return self.kept()
         self.node.storage.tracer.refuse(f"{how} takes a tensor's data out of PyTorch")

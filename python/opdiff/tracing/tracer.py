@@ -72,6 +72,7 @@ class Tracer(TorchDispatchMode):
         self.missing: dict[str, None] = {}
         self.limits: dict[int, int] = {}
         self.parameters: list[tuple[torch.Tensor, Value]] = []
+        self.widens = False
         self.refusals = 0
         self.constants: dict[int, tuple[torch.Tensor, Traced]] = {}
         self.splitting: list[Any] = []

@@ -49,7 +49,12 @@ def fused() -> Iterator[Node]:
     leaky = {"activation": "LeakyRelu", "activation_alpha": 0.2, "transB": 1}
     yield "FusedGemm", [x[0], normal(32, 32), row], "y", leaky
     clip = {"activation": "Clip", "activation_params": [-1.0, 6.0]}
-    yield "FusedConv", [normal(1, 3, 6, 6), normal(4, 3, 3, 3), normal(4), normal(1, 4, 4, 4)], "y", clip
+    yield (
+        "FusedConv",
+        [normal(1, 3, 6, 6), normal(4, 3, 3, 3), normal(4), normal(1, 4, 4, 4)],
+        "y",
+        clip,
+    )
     yield "SkipLayerNormalization", [x, normal(2, 5, 32), row, normal(32), normal(32)], "y__s", {}
     yield "SkipSimplifiedLayerNormalization", [x, normal(2, 5, 32), row], "y__s", {"epsilon": 0.1}
     ids = [codes(2, 5, below=n, dtype=np.int32) for n in [9, 2]]
@@ -67,7 +72,12 @@ def quantised() -> Iterator[Node]:
         zeros = codes(24 * ((7 * bits + 7) // 8))
         yield "MatMulNBits", [x, *weights, zeros, None, normal(24)], "y", sizes
     rows = codes(2, 5, below=9, dtype=np.int64)
-    yield "GatherBlockQuantized", [codes(9, 32), rows, scales(9, 2), codes(9, 1)], "y", {"block_size": 32}
+    yield (
+        "GatherBlockQuantized",
+        [codes(9, 32), rows, scales(9, 2), codes(9, 1)],
+        "y",
+        {"block_size": 32},
+    )
     yield "DynamicQuantizeMatMul", [x, codes(200, 8), scales(8), codes(8), normal(8)], "y", {}
     operands = [codes(9, 20), codes(20, 8), scales(), scales(8), codes(), codes(8)]
     yield "MatMulIntegerToFloat", [*operands, normal(8)], "y", {}
@@ -97,15 +107,30 @@ def attention() -> Iterator[Node]:
     yield "GroupQueryAttention", [*packed, normal(2, 1, 1, 8), normal(4)], "ykv", heads
     keys = ints(1, 1, 1, 0, 0, 1, 1, 1, 1, 0).reshape(2, 5)
     two = {"num_heads": 2}
-    yield "MultiHeadAttention", [k, v, normal(2, 5, 32), normal(96), keys, normal(1, 2, 5, 5)], "y", two
-    yield "MultiHeadAttention", [k, v, normal(2, 5, 32), None, None, None, *past], "ykv", two | {"unidirectional": 1}
+    yield (
+        "MultiHeadAttention",
+        [k, v, normal(2, 5, 32), normal(96), keys, normal(1, 2, 5, 5)],
+        "y",
+        two,
+    )
+    yield (
+        "MultiHeadAttention",
+        [k, v, normal(2, 5, 32), None, None, None, *past],
+        "ykv",
+        two | {"unidirectional": 1},
+    )
     projection = [k, normal(32, 96) / 6, normal(96)]
     yield "Attention", [*projection, ints(5, 3)], "y", two
     yield "Attention", [*projection, None, np.stack(past)], "yp", two | {"unidirectional": 1}
 
 
 def standard() -> Iterator[Node]:
-    for op, gates, option in [("RNN", 1, {}), ("GRU", 3, {"linear_before_reset": 1}), ("GRU", 3, {}), ("LSTM", 4, {})]:
+    for op, gates, option in [
+        ("RNN", 1, {}),
+        ("GRU", 3, {"linear_before_reset": 1}),
+        ("GRU", 3, {}),
+        ("LSTM", 4, {}),
+    ]:
         weights = [normal(2, gates * 6, 4) / 2, normal(2, gates * 6, 6) / 2, normal(2, gates * 12)]
         inputs = [normal(5, 3, 4), *weights, ints(5, 2, 4), normal(2, 3, 6)]
         more = [normal(2, 3, 6), normal(2, 18)] if op == "LSTM" else []
@@ -116,7 +141,20 @@ def standard() -> Iterator[Node]:
         yield "Resize", [normal(1, 3, 37, 50), None, factors], "y", {"mode": mode}
     yield "MaxPool", [normal(2, 3, 5, 6, 7)], "yi", {"kernel_shape": [2, 3, 2], "storage_order": 1}
     image = [codes(1, 4, 7, 7), scales(), codes()]
-    yield "QLinearConv", [*image, codes(6, 4, 3, 3), scales(6), np.full(6, 128, np.uint8), scales() * 99, codes(), codes(6, dtype=np.int32)], "y", {}
+    yield (
+        "QLinearConv",
+        [
+            *image,
+            codes(6, 4, 3, 3),
+            scales(6),
+            np.full(6, 128, np.uint8),
+            scales() * 99,
+            codes(),
+            codes(6, dtype=np.int32),
+        ],
+        "y",
+        {},
+    )
 
 
 def save_model(path: Path, node: Node, domain: str) -> dict[str, np.ndarray]:
@@ -127,7 +165,10 @@ def save_model(path: Path, node: Node, domain: str) -> dict[str, np.ndarray]:
     graph = helper.make_graph(
         [helper.make_node(op, names, outputs, domain=domain, **attributes)],
         op,
-        [helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for k, x in given.items()],
+        [
+            helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for k, x in given.items()
+        ],
         [helper.make_empty_tensor_value_info(name) for name in outputs if name],
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
@@ -147,8 +188,17 @@ def is_judged_rightly(runner: str, folder: Path, node: Node, domain: str) -> boo
     y = outputs["y"]
     for expected, result in [(0, y), (1, y * np.float32(1.01) if y.dtype.kind == "f" else y + 1)]:
         np.savez(folder / "out.npz", **(outputs | {"y": result}))
-        files = ["--input", folder / "in.npz", "--output", folder / "out.npz", "--contract", contract]
-        done = subprocess.run([runner, "judge", model, *files], capture_output=True, text=True, check=False)
+        files = [
+            "--input",
+            folder / "in.npz",
+            "--output",
+            folder / "out.npz",
+            "--contract",
+            contract,
+        ]
+        done = subprocess.run(
+            [runner, "judge", model, *files], capture_output=True, text=True, check=False
+        )
         if done.returncode != expected:
             print(node[0], node[3], f"should exit {expected}:", done.stdout, done.stderr)
             return False
@@ -159,7 +209,11 @@ def main(runner: str, glob: str = "*") -> int:
     nodes = [(node, "com.microsoft") for node in [*fused(), *quantised(), *attention()]]
     nodes += [(node, "") for node in standard()]
     with tempfile.TemporaryDirectory() as folder:
-        right = [is_judged_rightly(runner, Path(folder), *pair) for pair in nodes if fnmatch(pair[0][0], glob)]
+        right = [
+            is_judged_rightly(runner, Path(folder), *pair)
+            for pair in nodes
+            if fnmatch(pair[0][0], glob)
+        ]
     print(f"ONNX Runtime {onnxruntime.__version__}: {sum(right)} of {len(right)} judged rightly")
     return 0 if right and all(right) else 1
 

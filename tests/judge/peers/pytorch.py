@@ -90,7 +90,12 @@ def save(folder: Path, call: Call, dtype: torch.dtype, fill: str) -> None:
             {"name": k, "dtype": NAMES[x.dtype], "shape": x.shape} for k, x in inputs.items()
         ],
         "nodes": [
-            {"op": call.op, "inputs": list(inputs), "outputs": list(outputs), "attributes": call.attributes}
+            {
+                "op": call.op,
+                "inputs": list(inputs),
+                "outputs": list(outputs),
+                "attributes": call.attributes,
+            }
         ],
         "outputs": list(outputs),
     }
@@ -98,7 +103,9 @@ def save(folder: Path, call: Call, dtype: torch.dtype, fill: str) -> None:
         leaves = {k + ".grad": x for k, x in inputs.items() if x.requires_grad}
         floats = {k: x for k, x in outputs.items() if x.is_floating_point()}
         upstream = {k + ".grad": normal(x.shape).to(x.dtype) for k, x in floats.items()}
-        gradients = torch.autograd.grad([*floats.values()], [*leaves.values()], [*upstream.values()])
+        gradients = torch.autograd.grad(
+            [*floats.values()], [*leaves.values()], [*upstream.values()]
+        )
         inputs |= upstream
         outputs |= zip(leaves, gradients, strict=True)
     (folder / "graph.json").write_text(json.dumps(graph))

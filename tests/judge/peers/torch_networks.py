@@ -35,7 +35,9 @@ def functions(rows: int, n: int) -> Iterator[Call]:
     yield Call("cumprod", [(n, rows)], partial(torch.cumprod, dim=-1))
     yield Call("logsumexp", [shape], partial(torch.logsumexp, dim=-1))
     equation = "ik,bjk->bji"
-    yield Call("einsum", [shape, (2, 5, n)], partial(torch.einsum, equation), {"equation": equation})
+    yield Call(
+        "einsum", [shape, (2, 5, n)], partial(torch.einsum, equation), {"equation": equation}
+    )
 
 
 def language(rows: int, n: int) -> Iterator[Call]:
@@ -46,7 +48,9 @@ def language(rows: int, n: int) -> Iterator[Call]:
     yield Call("glu", [shape, shape], lambda gate, up: F.silu(gate) * up)
     yield Call("rope", [(2, rows, 2 * n), between(-1, 1, rows, n), between(-1, 1, rows, n)], rope)
     yield Call(
-        "add_rms_norm", [shape, shape, (n,)], lambda x, r, g: (F.rms_norm(x + r, (n,), g, 1e-5), x + r)
+        "add_rms_norm",
+        [shape, shape, (n,)],
+        lambda x, r, g: (F.rms_norm(x + r, (n,), g, 1e-5), x + r),
     )
     yield Call(
         "grouped_matmul",
@@ -84,7 +88,11 @@ def windows(c: int, side: int) -> Iterator[Call]:
             f"conv_transpose{axes}d",
             [image, (c, 3, *taps)],
             partial(
-                getattr(F, f"conv_transpose{axes}d"), stride=2, padding=1, output_padding=1, groups=2
+                getattr(F, f"conv_transpose{axes}d"),
+                stride=2,
+                padding=1,
+                output_padding=1,
+                groups=2,
             ),
             sliding | {"output_padding": [1] * axes, "groups": 2},
         )
@@ -92,21 +100,33 @@ def windows(c: int, side: int) -> Iterator[Call]:
             "max_pool_with_indices",
             [image],
             partial(
-                getattr(F, f"max_pool{axes}d"), kernel_size=2, padding=1, dilation=2, return_indices=True
+                getattr(F, f"max_pool{axes}d"),
+                kernel_size=2,
+                padding=1,
+                dilation=2,
+                return_indices=True,
             ),
             sliding | {"kernel": [2] * axes, "dilation": [2] * axes},
         )
         for op in ["adaptive_avg_pool", "adaptive_max_pool"]:
             pool = partial(getattr(F, f"{op}{axes}d"), output_size=3)
             yield Call(op, [image], pool, {"size": taps})
-    yield Call("group_norm", [(2, c, side, 5), (c,), (c,)], lambda x, g, b: F.group_norm(x, 2, g, b), {"groups": 2})
+    yield Call(
+        "group_norm",
+        [(2, c, side, 5), (c,), (c,)],
+        lambda x, g, b: F.group_norm(x, 2, g, b),
+        {"groups": 2},
+    )
 
 
 def resampling(c: int, side: int) -> Iterator[Call]:
     image = (2, c, side, side + 2)
     size = {"size": [2 * side - 3, side - 1]}
     modes: list[tuple[dict[str, Any], dict[str, Any]]] = [
-        ({"mode": "nearest"}, {"mode": "nearest", "coordinates": "asymmetric", "rounding": "floor"}),
+        (
+            {"mode": "nearest"},
+            {"mode": "nearest", "coordinates": "asymmetric", "rounding": "floor"},
+        ),
         ({"mode": "nearest-exact"}, {"mode": "nearest"}),
         ({"mode": "bilinear"}, {}),
         ({"mode": "bilinear", "align_corners": True}, {"coordinates": "align_corners"}),
