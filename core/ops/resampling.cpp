@@ -23,7 +23,7 @@ Value weight_at(const Value& distance, const std::string& mode, double a) {
   if (mode == "linear") return maximum(1 - distance, 0);
   const Value d = minimum(distance, 2);
   return select(d <= 1, (((((a + 2) * d) - (a + 3)) * d) * d) + 1,
-                a * ((((((d - 5) * d) + 8) * d)) - 4));
+                a * (((((d - 5) * d) + 8) * d) - 4));
 }
 
 /// A kernel may leave out a tap of no weight, or let its NaN through.

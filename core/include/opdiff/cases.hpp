@@ -77,7 +77,7 @@ class Cases {
   template <class Build>
     requires(!std::is_convertible_v<Build, Attributes>)
   Case& add(const std::string& name, Build build) {
-    return add_graph(name, build, std::make_index_sequence<1>{});
+    return add_graph(name, std::move(build), std::make_index_sequence<1>{});
   }
 
   /// For opdiff itself.
@@ -93,10 +93,11 @@ class Cases {
   Case& add_graph(const std::string& name, Build build, std::index_sequence<I...>) {
     static_assert(sizeof...(I) <= 8, "a case's function takes one to eight Values");
     if constexpr (std::is_invocable_v<Build, Input<I>...>) {
-      return add_graph(name, sizeof...(I),
-                       [build](const Values& in) { return Values{build(in[I]...)}; });
+      return add_graph(name, sizeof...(I), [build = std::move(build)](const Values& in) {
+        return Values{build(in[I]...)};
+      });
     } else {
-      return add_graph(name, build, std::make_index_sequence<sizeof...(I) + 1>{});
+      return add_graph(name, std::move(build), std::make_index_sequence<sizeof...(I) + 1>{});
     }
   }
 

@@ -99,7 +99,7 @@ Value per_line(const Value& parameter, std::int64_t axis, std::int64_t rank) {
 
 /// Input `operand` in i32, less the zero point that is input `zero`, if there is one.
 Value centred(Call& c, std::size_t operand, std::size_t zero, std::int64_t axis) {
-  const Value x = cast(c[operand], DType::i32);
+  Value x = cast(c[operand], DType::i32);
   if (!c.has(zero)) return x;
   return x - broadcast(per_line(cast(c[zero], DType::i32), axis, x.rank()), x.shape());
 }
