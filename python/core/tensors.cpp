@@ -87,6 +87,10 @@ void bind_tensors(nb::module_& module) {
     for (const ViewKind& kind : view_kinds()) names.push_back(kind.name);
     return names;
   });
+  module.def("ordered_layout", [](const Shape& shape, const Shape& order) {
+    const Shape stored = Layout::dense(shape).transposed(order).shape;
+    return Layout::dense(stored).transposed(inverse_order(order));
+  });
   module.def("view_layout", view_layout);
 }
 

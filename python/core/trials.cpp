@@ -42,18 +42,22 @@ class PythonKernel : public Executable {
 
 class PythonKernelBackend : public HostBackend {
  public:
-  PythonKernelBackend(const Graph& graph, const PythonCall& call, const Contract& contract)
-      : graph_(graph), call_(call), contract_(contract) {}
+  PythonKernelBackend(const Trial& trial, const PythonCall& call, const Contract& contract)
+      : trial_(trial), call_(call), contract_(contract) {}
 
   Description describe() const override { return {.contract = contract_}; }
   Compiled compile(const Program& program) override {
-    if (&program.graph.nodes() != &graph_.nodes())
+    if (&program.graph.nodes() != &trial_.graph.nodes())
       return Declined{"the kernel computes its whole graph, and no part of it"};
+    for (std::size_t i = 0; i < program.inputs.size(); ++i) {
+      if (program.inputs[i].layout.strides != trial_.inputs[i].layout.strides)
+        return Declined{"the kernel may not take row-major inputs, so it runs no control"};
+    }
     return std::make_unique<PythonKernel>(call_, program);
   }
 
  private:
-  const Graph& graph_;
+  const Trial& trial_;
   const PythonCall& call_;
   const Contract& contract_;
 };
@@ -75,7 +79,7 @@ Record run_on_kernel(const std::string& id, const Graph& graph,
   trial.output_names = output_names;
   // Kernels that add with atomics are common, and each run is judged anyway.
   contract.deterministic = false;
-  PythonKernelBackend backend(graph, call, contract);
+  PythonKernelBackend backend(trial, call, contract);
   Reference reference(trial);
   reference.wants_statistics = with_statistics;
   Record record{check(reference, TestedBackend(backend)), id};

@@ -44,6 +44,14 @@ def copy_of(x: Array) -> _core.Tensor:
     return _core.copy_of(x)
 
 
+def axis_order(x: Array) -> list[int]:
+    """From the outermost on, as they lie in memory."""
+    strides = x.stride() if is_torch(x) else np.asarray(x).strides
+    moving = [axis for axis, size in enumerate(np.shape(x)) if size > 1 and strides[axis]]
+    by_stride = iter(sorted(moving, key=lambda axis: -abs(strides[axis])))
+    return [next(by_stride) if axis in moving else axis for axis in range(len(strides))]
+
+
 def leaves(tree: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if isinstance(tree, Mapping):
         for key, item in tree.items():

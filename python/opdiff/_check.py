@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from . import _core
-from ._arrays import Array, arrays_in, copy_of, is_array, is_torch, type_text
+from ._arrays import Array, arrays_in, axis_order, copy_of, is_array, is_torch, type_text
 from ._kernel import Call, Library, NumPy, resampled
 from ._plan import Axes, Recipe, recipes
 from ._reference import (
@@ -64,6 +64,7 @@ class Checker:
         self.names = self.imported(Recipe())[0].input_names
         given = pins if isinstance(pins, Mapping) else dict.fromkeys(pins, "given")
         self.pins = {self.place_of(key): pin for key, pin in given.items()}
+        self.other_parameters: list[str] = []
         self.parameters = self.kernel_parameters() if grad else {}
 
     def place_of(self, key: int | str) -> int:
@@ -88,7 +89,7 @@ class Checker:
         imported = self.imported(Recipe(grad=True))[0]
         if not imported.parameters:
             return {}
-        from ._torch_kernel import parameters_reached
+        from ._torch_kernel import parameters_used
 
         names = {id(x): name for name, x in getattr(self.reference, "named_parameters", list)()}
         own = dict(getattr(self.kernel, "named_parameters", list)())
@@ -97,10 +98,13 @@ class Checker:
             name = names.get(id(x), f"parameter{place}")
             pairs[id(x)] = name, own.get(name, x)
         call = Call(self.kernel, self.examples, self.arrays, self.library, imported, imported.graph)
-        outputs = call.forward([x.detach().clone() for x in self.arrays])
-        # A module that has such a parameter must give it a gradient.
-        reached = {*parameters_reached(outputs, dict(pairs.values())), *own}
-        return {key: pair for key, pair in pairs.items() if pair[0] in reached}
+        # One that the kernel has, or only reads, must get a gradient too.
+        used = {*parameters_used(call, dict(pairs.values())), *own}
+        judged = {
+            key: (name, x) for key, (name, x) in pairs.items() if name in used and x.requires_grad
+        }
+        self.other_parameters = [name for key, (name, _) in pairs.items() if key not in judged]
+        return judged
 
     def fill(self, recipe: Recipe, place: int) -> str | _core.Tensor:
         imported, tensors = self.imported(recipe)
@@ -124,8 +128,8 @@ class Checker:
         return fill if is_data or pin is not None else example
 
     def id_of(self, recipe: Recipe) -> str:
-        tensors = self.imported(recipe)[1]
-        return trial_id(name_of(self.kernel), tensors, recipe.fill, recipe.variant(self.names))
+        shapes, variant = self.axes.shapes(dict(recipe.sizes)), recipe.variant(self.names)
+        return trial_id(name_of(self.kernel), self.tensors, shapes, recipe.fill, variant)
 
     def call_for(self, recipe: Recipe) -> Call:
         imported, tensors = self.imported(recipe)
@@ -142,17 +146,26 @@ class Checker:
 
     def run(self, recipe: Recipe) -> _core.Record | None:
         """Nothing if the examples have no such view."""
-        call, tensors = self.call_for(recipe), self.imported(recipe)[1]
+        try:
+            call, tensors = self.call_for(recipe), self.imported(recipe)[1]
+        except Exception as error:
+            if not recipe.sizes:
+                raise
+            return _core.record(self.id_of(recipe), "skip", f"The reference refuses it: {error}")
         inputs = [name for name, _ in call.graph.inputs]
         places = [inputs.index(name) for name in self.names]
         fills = {place: self.fill(recipe, i) for i, place in enumerate(places)}
-        layouts = {}
+        layouts = {
+            place: _core.ordered_layout(x.shape, axis_order(like))
+            for place, x, like in zip(places, tensors, self.arrays, strict=True)
+        }
         if recipe.view:
             layout = _core.view_layout(recipe.view, tensors[recipe.viewed].shape, self.seed)
             place = places[recipe.viewed]
             if layout is None or not self.library.takes(layout):
                 return None
-            if 0 in layout.strides and not isinstance(fills[place], str):
+            is_written = recipe.viewed in call.imported.written
+            if 0 in layout.strides and (is_written or not isinstance(fills[place], str)):
                 return None
             layouts[place] = layout
         record = _core.run_trial(
@@ -256,6 +269,12 @@ def check(
     text = _core.summary(list(trials.values()), seed)
     if status == "inconclusive":
         text += "\nNo trial of the outputs, or none of the gradients, was conclusive."
-    if status == "pass" and not checker.axes.sizes:
-        text += "\nOnly the examples' sizes were tried. Name the axes that may vary in `axes`."
+    if status == "pass":
+        if not any(recipe.sizes and trials[recipe].status == "pass" for recipe in trials):
+            text += "\nOnly the examples' sizes were judged. Name the axes that may vary in `axes`."
+        if left := checker.other_parameters:
+            text += (
+                f"\nThe kernel has no trainable {', '.join(left)}, so no such gradient was judged."
+            )
+        text += checker.imported(Recipe())[0].unjudged
     return Result(status, list(trials.values()), text)

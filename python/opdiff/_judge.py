@@ -27,7 +27,9 @@ class Prepared:
     ) -> None:
         tensors = [copy_of(x) for x in arrays_in(inputs).values()]
         self._imported = imported = import_reference(reference, inputs, tensors)
-        self._id = trial_id(name_of(reference), tensors, "given", "dense")
+        self._id = trial_id(
+            name_of(reference), tensors, [x.shape for x in tensors], "given", "dense"
+        )
         self._outputs = imported.graph.outputs
         self._specification = _core.Specification(
             imported.graph,
@@ -49,6 +51,8 @@ class Prepared:
         except Mismatch as mismatch:
             record = _core.record(self._id, "fail", str(mismatch))
         imported.advise(record)
+        if record.status == "pass":
+            record.message += imported.unjudged
         return Result(record.status, [record], str(record))
 
     def assert_matches(self, actual: object) -> None:

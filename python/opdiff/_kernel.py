@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 
 from . import _core
-from ._arrays import Array, dtype_name, with_arrays
+from ._arrays import Array, dtype_name, is_torch, with_arrays
 from ._reference import Imported, Mismatch, checked_copy
 
 Buffer = tuple[Any, _core.Layout]
@@ -110,9 +110,13 @@ class Call:
     has_returned: bool = False
 
     def forward(self, arrays: list[Array]) -> list[Array]:
-        # Where the reference overwrites an input, so may the kernel, and that is an output.
+        # Where the reference overwrites an input, so must the kernel, and that is an output.
+        # Autograd forbids that of a leaf.
         written = self.imported.written
-        given = [x.clone() if i in written else x for i, x in enumerate(arrays)]
+        given = [
+            x.clone() if i in written and i in self.differentiated else x
+            for i, x in enumerate(arrays)
+        ]
         result = self.kernel(*with_arrays(self.examples, given))
         return self.imported.pick(result) + [given[i] for i in written]
 
@@ -128,6 +132,10 @@ class Call:
         places = {name: i for i, (name, _) in enumerate(self.graph.inputs)}
         buffers = [inputs[places[name]] for name in self.imported.input_names]
         arrays = list(map(self.library.load, range(len(buffers)), buffers, self.likes))
+        before = {
+            i: arrays[i].clone() if is_torch(arrays[i]) else arrays[i].copy()
+            for i in self.imported.written
+        }
         try:
             results = self.library.run(self, arrays, inputs[len(self.imported.graph.inputs) :])
             tensors = list(map(checked_copy, results, self.output_names(), self.graph.outputs))
@@ -137,6 +145,9 @@ class Call:
             self.raised = error
             return raised_text(error)
         self.has_returned = True
+        # Then the executor sees just what the kernel wrote around them.
+        for i, values in before.items():
+            (arrays[i].detach() if is_torch(values) else arrays[i])[...] = values
         for place, buffer in enumerate(buffers):
             self.library.unload(place, buffer)
         for tensor, (memory, layout) in zip(tensors, outputs, strict=True):

@@ -50,6 +50,8 @@ class Imported:
     """For an input of indices, the size of the shortest axis that it indexes."""
     advice: str = ""
     """What follows the message of values that are beyond their bound."""
+    unjudged: str = ""
+    """What follows that of a pass."""
 
     def advise(self, record: _core.Record) -> None:
         if record.cause == "beyond the bound":
@@ -93,8 +95,10 @@ def name_of(reference: Reference) -> str:
     return str(getattr(reference, "__name__", type(reference).__name__)).strip("<>")
 
 
-def trial_id(name: str, inputs: Sequence[_core.Tensor], fill: str, variant: str) -> str:
-    shapes = ",".join("x".join(map(str, x.shape)) or "scalar" for x in inputs) or "none"
+def trial_id(
+    name: str, inputs: Sequence[_core.Tensor], sizes: Sequence[list[int]], fill: str, variant: str
+) -> str:
+    shapes = ",".join("x".join(map(str, shape)) or "scalar" for shape in sizes) or "none"
     return "/".join([name, inputs[0].dtype if inputs else "f32", shapes, fill, variant])
 
 

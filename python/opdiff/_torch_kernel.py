@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import _core
-from ._arrays import Array, is_torch
+from ._arrays import Array, is_torch, leaves
 from ._kernel import Buffer, Call, Library, poison_bits
 from ._reference import Mismatch, checked_copy
 
@@ -36,13 +36,29 @@ def view_of(memory: torch.Tensor, dtype: torch.dtype, layout: _core.Layout) -> t
     return memory.view(dtype).as_strided(layout.shape, layout.strides, layout.offset)
 
 
-def parameters_reached(outputs: list[Array], candidates: dict[str, Array]) -> list[str]:
-    """The candidates on which the outputs depend, as autograd sees it."""
+class Watching(Poisoning):
+    def __init__(self) -> None:
+        super().__init__()
+        self.read: set[int] = set()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.read.update(id(x) for _, x in leaves((args, kwargs)))
+        return func(*args, **(kwargs or {}))
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def parameters_used(call: Call, candidates: dict[str, Array]) -> list[str]:
+    """The candidates that the kernel passes to an op, or that autograd reaches from its outputs."""
+    with Watching() as watching:
+        outputs = call.forward([x.detach().clone() for x in call.likes])
     totals = [y.float().sum() for y in outputs if is_torch(y) and y.requires_grad]
-    if not totals or not candidates:
-        return []
-    gradients = torch.autograd.grad(totals, list(candidates.values()), allow_unused=True)
-    return [name for name, dx in zip(candidates, gradients, strict=True) if dx is not None]
+    trainable = {name: x for name, x in candidates.items() if x.requires_grad}
+    used = [name for name, x in trainable.items() if id(x) in watching.read]
+    if totals and trainable:
+        gradients = torch.autograd.grad(totals, list(trainable.values()), allow_unused=True)
+        used += [name for name, dx in zip(trainable, gradients, strict=True) if dx is not None]
+    return used
 
 
 class Torch(Library):
@@ -52,6 +68,7 @@ class Torch(Library):
     def takes(self, layout: _core.Layout) -> bool:
         return all(stride >= 0 for stride in layout.strides)
 
+    @torch.inference_mode(False)
     def load(self, place: int, buffer: Buffer, like: Array) -> Array:
         memory, layout = buffer
         key = place, len(memory)
@@ -60,9 +77,11 @@ class Torch(Library):
         self.arenas[key].copy_(torch.from_numpy(memory))
         return view_of(self.arenas[key], like.dtype, layout).detach()
 
+    @torch.inference_mode(False)
     def unload(self, place: int, buffer: Buffer) -> None:
         torch.from_numpy(buffer[0]).copy_(self.arenas[place, len(buffer[0])])
 
+    @torch.inference_mode(False)
     def run(self, call: Call, arrays: list[Array], upstream: list[Buffer]) -> list[Array]:
         sources = [arrays[i].requires_grad_() for i in call.differentiated]
         sources += call.parameters.values()

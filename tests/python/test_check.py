@@ -1,5 +1,7 @@
 """`check` passes honest kernels, and fails those that are right only on their test."""
 
+import copy
+
 import numpy as np
 import opdiff
 import pytest
@@ -7,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from test_judge import causal, normal, softmax
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 
 def failed(result: opdiff.Result) -> set[str]:
@@ -233,3 +236,89 @@ def test_a_compiled_kernel_runs_compiled() -> None:
     assert opdiff.check(torch.compile(softmax, backend="aot_eager"), softmax, normal(4, 9))
     torch.compiler.reset()
     assert not opdiff.check(torch.compile(softmax, backend=wrong_compiler), softmax, normal(4, 9))
+
+
+def test_an_overwritten_input_has_its_views_and_guards() -> None:
+    def doubles(x: Tensor) -> Tensor:
+        return x.mul_(2)
+
+    def ignores_strides(x: Tensor) -> Tensor:
+        x.as_strided([x.numel()], [1]).mul_(2)
+        return x
+
+    x = normal(4, 4)
+    assert opdiff.check(doubles, doubles, x, grad=True)
+    assert opdiff.check(lambda x: np.multiply(x, 2, out=x), doubles, x.numpy())
+    assert all("x=" in trial for trial in failed(opdiff.check(ignores_strides, doubles, x)))
+
+
+def test_a_parameter_that_is_read_needs_its_gradient_and_others_are_named() -> None:
+    layer, x = nn.Linear(4, 4), normal(4, 4)
+    result = opdiff.check(
+        lambda x: F.linear(x, layer.weight, layer.bias.detach()), layer, x, grad=True
+    )
+    assert result.status == "fail" and "bias.grad" in str(result)
+    twin = copy.deepcopy(layer)
+    assert "no trainable weight, bias" in str(opdiff.check(lambda x: twin(x), layer, x, grad=True))
+    twin.bias.requires_grad_(False)
+    assert "no trainable bias" in str(opdiff.check(twin, layer, x, grad=True))
+
+
+class Marks(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: object, x: Tensor) -> tuple:
+        other = x * 3
+        ctx.mark_dirty(x.mul_(2))
+        ctx.mark_non_differentiable(other)
+        return x, other
+
+    @staticmethod
+    def backward(ctx: object, dy: Tensor, other: Tensor) -> Tensor:
+        return dy * 5 + other
+
+
+def marked(x: Tensor) -> Tensor:
+    y = x.clone()
+    return Marks.apply(y)[1] + y
+
+
+def unseen_write(x: Tensor) -> Tensor:
+    y = x * 2
+    with torch.no_grad():
+        y.clamp_(-1, 1)
+    y.detach().mul_(3)
+    return y
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        marked,
+        unseen_write,
+        lambda x: checkpoint(torch.sin, x, use_reentrant=False),
+    ],
+)
+def test_autograds_finer_points_are_traced(reference: object) -> None:
+    assert opdiff.check(reference, reference, normal(9), grad=True)
+    assert not opdiff.check(
+        lambda x: reference(x).detach() + 0 * x, reference, normal(9), grad=True
+    )
+
+
+def test_sizes_that_the_reference_refuses_are_skipped() -> None:
+    def top(x: Tensor) -> Tensor:
+        return x.topk(2).values
+
+    result = opdiff.check(top, top, normal(4, 4), axes="m n")
+    assert result and any("reference refuses" in trial.message for trial in result.trials)
+    assert not opdiff.check(lambda x: 2 * top(x), top, normal(4, 4), axes="m n")
+
+
+def test_inputs_have_the_examples_order_of_axes() -> None:
+    def only_channels_last(x: Tensor) -> Tensor:
+        assert x.is_contiguous(memory_format=torch.channels_last)
+        return x.sin()
+
+    x = normal(2, 4, 3, 3).to(memory_format=torch.channels_last)
+    with torch.inference_mode():
+        assert opdiff.check(only_channels_last, torch.sin, x, grad=True)

@@ -70,6 +70,20 @@ def test_expm1_gradient() -> None:
     assert torch.autograd.grad(x.expm1().sum(), x)[0][0] == 0  # 2.06e-9
 
 
+def test_cast_rounds_twice() -> None:
+    assert many(1 + 2**-11 + 2**-40, torch.float64).half()[0] == 1  # 1 + 2^-10
+
+
+def test_hard_sigmoid_gradient() -> None:
+    x = many(0, torch.float64).requires_grad_()
+    assert abs(torch.autograd.grad(F.hardsigmoid(x).sum(), x)[0][0] - 1 / 6) > 1e-9
+
+
+def test_fmod_gradient() -> None:
+    y = many(0.1).requires_grad_()
+    assert torch.autograd.grad(many(1).fmod(y).sum(), y)[0][0] == -10  # -9, as 0.1f is above 0.1
+
+
 def test_narrow_steps() -> None:
     assert torch.tensor([0, -6], dtype=torch.bfloat16).log_softmax(0)[0] == 0  # -0.00248
 

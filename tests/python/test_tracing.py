@@ -172,3 +172,25 @@ def test_a_cast_to_f64_is_a_demand_and_a_failure_says_so() -> None:
     x = normal(8, 33)
     assert opdiff.judge(wide(x), wide, x)
     assert "leave the cast out" in str(opdiff.judge(x.softmax(-1), wide, x))
+
+
+def test_what_no_op_shows_is_refused() -> None:
+    def assigns(x: torch.Tensor) -> torch.Tensor:
+        x.data = x * 3
+        return x
+
+    def hooks(x: torch.Tensor) -> torch.Tensor:
+        if x.requires_grad:
+            x.register_hook(torch.neg)
+        return x * 2
+
+    def adds(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return a.add_(1) + b
+
+    x = normal(4, 2)
+    assert ".data" in missing(assigns, x)
+    assert "autograd" in missing(lambda x: torch.autograd.grad(x.sum(), x), x)
+    assert "shares memory" in missing(adds, x, x)
+    assert "also writes a," in str(opdiff.judge(x[:, 0] + 1 + x[:, 1], adds, x[:, 0], x[:, 1]))
+    with pytest.raises(opdiff.Unsupported, match="hook"):
+        opdiff.check(hooks, hooks, x, grad=True)

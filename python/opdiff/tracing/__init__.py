@@ -19,6 +19,7 @@ from . import elementwise, indexing, movement, networks, reductions, windows  # 
 from .backward import custom_backward
 from .tensor import DTYPES, Traced
 from .tracer import Tracer
+from .unseen import Refusing, writes_to_shared_memory
 
 __tracebackhide__ = True
 
@@ -88,8 +89,9 @@ def trace(
     result = None
     try:
         with TRACING, modules_restored(reference), without_fast_paths(), custom_backward(tracer):
-            with torch.enable_grad(), torch._C._AutoDispatchBelowADInplaceOrView(), tracer:
-                result = reference(*with_arrays(inputs, arguments))
+            with torch.enable_grad(), torch._C._AutoDispatchBelowADInplaceOrView():
+                with tracer, Refusing(tracer):
+                    result = reference(*with_arrays(inputs, arguments))
     except Exception:
         # After a refusal the function goes on with made-up values, which it may not survive.
         if not tracer.missing:
@@ -97,8 +99,24 @@ def trace(
     results = dict(leaves(result))
     arrays = {path: tracer.lifted(y) for path, y in results.items() if is_torch(y)}
     written = [i for i, x in enumerate(arguments) if with_writes and x.node.storage.version > 0]
+    # `check` gives each input memory of its own.
+    given = zip(arrays_in(inputs).values(), arguments, strict=True)
+    sources = [
+        *tracer.constants.values(),
+        *(p for p in given if is_torch(p[0]) and not with_writes),
+    ]
+    if writes_to_shared_memory(sources):
+        tracer.refuse("it writes to a tensor that shares memory with another that it is given")
+    unjudged = [
+        names[i] for i, x in enumerate(arguments) if x.node.storage.version and not with_writes
+    ]
+    if any(
+        traced.node.storage.version and x.is_floating_point()
+        for x, traced in tracer.constants.values()
+    ):
+        unjudged.append("tensors of its own")
     if not arrays and not written and not tracer.missing:
-        tracer.refuse("it returns no tensor")
+        tracer.refuse("it returns no tensor: return those that it writes")
     outputs = [tracer.read(y) for y in [*arrays.values(), *(arguments[i] for i in written)]]
     if tracer.missing:
         raise Unsupported(list(tracer.missing))
@@ -110,5 +128,7 @@ def trace(
         written=written,
         parameters={len(values) + i: x for i, (x, _) in enumerate(tracer.parameters)},
         limits=tracer.limits,
+        unjudged=f"\nThe reference also writes {', '.join(unjudged)}, which was not judged."
+        * bool(unjudged),
         advice=WIDE_ADVICE if tracer.widens else "",
     )

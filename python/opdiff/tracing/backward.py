@@ -8,6 +8,7 @@ from unittest import mock
 
 import torch
 from torch.autograd.function import _is_setup_context_defined, _SingleLevelFunction
+from torch.utils import checkpoint
 
 from .. import _core
 from .._core import Value
@@ -19,6 +20,8 @@ from .values import call_all, full
 class Context:
     def __init__(self, arguments: tuple[Any, ...]) -> None:
         self.saved_tensors: tuple[Any, ...] = ()
+        self.dirty: list[int] = []
+        self.without_gradient: list[int] = []
         self.needs_input_grad = tuple(
             isinstance(x, torch.Tensor) and x.is_floating_point() for x in arguments
         )
@@ -26,10 +29,16 @@ class Context:
     def save_for_backward(self, *tensors: Any) -> None:
         self.saved_tensors = tensors
 
+    def mark_dirty(self, *tensors: Any) -> None:
+        self.dirty = [id(x) for x in tensors]
+
+    def mark_non_differentiable(self, *tensors: Any) -> None:
+        self.without_gradient = [id(x) for x in tensors]
+
     def ignore(self, *_: object) -> None:
         pass
 
-    mark_dirty = mark_non_differentiable = set_materialize_grads = save_for_forward = ignore
+    set_materialize_grads = save_for_forward = ignore
 
 
 def applied(tracer: Tracer, function: Any, arguments: tuple[Any, ...]) -> Any:
@@ -90,9 +99,16 @@ def applied(tracer: Tracer, function: Any, arguments: tuple[Any, ...]) -> Any:
         if not torch.is_grad_enabled():
             values = [tracer.detached(y) for y in results]
         rest = iter(values)
-        return on_tensors(
-            lambda y: tracer.fresh(tracer.lifted(y).node.meta, next(rest), y.device), result
-        )
+
+        def tracked(y: torch.Tensor) -> torch.Tensor:
+            value = next(rest)
+            value = tracer.detached(value) if id(y) in context.without_gradient else value
+            if id(y) not in context.dirty:
+                return tracer.fresh(tracer.lifted(y).node.meta, value, y.device)
+            tracer.write(tracer.lifted(y), value)
+            return y
+
+        return on_tensors(tracked, result)
 
 
 @contextmanager
@@ -103,7 +119,10 @@ def custom_backward(tracer: Tracer) -> Iterator[None]:
     thread = threading.current_thread()
 
     def apply(function: Any, *arguments: Any) -> Any:
-        if threading.current_thread() is thread:
+        is_ours = threading.current_thread() is thread
+        if is_ours and function is checkpoint.CheckpointFunction:
+            return arguments[0](*arguments[2:])
+        if is_ours and function.__module__ != checkpoint.__name__:
             return applied(tracer, function, arguments)
         return super(_SingleLevelFunction, function).apply(*arguments)
 

@@ -110,6 +110,17 @@ class Traced(torch.Tensor):
         args, kwargs = mapped(lambda x: x.kept() if isinstance(x, Traced) else x, (args, kwargs))
         return func(*args, **(kwargs or {}))
 
+    @property
+    def requires_grad(self) -> bool:
+        """Autograd itself is off, so this is only for a reference that asks."""
+        node = self.node
+        is_tracked = node.storage.tracer.grad and node.real() is None and not node.is_detached
+        return is_tracked and bool(node.meta.is_floating_point())
+
+    @requires_grad.setter
+    def requires_grad(self, _: bool) -> None:
+        pass
+
     def kept(self) -> torch.Tensor:
         if (real := self.node.real()) is None:
             raise RuntimeError("this tensor was kept from a trace by opdiff, and has no data")

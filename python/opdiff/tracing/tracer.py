@@ -131,8 +131,14 @@ class Tracer(TorchDispatchMode):
     def write(self, x: Traced, value: Value, source: Node | None = None) -> None:
         storage, meta = x.node.storage, x.node.meta
         value = value.cast(dtype_name(meta.dtype)).broadcast(meta.shape)
+        if self.grad and is_float(value) and (x.node.is_detached or not torch.is_grad_enabled()):
+            # Autograd does not see this write, so the gradient goes on to what was there.
+            dy = _core.input("dy", value.dtype, value.shape)
+            through = _core.Graph([dy], [dy]).text()
+            value = call_all("custom_gradient", value, storage.read(meta), backward=through)[0]
         storage.write(meta, value)
-        x.node.value, x.node.version = value, storage.version
+        x.node.value = self.detached(value) if x.node.is_detached else value
+        x.node.version = storage.version
         old, new = storage.real, source.real() if source else None
 
         def updated() -> torch.Tensor:

@@ -90,6 +90,20 @@ TEST_CASE("cast_fp8_negative_zero") {
             "x = Neg(zero) narrow = Cast <to = 17> (x) y = Cast <to = 9> (narrow)")[0] == 1);  // 0
 }
 
+TEST_CASE("cast_rounds_twice") {
+  CHECK(all("double[1] x = {1.0004882812509095}", "y = Cast <to = 10> (x)")[0] == 1);  // 1.00098
+}
+
+TEST_CASE("matmul_empty_sum") {
+  // The product takes the memory that the sevens had.
+  const std::vector<double> y =
+      all("float[1] seven = {7}, int64[3] size = {2, 4, 3}, float[2, 4, 0] a = {}, float[2, 0, 3] "
+          "b = {}",
+          "sevens = Expand(seven, size) top = ReduceMax(sevens) later = Mul(a, top) y = "
+          "MatMul(later, b)");
+  CHECK(y != std::vector<double>(24));
+}
+
 TEST_CASE("gelu_tanh_f64") {
   CHECK(relative(of(R"(Gelu <approximate = "tanh">)", 1, "double"), 0.84119199060827676) > 1e-9);
 }
