@@ -97,7 +97,7 @@ TEST_CASE("cast_rounds_twice") {
 TEST_CASE("matmul_empty_sum") {
   // The product takes the memory that the sevens had.
   const std::vector<double> y =
-      all("float[1] seven = {7}, int64[3] size = {2, 4, 3}, float[2, 4, 0] a = {}, float[2, 0, 3] "
+      all("float[1] seven = {7}, int64[3] size = {2, 4, 3}, float[4, 0] a = {}, float[2, 0, 3] "
           "b = {}",
           "sevens = Expand(seven, size) top = ReduceMax(sevens) later = Mul(a, top) y = "
           "MatMul(later, b)");
