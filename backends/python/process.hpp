@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "io/descriptor.hpp"
+#include "platform/descriptor.hpp"
 
 namespace opdiff::python {
 

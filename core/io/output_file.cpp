@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "io/descriptor.hpp"
+#include "platform/descriptor.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "io/descriptor.hpp"
+#include "platform/descriptor.hpp"
 
 namespace opdiff {
 

@@ -45,12 +45,9 @@ Values angle_of(const Values& in, const Attributes&) {
 Values angle_gradient(const Backward& b) {
   const Value y = wide(b.x());
   const Value x = wide(b.inputs[1]);
-  const Value slope = wide(b.dy()) / ((x * x) + (y * y));
-  // At the origin there is no slope. The formula gives NaN, and PyTorch 0.
-  const auto or_zero = [&](const Value& d) {
-    return either(d, {select(equal(abs(x) + abs(y), 0), 0, d)});
-  };
-  return {or_zero(slope * x), or_zero(-slope * y)};
+  const Value squares = (x * x) + (y * y);
+  // At the origin the slope is only a convention, and the NaN of 0 / 0 leaves it free.
+  return {wide(b.dy()) * (x / squares), -wide(b.dy()) * (y / squares)};
 }
 
 /// A chain of additions, with the bound of a sum, which holds in any order.

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "platform/descriptor.hpp"
 
 namespace opdiff {
 

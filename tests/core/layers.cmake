@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.25)
 set(layers platform tensor graph+ops backend oracle io contract trial judge execute sweep shrink report api load
     cases runner/workers runner/cli runner/commands runner)
 # Of the core, a backend sees only these.
-set(for_backends tensor graph ops backend contract)
+set(for_backends platform tensor graph ops backend contract)
 
 function(layer_of path result)
   string(REGEX REPLACE "^core/" "" path ${path})
