@@ -120,33 +120,32 @@ void batch_norm_grad(Chain& c, const Tensors& t, const Attributes& a) {
          plain(DNNL_ARG_DIFF_SHIFT, t[7])});
 }
 
+/// oneDNN documents group normalisation from rank 3 on. It accepts rank 2, and then goes wrong.
+TensorRef with_places(const TensorRef& x) {
+  return x.rank() > 2 ? x : with_shape(x, concatenated(x.shape(), {1}));
+}
+
 /// Its statistics are [N, groups], and have no descriptor either.
 void group_norm(Chain& c, const Tensors& t, const Attributes& a) {
-  c.add(dnnl::group_normalization_forward::primitive_desc(c.engine, training, describe(t[0]),
-                                                          describe(t[3]), a.integer("groups"),
-                                                          epsilon(a), affine),
-        {{DNNL_ARG_SRC, t[0]},
-         plain(DNNL_ARG_SCALE, t[1]),
-         plain(DNNL_ARG_SHIFT, t[2]),
-         {DNNL_ARG_DST, t[3]},
-         plain(DNNL_ARG_MEAN, t[4]),
+  const Binding x(DNNL_ARG_SRC, with_places(t[0]));
+  const Binding y(DNNL_ARG_DST, with_places(t[3]));
+  c.add(dnnl::group_normalization_forward::primitive_desc(c.engine, training, x.desc, y.desc,
+                                                          a.integer("groups"), epsilon(a), affine),
+        {x, y, plain(DNNL_ARG_SCALE, t[1]), plain(DNNL_ARG_SHIFT, t[2]), plain(DNNL_ARG_MEAN, t[4]),
          plain(DNNL_ARG_VARIANCE, t[5])});
 }
 
 void group_norm_grad(Chain& c, const Tensors& t, const Attributes& a) {
-  const Desc x = describe(t[0]);
+  const Binding x(DNNL_ARG_SRC, with_places(t[0]));
+  const Binding dy(DNNL_ARG_DIFF_DST, with_places(t[4]));
+  const Binding dx(DNNL_ARG_DIFF_SRC, with_places(t[5]));
   const dnnl::group_normalization_forward::primitive_desc hint(
-      c.engine, training, x, x, a.integer("groups"), epsilon(a), affine);
-  c.add(dnnl::group_normalization_backward::primitive_desc(c.engine, backward, describe(t[5]),
-                                                           describe(t[4]), x, a.integer("groups"),
-                                                           epsilon(a), affine, hint),
-        {{DNNL_ARG_SRC, t[0]},
-         plain(DNNL_ARG_SCALE, t[1]),
-         plain(DNNL_ARG_MEAN, t[2]),
-         plain(DNNL_ARG_VARIANCE, t[3]),
-         {DNNL_ARG_DIFF_DST, t[4]},
-         {DNNL_ARG_DIFF_SRC, t[5]},
-         plain(DNNL_ARG_DIFF_SCALE, t[6]),
+      c.engine, training, x.desc, x.desc, a.integer("groups"), epsilon(a), affine);
+  c.add(dnnl::group_normalization_backward::primitive_desc(c.engine, backward, dx.desc, dy.desc,
+                                                           x.desc, a.integer("groups"), epsilon(a),
+                                                           affine, hint),
+        {x, dy, dx, plain(DNNL_ARG_SCALE, t[1]), plain(DNNL_ARG_MEAN, t[2]),
+         plain(DNNL_ARG_VARIANCE, t[3]), plain(DNNL_ARG_DIFF_SCALE, t[6]),
          plain(DNNL_ARG_DIFF_SHIFT, t[7])});
 }
 

@@ -187,7 +187,10 @@ Values resize(const Values& in, const Attributes& a) {
       x = sum(weighted(on_axis(weights, axis, x.rank() + 1), gather(x, places, axis)), {axis + 1});
     }
   }
-  return {x};
+  if (a.text("mode") == "nearest" || !is_float(x.dtype())) return {x};
+  // An infinite tap gives NaN in a + t (b - a), and where it is also its own neighbour of no
+  // weight.
+  return {either(x, {select(abs(x) < HUGE_VAL, x, NAN)})};
 }
 
 Values resize_grad(const Values& in, const Attributes& a) {

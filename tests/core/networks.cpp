@@ -172,6 +172,31 @@ TEST_CASE("the nearest element is free only where a kernel's coordinate may be r
   CHECK(resized({1, 2}, {2, 2, 2}) == Cause::beyond_bound);
 }
 
+TEST_CASE("an interpolated infinity may be NaN, and a finite result may not") {
+  const auto resized = [](const Numbers& y) {
+    const Tensors in{row(f32, {HUGE_VAL, 1, 3})};
+    return cause_of(node_graph("resize", in, {{"size", Shape{3}}}), in, {row(f32, y)});
+  };
+  CHECK(resized({HUGE_VAL, 1, 3}) == Cause::none);
+  CHECK(resized({NAN, 1, 3}) == Cause::none);
+  CHECK(resized({HUGE_VAL, 1, NAN}) != Cause::none);
+  CHECK(resized({-HUGE_VAL, 1, 3}) != Cause::none);
+}
+
+TEST_CASE("kinks that share a rounding error do not hide it") {
+  // The middle result lies on the kinks of three weights, whose slopes times 0, 2 and -2 cancel.
+  Numbers x(2049);
+  std::fill(x.begin() + 1025, x.end(), -2);
+  Numbers y(1367);
+  std::fill(y.begin() + 684, y.end(), -2);
+  x[1024] = y[683] = 2;
+  const Tensors in{row(f32, x)};
+  const Graph graph = node_graph("resize", in, {{"size", Shape{std::ssize(y)}}});
+  CHECK(cause_of(graph, in, {row(f32, y)}) == Cause::none);
+  y[683] = 1.99;
+  CHECK(cause_of(graph, in, {row(f32, y)}) == Cause::beyond_bound);
+}
+
 TEST_CASE("a function leaves room for another formula, and takes only its own operands") {
   const Tensors in{Fill::uniform(-3, 3).generate(f32, {4096}, 1)};
   const Values x = inputs_like(in);

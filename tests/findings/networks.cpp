@@ -32,17 +32,6 @@ TEST_CASE("matmul_int4_odd_rows") {
   CHECK(grouped != 9216);
 }
 
-TEST_CASE("group_norm_rank_2") {
-  known_in(3, 13);
-  Tensor x({1, 2}, {2, 1}, Floats{1, 3, 0, 0, 0, 0, 0, 0});
-  Tensor y({1, 2}, {2, 1}, marks(8));
-  const dnnl::group_normalization_forward::primitive_desc pd(
-      cpu(), dnnl::prop_kind::forward_inference, x.desc, y.desc, 1, 0, {});
-  known_in(pd, "jit_group");
-  run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
-  CHECK(y.data[2] != mark);
-}
-
 TEST_CASE("reorder_nibble_gaps") {
   known_in(3, 13);
   Tensor x({2}, {1}, Floats{1, 1});

@@ -126,13 +126,21 @@ Elements take_remainder(const Passage& p) {
   });
 }
 
-/// Near its kink, deviations pass at the steeper slope.
-Elements take_magnitude(const Passage& p) {
-  const Input x(p, 0);
-  return each_result(
-      p, [&](std::size_t i, double y) { return y + (x.right(i) < 0 ? -x.off(i) : x.off(i)); });
+/// Within reach of its kink, |x| gains a deviation with a sign of its own. Without that, kinks that
+/// share one deviation could cancel in every member, as those of relu(x) + relu(-x) would.
+double bend(const Passage& p, std::size_t i, double gap, double off) {
+  if (off == 0 || !std::isfinite(off) || gap > reach_in_deviations * std::abs(off)) return 0;
+  return (random_bits(p.key, i) & 1) != 0 ? off : -off;
 }
 
+Elements take_magnitude(const Passage& p) {
+  const Input x(p, 0);
+  return each_result(p, [&](std::size_t i, double y) {
+    return y + (x.right(i) < 0 ? -x.off(i) : x.off(i)) + bend(p, i, y, x.off(i));
+  });
+}
+
+/// Near the kink, deviations pass at the steeper slope. The kink itself is that of |a - b| / 2.
 Elements take_extreme(const Passage& p, bool larger) {
   const Input a(p, 0);
   const Input b(p, 1);
@@ -143,10 +151,11 @@ Elements take_extreme(const Passage& p, bool larger) {
     const double second = b.off(i);
     if (std::isnan(first + second)) return not_a_number;
     const double steeper = std::abs(first) > std::abs(second) ? first : second;
-    if (std::abs(a.right(i) - b.right(i)) <= reach_in_deviations * std::abs(steeper))
+    const double gap = std::abs(a.right(i) - b.right(i));
+    if (gap <= reach_in_deviations * std::abs(steeper))
       return std::isinf(steeper)
                  ? (larger ? std::max(a.own(i), b.own(i)) : std::min(a.own(i), b.own(i)))
-                 : y + steeper;
+                 : y + steeper + (bend(p, i, gap, first - second) / 2);
     return y == a.right(i) ? a.own(i) : b.own(i);
   });
 }
