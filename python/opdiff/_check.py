@@ -93,7 +93,7 @@ class Checker:
 
         names = {id(x): name for name, x in getattr(self.reference, "named_parameters", list)()}
         own = dict(getattr(self.kernel, "named_parameters", list)())
-        pairs = {}
+        pairs: dict[int, tuple[str, Any]] = {}
         for place, x in imported.parameters.items():
             name = names.get(id(x), f"parameter{place}")
             pairs[id(x)] = name, own.get(name, x)
