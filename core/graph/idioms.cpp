@@ -98,7 +98,7 @@ Value per_group_of(const Value& x, Value parameter, const Shape& group) {
     const std::int64_t count = parameter.shape()[parameter.rank() - back];
     const std::int64_t given = back <= std::ssize(group) ? group[group.size() - back] : 0;
     if (count == 1 || (given <= 1 && (count == length || length == 1))) continue;
-    require(count > 0 && (given > 0 ? (length + given - 1) / given == count : length % count == 0),
+    require(count > 0 && (given > 0 ? group_count(length, given) == count : length % count == 0),
             "{} scales do not suit an axis of {}{}", count, length,
             given > 0 ? fmt::format(" in groups of {}", given) : "; give the size of a group");
     Shape places = axis_range(0, index_count(length));

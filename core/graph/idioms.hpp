@@ -18,6 +18,10 @@ inline Value number(double value, const Value& like) { return constant(value, li
 Value zeros_like(const Value& x);
 /// `count`, once it is known to be few enough for a constant with that many elements.
 std::int64_t index_count(std::int64_t count);
+/// How many groups of `size` cover `length`. A user's `size` may be too large to add to.
+inline std::int64_t group_count(std::int64_t length, std::int64_t size) {
+  return (length / size) + (length % size > 0 ? 1 : 0);
+}
 /// 0, 1, ..., `count` - 1 in i32, along the first of `rank` axes.
 Value iota(std::int64_t count, std::int64_t rank = 1);
 Value indices(const Shape& shape, const Shape& values);

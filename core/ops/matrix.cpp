@@ -47,7 +47,7 @@ Value tiled(const Value& x, const std::string& format) {
   Shape after(x.rank());
   Shape shape = sizes_of(x.shape(), 0, batch);
   for (const std::int64_t axis : {batch, batch + 1}) {
-    shape.insert(shape.end(), {(x.shape()[axis] + tile - 1) / tile, tile});
+    shape.insert(shape.end(), {group_count(x.shape()[axis], tile), tile});
     after[axis] = (tile - (x.shape()[axis] % tile)) % tile;
   }
   const Value padded = call("pad", {x}, {{"before", Shape(x.rank())}, {"after", after}});

@@ -53,7 +53,7 @@ Value aligned(Call& c, const Value& parameter) {
   }
   require(block > 0, "the block size is negative");
   Shape blocks = x.shape();
-  blocks[c.axis(1)] = (blocks[c.axis(1)] + block - 1) / block;
+  blocks[c.axis(1)] = group_count(blocks[c.axis(1)], block);
   require(parameter.shape() == blocks, "the blocks do not suit the input");
   return parameter;
 }
@@ -180,7 +180,7 @@ Values product_of_bits(Call& c) {
   const std::int64_t block = c.integer("block_size");
   require(std::min({k, n, block}) > 0 && std::max({k, n, block}) <= max_elements,
           "K, N or the block size is out of range");
-  const Shape groups{n, (k + block - 1) / block};
+  const Shape groups{n, group_count(k, block)};
   const Value zero = !c.has(3)                ? constant(1 << (bits - 1), DType::u8)
                      : is_float(c[3].dtype()) ? reshape(c[3], groups)
                                               : codes_in(c, 3, {n}, groups[1], bits);

@@ -109,7 +109,7 @@ Values split(Call& c) {
   const std::int64_t length = c[0].shape()[axis];
   const auto parts = static_cast<std::int64_t>(c.output_count());
   require(c.integer("num_outputs", parts) == parts, "'num_outputs' is not its number of outputs");
-  const std::int64_t even = (length + parts - 1) / parts;
+  const std::int64_t even = group_count(length, parts);
   Shape sizes(parts, even);
   sizes.back() = length - (even * (parts - 1));
   sizes = c.list_or_input("split", 1).value_or(sizes);
