@@ -197,6 +197,16 @@ TEST_CASE("kinks that share a rounding error do not hide it") {
   CHECK(cause_of(graph, in, {row(f32, y)}) == Cause::beyond_bound);
 }
 
+TEST_CASE("equal values round alike, however uncertain they were before") {
+  // Logits this large may each be off by more than a step of bf16, but their softmax sums to 1.
+  const Tensors in{Tensor(bf16, {16, 9}, Numbers(144, -59904))};
+  const Values x = inputs_like(in);
+  const Graph graph(x, {sum(cast(softmax(x[0], 1), f32), {1})});
+  const double total = 9 * format_of(bf16).round(1.0 / 9);
+  CHECK(cause_of(graph, in, {row(f32, Numbers(16, total))}) == Cause::none);
+  CHECK(cause_of(graph, in, {row(f32, Numbers(16, 1.05))}) == Cause::beyond_bound);
+}
+
 TEST_CASE("a function leaves room for another formula, and takes only its own operands") {
   const Tensors in{Fill::uniform(-3, 3).generate(f32, {4096}, 1)};
   const Values x = inputs_like(in);

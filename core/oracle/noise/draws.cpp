@@ -70,6 +70,9 @@ void add_errors(const Draw draw, const Errors errors) {
 void round_at_random(const Draw draw, const Grid grid) {
   const Format format = grid.format;
   const bool is_true = draw.member < members_on_true_grid;
+  // A kernel may come here with far less error than a member, and then equal values still round
+  // alike. So half of the members take the rounding error of the right value.
+  const bool follows_right = draw.member % 4 >= members_on_true_grid;
   const double stretch =
       grid.is_scaled && !is_true ? 0.5 + (unit_interval(random_bits(draw.key, 3)) / 2) : 1;
   const V lean = all(grid.to_nearest ? 0 : 0.5 * sign_of(draw.key, 4));
@@ -86,7 +89,11 @@ void round_at_random(const Draw draw, const Grid grid) {
     const V shift = chance * centred(leading_bits(right, format.precision - 1), draw.key);
     // Two close values may straddle a real boundary that they straddle in no member.
     const V dither = chance * centred(places(draw.first + i), draw.key >> 32) * all(1.0 / 3);
-    V x = (hn::Round((hn::Abs(y) / step) + shift) - shift + dither + lean) * hn::CopySign(step, y);
+    const V steps = hn::Abs(y) / step;
+    const V right_steps = hn::Abs(right) / step;
+    const V phase = follows_right ? pick(right_steps < all(0x1p32), right_steps, steps) : steps;
+    V x = (hn::Round(phase + shift) - shift + (steps - phase) + dither + lean) *
+          hn::CopySign(step, y);
     x = pick(hn::Abs(y) < step * all(0.25), draw.is_extreme() ? all(0) : y, x);
     x = overflowed(draw, y, right, all(0), largest, x);
     const M stays = (!is_finite(y)) | ((y == right) & (rounded(format, y) == y));
