@@ -67,6 +67,44 @@ bool is_shortened(const ExternalOutputs& external, const ExternalOutputs& sample
   });
 }
 
+Tensor requantised(const Tensor& x, const Quantisation& to) {
+  const Format& format = format_of(to.dtype);
+  const std::size_t length = x.shape().back();
+  std::vector<double> values = x.values();
+  for (std::size_t first = 0, count = 0; first < values.size(); first += count) {
+    count = std::min<std::size_t>(to.group > 0 ? to.group : length, length - (first % length));
+    const std::span group = std::span(values).subspan(first, count);
+    double scale = 0;
+    for (const double value : group) scale = std::max(scale, std::abs(value) / format.largest);
+    for (double& value : group) value = scale > 0 ? format.round(value / scale) * scale : value;
+  }
+  return {x.dtype(), x.shape(), values};
+}
+
+/// Wrong weights can cause just as much noise. So where all the activations are at hand, quantising
+/// them must explain half of the errors' energy.
+bool may_be_quantised(const ExternalOutputs& e, std::size_t output, const Quantisation& to) {
+  std::vector<Tensor> inputs = e.inputs;
+  for (const Node& node : e.graph.nodes()) {
+    if (node.name() == "gemm") return true;
+    if (!node.name().ends_with("matmul")) continue;
+    const ValueId x = node.inputs[0];
+    if (x >= inputs.size() || !is_arithmetic_float(inputs[x].dtype())) return true;
+    inputs[x] = requantised(e.inputs[x], to);
+  }
+  const std::vector<double> got = e.outputs[output].values();
+  const auto energy = [&](const std::vector<Tensor>& in) {
+    const Ranges want = evaluate(e.graph, in, {}, Sums::quick)[output];
+    double sum = 0;
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const double error = got[i] - want.elements[i].value;
+      if (std::isfinite(error)) sum += error * error;
+    }
+    return sum;
+  };
+  return energy(inputs) <= energy(e.inputs) / 2;
+}
+
 /// Whether one offset for each column, as of a forgotten bias, or one factor for each row, as of a
 /// dropped tail, explains much of these errors. `signs` are those of the right values.
 bool has_structure(std::span<const double> z, std::span<const double> signs, std::size_t length) {
@@ -143,6 +181,9 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& re
   const ExternalOutputs sample = sample_of(wrong.external, why);
   if (relaxed.matmul_bits != before.matmul_bits && is_lone_product(wrong.external.graph))
     return is_shortened(wrong.external, sample, before, relaxed);
+  if (relaxed.activations && relaxed.activations != before.activations &&
+      !may_be_quantised(sample, why.output, *relaxed.activations))
+    return false;
 
   const Pattern& pattern = why.pattern;
   const bool truncates = relaxed.rounds_to_nearest != before.rounds_to_nearest;

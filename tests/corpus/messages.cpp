@@ -45,6 +45,22 @@ TEST_CASE("the whole output can be wrong where each element could be honest") {
   CHECK_THAT(result.message, ContainsSubstring("could be honest, but not the whole"));
 }
 
+TEST_CASE("quantised activations are suggested, but not for wrong weights with as much noise") {
+  const Problem p = weight_only_products({f32, Data::normal, Catch::getSeed()});
+  const Answer& clamped = *std::ranges::find(p.faulty, "-8 is read as -7", &Answer::kernel);
+  CHECK_THAT(p.result(clamped).message, !ContainsSubstring("--contract"));
+
+  Matrix x = p.inputs[0];
+  for (auto group = x.elements.begin(); group != x.elements.end(); group += 32) {
+    const auto [least, most] = std::ranges::minmax(std::span(group, 32));
+    const float scale = std::max(-least, most) / 127;
+    for (float& value : std::span(group, 32)) value = std::round(value / scale) * scale;
+  }
+  const Matrix weights =
+      tabulate(4096, 64, [&](int i, int j) { return p.inputs[1](i, j) * p.inputs[2](i / 128, j); });
+  CHECK_THAT(p.result({"", {product(x, weights)}}).message, ContainsSubstring("q8-activations"));
+}
+
 TEST_CASE("a contract is suggested for the faults that are a loss of precision", "[.][whole]") {
   const std::array<std::string, 6> losses{"16-bit", "bf16", "truncated", "shorter", "fp8", "crude"};
   int caught = 0;
