@@ -7,11 +7,6 @@ work=$PWD/build/wheel-work
 python=$PWD/build/python/bin/python
 export PATH=$env/bin:$PWD/build/python/bin:$PATH
 
-# conda's start-up files mark a program with each instruction set that they can choose at run time.
-repair() {
-  "$python" -m auditwheel repair --disable-isa-ext-check "$@" "$work"/raw/*.whl 2>&1 | sed '/^INFO/d' >&2
-}
-
 rm -rf "$work"/{raw,repaired,unpacked}
 CONDA_PREFIX=$env CXX=$env/bin/x86_64-conda-linux-gnu-g++ CMAKE_CXX_COMPILER_LAUNCHER=ccache \
   LDFLAGS=-Wl,-rpath-link,$env/lib CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
@@ -20,7 +15,9 @@ CONDA_PREFIX=$env CXX=$env/bin/x86_64-conda-linux-gnu-g++ CMAKE_CXX_COMPILER_LAU
 
 # auditwheel expects the system's C++ runtime, and conda-forge's libraries need a newer one than
 # most systems have. So that is added afterwards, under a name of its own.
-LD_LIBRARY_PATH=$env/lib repair --exclude libstdc++.so.6 --wheel-dir "$work/repaired"
+# conda's start-up files mark a program with each instruction set that they can choose at run time.
+LD_LIBRARY_PATH=$env/lib "$python" -m auditwheel repair --exclude libstdc++.so.6 \
+  --disable-isa-ext-check --wheel-dir "$work/repaired" "$work"/raw/*.whl 2>&1 | sed '/^INFO/d' >&2
 "$python" -m wheel unpack --dest "$work/unpacked" "$work"/repaired/*.whl >&2
 tree=$(echo "$work"/unpacked/*)
 runtime=$tree/opdiff.libs/libstdc++-opdiff.so.6
@@ -33,9 +30,13 @@ find "$tree" -type f \( -name '*.so*' -o -name runner \) | while read -r file; d
   patchelf --force-rpath --set-rpath "$(sed 's|^|$ORIGIN/|' <<< "$folders" | paste -sd:)" "$file"
 done
 
-# Now that it needs less of the system, it gets the tag of an older one.
-sed -i '/^Tag:/d; /^Root-Is-Purelib/a Tag: cp312-abi3-linux_x86_64' "$tree"/*.dist-info/WHEEL
-rm -f "$work"/raw/*.whl build/wheel/opdiff-*.whl
-"$python" -m wheel pack --dest-dir "$work/raw" "$tree" >&2
-repair --wheel-dir build/wheel
+# auditwheel's tag asks the system for that runtime still. All that the wheel needs of it is glibc,
+# and the libgcc of GCC 12, which manylinux promises from 2.35.
+glibc=$(find "$tree" -type f \( -name '*.so*' -o -name runner \) -exec x86_64-conda-linux-gnu-objdump -p {} + |
+  sed -n 's/.* GLIBC_2\.\([0-9]*\).*/\1/p' | sort -n | tail -1)
+tag=cp312-abi3-manylinux_2_$((glibc > 35 ? glibc : 35))_x86_64
+sed -i "/^Tag:/d; /^Root-Is-Purelib/a Tag: $tag" "$tree"/*.dist-info/WHEEL
+mkdir -p build/wheel
+rm -f build/wheel/opdiff-*.whl
+"$python" -m wheel pack --dest-dir build/wheel "$tree" >&2
 ls build/wheel/*.whl

@@ -8,7 +8,7 @@ dependencies:
   - ml_dtypes
   - pytorch-cpu=2.10
   - pytest
-  - nanobind
+  - nanobind=2
   - scikit-build-core
   - auditwheel
   - patchelf
