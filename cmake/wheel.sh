@@ -24,8 +24,13 @@ runtime=$tree/opdiff.libs/libstdc++-opdiff.so.6
 cp "$env/lib/libstdc++.so.6" "$runtime"
 x86_64-conda-linux-gnu-strip "$runtime"
 patchelf --set-soname "${runtime##*/}" "$runtime"
+# Its symbols get names of their own too. NumPy loads the system's runtime, and two that share
+# names mix up their locales.
+x86_64-conda-linux-gnu-nm --dynamic --defined-only --without-symbol-versions "$runtime" |
+  awk '$2 != "A" { print $3, "opdiff" $3 }' | sort -u > "$work/symbols"
 find "$tree" -type f \( -name '*.so*' -o -name runner \) | while read -r file; do
   patchelf --replace-needed libstdc++.so.6 "${runtime##*/}" "$file"
+  patchelf --rename-dynamic-symbols "$work/symbols" "$file"
   folders=$(realpath --relative-to "${file%/*}" "$tree/opdiff.libs" "$tree/opdiff/lib")
   patchelf --force-rpath --set-rpath "$(sed 's|^|$ORIGIN/|' <<< "$folders" | paste -sd:)" "$file"
 done

@@ -11,7 +11,7 @@ dependencies:
   - nanobind=2
   - scikit-build-core
   - auditwheel
-  - patchelf
+  - patchelf>=0.18
   - wheel
   - pip
   - pip:
