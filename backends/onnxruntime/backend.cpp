@@ -10,6 +10,8 @@
 #include "backends/onnxruntime/export.hpp"
 #include "contract/contracts.hpp"
 #include "opdiff/copying.hpp"
+#include "tensor/number.hpp"
+#include "tensor/poison.hpp"
 #include "tensor/text.hpp"
 
 namespace opdiff::ort {
@@ -18,28 +20,39 @@ namespace {
 namespace fs = std::filesystem;
 using Tensors = std::map<std::string, Tensor>;
 
-Ort::Value value_of(const Tensor& tensor) {
+Ort::Value value_of(const Type& type, std::span<const std::byte> bytes) {
   const Ort::AllocatorWithDefaultOptions allocator;
-  Ort::Value value = Ort::Value::CreateTensor(
-      allocator, tensor.shape().data(), tensor.shape().size(),
-      static_cast<ONNXTensorElementDataType>(type_codes().at(tensor.dtype())));
-  std::ranges::copy(to_buffer(tensor), static_cast<std::byte*>(value.GetTensorMutableRawData()));
+  Ort::Value value =
+      Ort::Value::CreateTensor(allocator, type.shape.data(), type.shape.size(),
+                               static_cast<ONNXTensorElementDataType>(type_codes().at(type.dtype)));
+  std::ranges::copy(bytes, static_cast<std::byte*>(value.GetTensorMutableRawData()));
   return value;
 }
 
-/// All of the session's outputs that are tensors of a dtype of ours.
-Tensors outputs_of(Ort::Session& session, const Tensors& inputs) {
+Ort::Value poisoned(const Type& type) {
+  const std::size_t bits = element_count(type.shape) * format_of(type.dtype).bits;
+  return value_of(type, repeated(filler(type.dtype, Filler::output_poison), (bits + 7) / 8));
+}
+
+/// All of the session's outputs that are tensors of a dtype of ours. Those with `types` start as
+/// poison, since memory of its own choice may hold the right values by chance.
+Tensors outputs_of(Ort::Session& session, const Tensors& inputs,
+                   const std::map<std::string, Type>& types = {}) {
   std::vector<const char*> input_names;
   std::vector<Ort::Value> values;
   for (const auto& [name, tensor] : inputs) {
     input_names.push_back(name.c_str());
-    values.push_back(value_of(tensor));
+    values.push_back(value_of({tensor.dtype(), tensor.shape()}, to_buffer(tensor)));
   }
   const std::vector<std::string> names = session.GetOutputNames();
   std::vector<const char*> output_names;
-  for (const std::string& name : names) output_names.push_back(name.c_str());
-  const std::vector<Ort::Value> results = session.Run(
-      {}, input_names.data(), values.data(), values.size(), output_names.data(), names.size());
+  std::vector<Ort::Value> results;
+  for (const std::string& name : names) {
+    output_names.push_back(name.c_str());
+    results.push_back(types.contains(name) ? poisoned(types.at(name)) : Ort::Value(nullptr));
+  }
+  session.Run({}, input_names.data(), values.data(), values.size(), output_names.data(),
+              results.data(), names.size());
   Tensors outputs;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (!results[i].IsTensor()) continue;
@@ -88,7 +101,9 @@ class GraphSession : public CopyingExecutable {
     for (ValueId id = 0; id < inputs.size(); ++id) {
       if (!graph.inputs()[id].constant) named.emplace(value_name(id), inputs[id]);
     }
-    const Tensors results = outputs_of(session_, named);
+    std::map<std::string, Type> types;
+    for (const ValueId id : graph.outputs()) types.emplace(value_name(id), graph.type(id));
+    const Tensors results = outputs_of(session_, named, types);
     std::vector<Tensor> outputs;
     for (const ValueId id : graph.outputs()) outputs.push_back(results.at(value_name(id)));
     return outputs;

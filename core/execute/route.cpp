@@ -84,6 +84,13 @@ class Router : Attempt {
            identical(outputs, nodes->outputs);
   }
 
+  /// Whether a node alone failed as a known issue expects, and the whole has one of its causes.
+  bool carries_on(const Nodes& nodes, const Fault& fault) const {
+    return std::ranges::any_of(tested.known, [&](const KnownIssue& issue) {
+      return nodes.verdict.needed.contains(issue.name) && issue.causes.contains(fault.cause);
+    });
+  }
+
   void run_whole(CompiledProgram& step) {
     step.inputs = graph_inputs();
     const NodeChecks checks = node_checks();
@@ -111,6 +118,8 @@ class Router : Attempt {
       verdict.powers = nodes->verdict.powers;
     if (nodes->verdict.fault) {
       verdict.fault = nodes->verdict.fault;
+    } else if (verdict.fault && carries_on(*nodes, *verdict.fault)) {
+      verdict.fault.reset();
     } else if (verdict.fault && nodes->skipped.empty()) {
       result.fails_only_fused = true;
       verdict.fault->message +=

@@ -48,6 +48,24 @@ TEST_CASE("a fault that shows only when a model runs whole fails it", "[models]"
   CHECK_THAT(result.message, ContainsSubstring("the fault is in running them together"));
 }
 
+TEST_CASE("a node's known failure excuses the whole run, but only if that node fails", "[models]") {
+  const Trial trial = trial_of(Folder().save(embedding), two_by_five);
+  const KnownIssue issue{
+      .name = "alone",
+      .allowances = {{.op = "matmul"}},
+      .call = [](const Program&, const std::string& call) { return call.starts_with("matmul "); },
+      .causes = {Cause::beyond_bound}};
+  Meddler meddler;
+  bool fails_alone = true;
+  meddler.spoil = [&](const Graph& graph, std::span<float> y) {
+    if (graph.nodes().size() > 1 || (fails_alone && graph.nodes()[0].name() == "matmul"))
+      y[0] += 0.01F;
+  };
+  CHECK(check(trial, TestedBackend(meddler, {issue})).status == Status::known);
+  fails_alone = false;
+  CHECK(check(trial, TestedBackend(meddler, {issue})).status == Status::fail);
+}
+
 TEST_CASE("a declined node is skipped, and the others are still judged", "[models]") {
   Trial trial = trial_of(Folder().save(embedding), two_by_five);
   Meddler meddler;
