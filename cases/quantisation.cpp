@@ -25,7 +25,12 @@ void add_quantisation(Cases& cases) {
   };
   quantize("i8").shapes(per_tensor);
   quantize("u8").label("u8").shapes(per_channel);
-  quantize("i8").label("ties").shapes(per_channel).fills(Fill::halves).pin(1, Fill::ones);
+  quantize("i8")
+      .label("ties")
+      .shapes(per_channel)
+      .shapes({{{257}, {}}, {{4, 33}, {}}})
+      .fills(Fill::halves)
+      .pin(1, Fill::ones);
   cases.add("dequantize")
       .shapes(per_tensor)
       .shapes(per_channel)

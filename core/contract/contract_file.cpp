@@ -141,13 +141,15 @@ Contract shipped_contract(const std::string& backend,
   const JsonFile json = shipped_file(backend);
   const JsonPlace top = json.top();
   Contract contract{.name = top["name"].text()};
-  read_fields(top, {"format", "name", "settings"}, contract);
+  read_fields(top, {"format", "name", "scopes", "settings"}, contract);
   for (const std::string& setting : top["settings"].keys()) {
     if (!settings.contains(setting)) continue;
     const JsonPlace change = top["settings"][setting][settings.at(setting)];
     read_fields(change, {"with"}, contract);
     if (change.has("with")) contract.name += ", with " + change["with"].text();
   }
+  for (const JsonPlace& scope : top.optional_items("scopes"))
+    contract.scopes.push_back(read_scope(scope, contract));
   return contract;
 }
 

@@ -41,6 +41,18 @@ TEST_CASE("reorder_nibble_gaps") {
   CHECK(y.data[0] >> 4 != 0xf);
 }
 
+TEST_CASE("reorder_integer_to_nibbles") {
+  known_in(3, 13);
+  Tensor x({2}, {1}, std::vector<std::uint8_t>{1, 1}, Type::u8);
+  for (const Type type : {Type::u4, Type::s4, Type::f4_e2m1}) {
+    Tensor y({2}, {1}, std::vector<std::uint8_t>{0xcc}, type);
+    const dnnl::reorder::primitive_desc pd(cpu(), x.desc, cpu(), y.desc);
+    known_in(pd, "jit_direct_copy");
+    run(pd, {{DNNL_ARG_SRC, *x}, {DNNL_ARG_DST, *y}});
+    CHECK(y.data[0] == 0xcc);
+  }
+}
+
 TEST_CASE("resampling_unit_strides") {
   known_in(3, 13);
   Tensor x({1, 1, 1, 1}, {98, 3, 2, 3}, Floats(16, 5));
