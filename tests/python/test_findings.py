@@ -65,6 +65,15 @@ def test_erf_near_zero() -> None:
     assert x.erf()[0] != x.double().erf().half()[0]
 
 
+def test_compiled_expm1() -> None:
+    assert torch.compile(lambda x: x.expm1())(many(1e-9))[0] == 0  # 1e-9
+
+
+def test_compiled_erf() -> None:
+    y = torch.compile(lambda x: x.erf())(many(1e-9))[0].item()
+    assert abs(y / math.erf(1e-9) - 1) > 0.01
+
+
 def test_expm1_gradient() -> None:
     x = many(-20).requires_grad_()
     assert torch.autograd.grad(x.expm1().sum(), x)[0][0] == 0  # 2.06e-9
