@@ -126,7 +126,7 @@ void add_quantised_weights(Cases& cases) {
                {{2, 3, 64}, {2, 64, 4}, {}, {2, 2, 4}}})
       .shapes(around_vector_widths([](std::int64_t k) { return scaled_product(2, k, 2, 0, 32); }))
       .fills(Fill::normal, Fill::positive, Fill::small_integers, Fill::wide, Fill::rare_special);
-  // In bf16, a scale that is 1% off shows only in hundreds of results together.
+  // In bf16, a scale that is 1% off barely shows in a few dozen results.
   weights(i4, 32).label("many_results").shapes({scaled_product(24, 128, 40, 0, 32)});
   weights(i4, 16).label("group_16").shapes(scaled_products(0, 16));
   weights(i8, 64).label("i8_group_64").shapes(scaled_products(0, 64));

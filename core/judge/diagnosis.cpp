@@ -181,9 +181,6 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& re
   const ExternalOutputs sample = sample_of(wrong.external, why);
   if (relaxed.matmul_bits != before.matmul_bits && is_lone_product(wrong.external.graph))
     return is_shortened(wrong.external, sample, before, relaxed);
-  if (relaxed.activations && relaxed.activations != before.activations &&
-      !may_be_quantised(sample, why.output, *relaxed.activations))
-    return false;
 
   const Pattern& pattern = why.pattern;
   const bool truncates = relaxed.rounds_to_nearest != before.rounds_to_nearest;
@@ -192,6 +189,9 @@ bool looks_like(const Wrong& wrong, const Contract& before, const Relaxation& re
   const bool narrows_sums = relaxed.narrow_sums != before.narrow_sums;
   if (narrows_sums && pattern.is_biased()) return false;
   if (!pattern.region(wrong.external.outputs[why.output].shape()).empty()) return false;
+  if (relaxed.activations && relaxed.activations != before.activations &&
+      !may_be_quantised(sample, why.output, *relaxed.activations))
+    return false;
   return has_noise_of(sample, why.output, relaxed, narrows_sums) && holds(wrong.external, relaxed);
 }
 
